@@ -1,0 +1,41 @@
+"""Entries, and the one spelling under which names are stored and looked up."""
+
+import html
+import re
+import unicodedata
+from typing import NamedTuple
+
+MAX_TEXT = 240
+
+_TAG = re.compile(r"</?(?:a|b|i|em|strong|span|sup|sub|br|p)(?:\s[^<>]*)?/?>", re.IGNORECASE)
+_SENSE = re.compile(r"(?<=\S)\s*(?:\(.+\)|\[.+\])$")
+_WHOLE_SENTENCES = re.compile(r".{60,}(?:[。！？]|[.!?](?=\s))")
+
+
+class Entry(NamedTuple):
+    entity: str  # with its sense, if it has one: 苹果（蔷薇科果实）
+    text: str
+
+
+class Alias(NamedTuple):
+    mention: str
+    entity: str
+
+
+def fold(text: str) -> str:
+    """Without differences of case, character width or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def mention_of(name: str) -> str:
+    """What a title would call the entity: its folded name without the sense."""
+    return _SENSE.sub("", fold(name))
+
+
+def clean_abstract(raw: str) -> str:
+    """The opening of an abstract as plain text, cut at the end of a sentence where possible."""
+    text = " ".join(html.unescape(_TAG.sub("", raw)).replace("|||", " ").split())
+    if len(text) <= MAX_TEXT:
+        return text
+    sentences = _WHOLE_SENTENCES.match(text, 0, MAX_TEXT)
+    return sentences.group() if sentences else text[:MAX_TEXT]

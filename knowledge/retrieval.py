@@ -1,0 +1,106 @@
+"""Chooses the few entries that explain a title. The same title and knowledge always give the same ones."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from knowledge.entries import Entry, fold
+from knowledge.senses import Kind, Sense
+from knowledge.store import Store
+from knowledge.words import WordCounts, is_han, word_spans
+
+MAX_FACTS = 5
+
+_MAX_WORDS = 4
+_CACHED_MENTIONS = 200_000
+_LETTERS = re.compile(r"[^\W\d]{3,}")
+# Function words, and talk of the sale rather than the product.
+_IDLE_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        "an and as at by for from in is it of on or per the to with new sale free "
+        "新款 新品 包邮 直邮 现货 特价 清仓 批发 代购 正品 官方 官网 专柜 旗舰店 直营 进口 专用 通用 适用",
+    )
+)
+
+# A sense must earn a positive fit: its kind's head start, plus the rarity of each other word of the
+# title that its text also uses.
+_HEAD_START = {Kind.GOODS: 0.5, Kind.OTHER: -0.3, Kind.UNRELATED: -2.0}
+_LOOSE_PAIR = -1.0  # two characters that the segmenter did not take for a word
+
+
+class _Match(NamedTuple):
+    score: float
+    start: int
+    end: int
+    entry: Entry
+
+
+class Retriever:
+    def __init__(self, store: Store, word_counts: WordCounts | None = None, limit: int = MAX_FACTS) -> None:
+        self.store, self._limit = store, limit
+        self._rarity = (word_counts or WordCounts()).rarity
+        self._cache: dict[str, list[Sense]] = {}
+
+    def retrieve(self, titles: Sequence[str]) -> list[list[Entry]]:
+        """Each title's entries, best first. The store is asked once, for what is not cached."""
+        folded = [fold(title) for title in titles]
+        words = {title: word_spans(title) for title in set(folded)}
+        mentions = {title: _mentions(title, spans) for title, spans in words.items()}
+        if len(self._cache) > _CACHED_MENTIONS:
+            self._cache.clear()
+        if wanted := set().union(*mentions.values()).difference(self._cache):
+            for mention, entries in self.store.lookup(wanted).items():
+                self._cache[mention] = [Sense.of(entry) for entry in entries]
+        facts = {title: self._choose(title, words[title], mentions[title]) for title in words}
+        return [facts[title] for title in folded]
+
+    def _choose(self, title: str, words: list[tuple[int, int]], mentions: dict[str, int]) -> list[Entry]:
+        clues = {clue: self._rarity(clue) for start, end in words for clue in _clues(title[start:end])}
+        matches = []
+        for mention, start in mentions.items():
+            if senses := self._cache.get(mention):
+                end = start + len(mention)
+                fit, entry = _best_sense(mention, senses, clues)
+                if len(mention) == 2 and (start, end) not in words and is_han(mention):
+                    fit += _LOOSE_PAIR
+                if fit > 0:
+                    length = len(mention) if is_han(mention) else mention.count(" ") + 2
+                    score = min(fit, 2) + self._rarity(mention) + min(length, 5) / 2
+                    matches.append(_Match(score, start, end, entry))
+        # 真皮沙发 explains more than 真皮 or 沙发, so the longer mention takes the characters.
+        kept: list[_Match] = []
+        for match in sorted(matches, key=lambda match: (match.start - match.end, -match.score, match.start)):
+            if all(match.end <= other.start or other.end <= match.start for other in kept):
+                kept.append(match)
+        kept.sort(key=lambda match: (-match.score, match.start))
+        return list(dict.fromkeys(match.entry for match in kept))[: self._limit]
+
+
+def _mentions(title: str, words: list[tuple[int, int]]) -> dict[str, int]:
+    """Each run of whole words that could be a name, and where it first starts."""
+    runs = {
+        title[start:end]: start
+        for first, (start, _) in reversed(list(enumerate(words)))
+        for _, end in words[first : first + _MAX_WORDS]
+        if end - start > 1
+    }
+    return {run: start for run, start in runs.items() if not run.isdigit() and run not in _IDLE_WORDS}
+
+
+def _clues(word: str) -> list[str]:
+    """What to look for in an abstract: 手机 for 手机壳, and iphone for iphone15."""
+    if word in _IDLE_WORDS:
+        return []
+    if is_han(word):
+        return [word[at : at + 2] for at in range(len(word) - 1)]
+    return _LETTERS.findall(word)
+
+
+def _best_sense(mention: str, senses: list[Sense], clues: dict[str, float]) -> tuple[float, Entry]:
+    others = [(clue, rarity) for clue, rarity in clues.items() if clue not in mention]
+    fits = [
+        _HEAD_START[sense.kind] + sum([rarity for clue, rarity in others if clue in sense.folded]) for sense in senses
+    ]
+    best = max(fits)
+    return best, senses[fits.index(best)].entry

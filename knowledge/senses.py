@@ -1,0 +1,49 @@
+"""What kind of thing an entry is about, told from its opening words.
+
+An encyclopedia has a song, a novel and a dictionary gloss under nearly every word of a product title.
+"""
+
+import re
+from enum import Enum
+from typing import NamedTuple
+
+from knowledge.entries import Entry, fold
+
+_OPENING = 70
+
+
+class Kind(Enum):
+    GOODS = "a product, a material or a style"
+    OTHER = "anything else"
+    UNRELATED = "a work, a person, a village or a dictionary gloss"
+
+
+_UNRELATED = re.compile(
+    r"汉语词|词语|词汇|成语|多义词|拼音|读音|读作|注音|释义|自然数"
+    r"|^《|歌曲|专辑|单曲|演唱|执导|主演|电视剧|一部|连载|小说|出版社|的图书|本书|网站"
+    r"|漫画|游戏《|中的?(?:角色|人物|道具)|登场"
+    r"|出生|生于|演员|歌手|运动员|自然村|行政村|隶属于"
+    r"|\b(?:song|album|film|novel|tv series|television series|actor|actress|singer|village)\b|\(born\b"
+)
+_GOODS = re.compile(
+    r"服装|服饰|衣|裤|裙|鞋|袜|帽|穿|戴|面料|织物|织品|布料|材料|材质|原料|木材|皮革|纤维|金属"
+    r"|家具|家居|用品|用具|器具|工具|器皿|容器|电器|设备|装置|乐器|玩具|饰品|首饰|装饰|食品|食物|饮料|饮品|水果"
+    r"|护肤|化妆品|产品|商品|制品|制成|制作|做成|加工|工艺|款式|风格|用来|用于"
+    r"|\b(?:made|used|worn|material|fabric|textile|garment|fibre|fiber|wood|metal|alloy|product|device|tool"
+    r"|furniture|food|style|leather)\b"
+)
+
+
+class Sense(NamedTuple):
+    entry: Entry
+    kind: Kind
+    folded: str  # the name and the text, to search for a title's other words
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Sense":
+        name, text = fold(entry.entity), fold(entry.text)
+        if _UNRELATED.search(name.partition("(")[2]) or _UNRELATED.search(text, 0, _OPENING):
+            kind = Kind.UNRELATED
+        else:
+            kind = Kind.GOODS if _GOODS.search(f"{name} {text[:_OPENING]}") else Kind.OTHER
+        return cls(entry, kind, f"{name} {text}")

@@ -1,0 +1,51 @@
+"""A title's words, and how rare each is among a shop's titles."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import rjieba
+
+from knowledge.entries import fold
+
+_HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+_RUN = re.compile(rf"([{_HAN}]+)|[^\W_{_HAN}]+")
+_COUNTED_WORDS = 50_000
+
+is_han = re.compile(f"[{_HAN}]+").fullmatch
+
+
+def word_spans(folded: str) -> list[tuple[int, int]]:
+    """Where each word starts and ends. Chinese has no spaces, so a segmenter finds its boundaries."""
+    spans = []
+    for run in _RUN.finditer(folded):
+        start = run.start()
+        for word in rjieba.cut(run[0]) if run[1] else [run[0]]:
+            spans.append((start, start := start + len(word)))
+    return spans
+
+
+@dataclass(frozen=True)
+class WordCounts:
+    """In how many of `titles` titles each word stands. With none counted, all words are equally rare."""
+
+    titles: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, titles: Iterable[str]) -> "WordCounts":
+        distinct = set(map(fold, titles))
+        counts = Counter(word for title in distinct for word in {title[a:b] for a, b in word_spans(title)})
+        common = sorted((word for word in counts if counts[word] > 1), key=lambda word: (-counts[word], word))
+        return cls(len(distinct), {word: counts[word] for word in common[:_COUNTED_WORDS]})
+
+    @cached_property
+    def _rarities(self) -> dict[str, float]:
+        return {word: 1 - math.log(count) / math.log(self.titles + 1) for word, count in self.counts.items()}
+
+    def rarity(self, word: str) -> float:
+        """Inverse document frequency, from near 0 for a word in every title to 1 for one in a single title."""
+        return self._rarities.get(word, 1.0)

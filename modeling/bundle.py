@@ -1,0 +1,40 @@
+"""A trained model as a folder of plain files. Nothing in it is a pickle."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from modeling.manifest import read_json, seal, verify
+
+FORMAT = 1
+
+Kind = Literal["nrms", "kobe"]
+
+WEIGHTS = "weights.safetensors"
+CONFIG = "config.json"
+TOKENIZER = "tokenizer.json"
+CATALOGUE = "catalogue.json"  # NRMS: ids, titles and click counts
+LABELS = "labels.json"  # KOBE: aspects and user categories, most frequent first
+KNOWLEDGE = "knowledge.json"  # KOBE: which knowledge it was trained with, and where that is
+KNOWLEDGE_STORE = "knowledge.sqlite"  # KOBE: the knowledge itself, unless a server holds it
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    kind: Kind
+
+    @classmethod
+    def seal(cls, folder: Path, kind: Kind) -> "Bundle":
+        seal(folder, "bundle", FORMAT, model=kind)
+        return cls(folder, kind)
+
+    @classmethod
+    def open(cls, folder: Path) -> "Bundle":
+        return cls(folder, verify(folder, "bundle", FORMAT)["model"])
+
+    def has(self, name: str) -> bool:
+        return (self.folder / name).exists()
+
+    def json(self, name: str) -> Any:
+        return read_json(self.folder / name)

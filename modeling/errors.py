@@ -1,0 +1,9 @@
+"""Failures that are not bugs. Each carries only its message, so it survives pickling between workers."""
+
+
+class BundleError(Exception):
+    """A stored model is missing, damaged or too new."""
+
+
+class TrainingError(Exception):
+    """Training cannot go on."""

@@ -1,0 +1,61 @@
+"""From rows of tokens to the tensors that KOBE takes.
+
+Shapes: B products, L the longest sequence, T the real tokens of all sequences end to end.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from modeling.rows import Ragged, Rows
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Tokens without padding. Layers work on these; only attention pads, and packs again at once."""
+
+    tokens_T: Tensor
+    owners_T: Tensor
+    positions_T: Tensor
+    slots_T: Tensor  # each token's place in the flattened padded layout
+    mask_BL: Tensor
+
+    @classmethod
+    def of(cls, tokens: Ragged, device: torch.device) -> "Sequences":
+        mask = np.arange(tokens.lengths.max()) < tokens.lengths[:, None]
+        arrays = (tokens.values.astype(np.int64), tokens.owners, tokens.positions, np.flatnonzero(mask), mask)
+        return cls(*(torch.as_tensor(array, device=device) for array in arrays))
+
+    def pad(self, x_TD: Tensor) -> Tensor:
+        padded = x_TD.new_zeros(self.mask_BL.numel(), x_TD.shape[-1])
+        return padded.index_copy_(0, self.slots_T, x_TD).unflatten(0, self.mask_BL.shape)
+
+    def pack(self, x_BLD: Tensor) -> Tensor:
+        return x_BLD.flatten(0, 1).index_select(0, self.slots_T)
+
+
+@dataclass(frozen=True)
+class Source:
+    title: Sequences
+    aspect_B: Tensor
+    user_category_B: Tensor
+    knowledge: Sequences
+
+    @classmethod
+    def of(cls, rows: Rows, device: torch.device) -> "Source":
+        return cls(
+            Sequences.of(rows.lists["title"], device),
+            torch.as_tensor(rows.numbers["aspect"].astype(np.int64), device=device),
+            torch.as_tensor(rows.numbers["user_category"].astype(np.int64), device=device),
+            Sequences.of(rows.lists["knowledge"], device),
+        )
+
+
+def teacher_forcing(targets: Ragged, device: torch.device) -> tuple[Sequences, Tensor]:
+    """What the decoder reads, and the token that should follow each of those."""
+    positions = targets.positions
+    read = targets.keep(positions < (targets.lengths - 1)[targets.owners])
+    following = targets.values[positions > 0].astype(np.int64)
+    return Sequences.of(read, device), torch.as_tensor(following, device=device)

@@ -1,0 +1,66 @@
+"""KOBE's settings. The defaults are the paper's."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from modeling.config import require_at_least, require_share
+
+Mode = Literal["baseline", "attributes", "knowledge", "full"]
+
+
+@dataclass(frozen=True)
+class KobeConfig:
+    mode: Mode | None = None  # None: whatever the data allows, settled before training
+    width: int = 512
+    heads: int = 8
+    feed_forward: int = 2048
+    title_layers: int = 6
+    knowledge_layers: int = 6
+    decoder_layers: int = 6
+    dropout: float = 0.1
+    label_smoothing: float = 0.1
+    vocabulary_size: int = 12_000  # at most
+    title_tokens: int = 64
+    description_tokens: int = 150
+    facts: int = 5
+    fact_tokens: int = 50
+    keep_by: Literal["loss", "bleu"] = "loss"  # the validation metric that chooses the kept epoch
+
+    def __post_init__(self) -> None:
+        require_at_least(self, 1, "width", "heads", "feed_forward", "title_layers", "knowledge_layers")
+        require_at_least(self, 1, "decoder_layers", "title_tokens", "description_tokens", "facts", "fact_tokens")
+        require_at_least(self, 400, "vocabulary_size")
+        require_share(self, "dropout", "label_smoothing")
+        if self.width % self.heads or self.width % 2:
+            raise ValueError(f"width is {self.width}; it must be even and a multiple of heads ({self.heads})")
+        if self.facts > 5:
+            raise ValueError(f"facts is {self.facts}; it must be at most 5")
+
+    @property
+    def uses_attributes(self) -> bool:
+        return self.mode in ("attributes", "full")
+
+    @property
+    def uses_knowledge(self) -> bool:
+        return self.mode in ("knowledge", "full")
+
+
+@dataclass(frozen=True)
+class DecodeConfig:
+    search: Literal["greedy", "beam", "nucleus"] = "beam"
+    beams: int = 10
+    length_penalty: float = 1.0  # a finished beam scores log P / length ** length_penalty
+    top_p: float = 0.9
+    temperature: float = 0.8
+    min_tokens: int | None = 0  # None: the lower quartile of the training descriptions
+    max_tokens: int = 150
+    no_repeat_ngram: int = 4  # no run of this many tokens comes twice; 0 allows it
+
+    def __post_init__(self) -> None:
+        require_at_least(self, 1, "beams", "max_tokens")
+        require_at_least(self, 0, "length_penalty", "min_tokens", "no_repeat_ngram")
+        require_at_least(self, 0.01, "temperature", "top_p")
+        if self.top_p > 1:
+            raise ValueError(f"top_p is {self.top_p}; it must be at most 1")
+        if (self.min_tokens or 0) > self.max_tokens:
+            raise ValueError(f"min_tokens is {self.min_tokens}; it must be at most max_tokens ({self.max_tokens})")

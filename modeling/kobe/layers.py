@@ -1,0 +1,123 @@
+"""Pre-norm Transformer layers over packed tokens.
+
+Shapes: T tokens end to end, B products, L and M sequence lengths, D width, H heads of size d,
+K hypotheses per product, R = B × K. A mask's True is real.
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from modeling.dropout import Dropout
+from modeling.kobe.batches import Sequences
+from modeling.kobe.config import KobeConfig
+
+
+def sinusoids(positions_T: Tensor, width: int) -> Tensor:
+    rates = 10_000 ** (-torch.arange(0, width, 2, device=positions_T.device) / width)
+    angles = positions_T.unsqueeze(-1) * rates
+    return torch.cat([angles.sin(), angles.cos()], -1)
+
+
+class Attention(nn.Module):
+    def __init__(self, config: KobeConfig) -> None:
+        super().__init__()
+        self.heads = config.heads
+        self.query = nn.Linear(config.width, config.width)
+        self.key_value = nn.Linear(config.width, 2 * config.width)
+        self.output = nn.Linear(config.width, config.width)
+
+    def keys_and_values(self, states_TD: Tensor, layout: Sequences) -> Tensor:
+        """2 × B × H × M × d."""
+        return layout.pad(self.key_value(states_TD)).unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
+
+    def attend(self, queries_BLD: Tensor, keys_values: Tensor, mask_BM: Tensor | None, causal: bool = False) -> Tensor:
+        queries = queries_BLD.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        keys, values = keys_values
+        mask = None if mask_BM is None else mask_BM[:, None, None, :]
+        return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal).transpose(1, 2).flatten(2)
+
+    def forward(
+        self,
+        x_TD: Tensor,
+        layout: Sequences,
+        keys_values: Tensor,
+        mask_BM: Tensor | None,
+        causal: bool = False,
+    ) -> Tensor:
+        return self.output(layout.pack(self.attend(layout.pad(self.query(x_TD)), keys_values, mask_BM, causal)))
+
+
+def _feed_forward(config: KobeConfig) -> nn.Module:
+    return nn.Sequential(
+        nn.LayerNorm(config.width),
+        nn.Linear(config.width, config.feed_forward),
+        nn.ReLU(inplace=True),
+        nn.Linear(config.feed_forward, config.width),
+    )
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, config: KobeConfig) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(config.width)
+        self.attention = Attention(config)
+        self.feed_forward = _feed_forward(config)
+        self.dropout = Dropout(config.dropout)
+
+    def forward(self, x_TD: Tensor, layout: Sequences) -> Tensor:
+        normed_TD = self.norm(x_TD)
+        keys_values = self.attention.keys_and_values(normed_TD, layout)
+        x_TD = x_TD + self.dropout(self.attention(normed_TD, layout, keys_values, layout.mask_BL))
+        return x_TD + self.dropout(self.feed_forward(x_TD))
+
+
+class Encoder(nn.Module):
+    def __init__(self, config: KobeConfig, layers: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(layers))
+        self.norm = nn.LayerNorm(config.width)
+
+    def forward(self, x_TD: Tensor, layout: Sequences) -> Tensor:
+        for layer in self.layers:
+            x_TD = layer(x_TD, layout)
+        return self.norm(x_TD)
+
+
+@dataclass
+class LayerCache:
+    written: Tensor  # 2 × R × H × longest output × d: keys and values of the tokens so far
+    memory: Tensor  # 2 × B × H × M × d: one copy for all of a product's hypotheses
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, config: KobeConfig) -> None:
+        super().__init__()
+        self.self_norm = nn.LayerNorm(config.width)
+        self.self_attention = Attention(config)
+        self.cross_norm = nn.LayerNorm(config.width)
+        self.cross_attention = Attention(config)
+        self.feed_forward = _feed_forward(config)
+        self.dropout = Dropout(config.dropout)
+
+    def forward(self, y_TD: Tensor, layout: Sequences, memory: Tensor, title: Sequences) -> Tensor:
+        normed_TD = self.self_norm(y_TD)
+        written = self.self_attention.keys_and_values(normed_TD, layout)
+        # Padding follows the real tokens, so the causal mask already hides it.
+        y_TD = y_TD + self.dropout(self.self_attention(normed_TD, layout, written, None, causal=True))
+        source = self.cross_attention.keys_and_values(memory, title)
+        y_TD = y_TD + self.dropout(self.cross_attention(self.cross_norm(y_TD), layout, source, title.mask_BL))
+        return y_TD + self.dropout(self.feed_forward(y_TD))
+
+    def step(self, y_RD: Tensor, position: int, cache: LayerCache, mask_BM: Tensor) -> Tensor:
+        """`forward` for one new token of each hypothesis."""
+        own, cross = self.self_attention, self.cross_attention
+        normed_RD = self.self_norm(y_RD)
+        cache.written[:, :, :, position] = own.key_value(normed_RD).unflatten(-1, (2, own.heads, -1)).transpose(0, 1)
+        attended = own.attend(own.query(normed_RD).unsqueeze(1), cache.written[:, :, :, : position + 1], None)
+        y_RD = y_RD + own.output(attended.squeeze(1))
+        queries_BKD = cross.query(self.cross_norm(y_RD)).unflatten(0, (len(mask_BM), -1))
+        y_RD = y_RD + cross.output(cross.attend(queries_BKD, cache.memory, mask_BM).flatten(0, 1))
+        return y_RD + self.feed_forward(y_RD)

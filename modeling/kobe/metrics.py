@@ -1,0 +1,38 @@
+"""Corpus metrics of descriptions."""
+
+from collections.abc import Sequence
+
+from sacrebleu.metrics import BLEU, CHRF
+
+from modeling.scripts import is_chinese
+
+
+class Scorer:
+    """Scores texts against one list of references."""
+
+    def __init__(self, references: Sequence[str]) -> None:
+        # sacreBLEU's default tokeniser takes a whole Chinese clause for one word.
+        tokenizer = "zh" if is_chinese(references[:1000]) else "13a"
+        self._bleu = BLEU(tokenize=tokenizer, references=[references], force=True)
+        self._references = references
+
+    @property
+    def signature(self) -> str:
+        return str(self._bleu.get_signature())
+
+    def bleu(self, texts: Sequence[str]) -> float:
+        return self._bleu.corpus_score(texts, None).score
+
+    def all(self, texts: Sequence[str]) -> dict[str, float]:
+        words = [self._bleu.tokenizer(text).split() for text in texts]
+        return {
+            "bleu": self.bleu(texts),
+            "chrf": CHRF().corpus_score(texts, [self._references]).score,
+            **{f"distinct_{size}": distinct_ngrams(words, size) for size in (3, 4, 5)},
+        }
+
+
+def distinct_ngrams(texts: Sequence[Sequence[str]], size: int) -> float:
+    """The share of all n-grams in the texts that are distinct."""
+    ngrams = [tuple(text[at : at + size]) for text in texts for at in range(len(text) - size + 1)]
+    return len(set(ngrams)) / max(len(ngrams), 1)

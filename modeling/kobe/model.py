@@ -1,0 +1,91 @@
+"""KOBE, in the paper's order: attribute fusion, two encoders, BiDAF, the decoder.
+
+Shapes: T tokens end to end, B products, N title length, M knowledge length, D width, V vocabulary.
+A mask's True is real.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from modeling.dropout import Dropout
+from modeling.kobe.batches import Sequences, Source
+from modeling.kobe.config import KobeConfig
+from modeling.kobe.inputs import Labels
+from modeling.kobe.layers import DecoderLayer, Encoder, sinusoids
+
+
+class Bidaf(nn.Module):
+    """Joins the title states h with the knowledge states u, attending in both directions."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.similarity = nn.Parameter(torch.randn(3, width) * (3 * width) ** -0.5)
+        self.output = nn.Linear(4 * width, width)
+
+    def forward(self, h_BND: Tensor, title_mask_BN: Tensor, u_BMD: Tensor, knowledge_mask_BM: Tensor) -> Tensor:
+        # S_ij = w_sᵀ [h_i; u_j; h_i ∘ u_j], with w_s split in three so that no N × M × 3D tensor is built.
+        w_h, w_u, w_hu = self.similarity
+        s_BNM = (h_BND @ w_h).unsqueeze(2) + (h_BND * w_hu + w_u) @ u_BMD.mT
+        s_BNM = s_BNM.masked_fill(~knowledge_mask_BM.unsqueeze(1), -torch.inf)
+        u_tilde_BND = s_BNM.softmax(2) @ u_BMD
+        b_BN = s_BNM.amax(2).masked_fill(~title_mask_BN, -torch.inf).softmax(1)
+        h_tilde_B1D = b_BN.unsqueeze(1) @ h_BND
+        return self.output(torch.cat([h_BND, u_tilde_BND, h_BND * u_tilde_BND, h_BND * h_tilde_B1D], -1))
+
+
+class Kobe(nn.Module):
+    """One table embeds title, knowledge and description, and scores the output, which helps small data."""
+
+    def __init__(self, config: KobeConfig, vocabulary_size: int, labels: Labels) -> None:
+        super().__init__()
+        self.config = config
+        width = config.width
+        self.embedding = nn.Embedding(vocabulary_size, width)
+        if config.uses_attributes:
+            self.aspects = nn.Embedding(max(len(labels.aspects), 1), width)
+            self.user_categories = nn.Embedding(max(len(labels.user_categories), 1), width)
+        self.title_encoder = Encoder(config, config.title_layers)
+        if config.uses_knowledge:
+            self.knowledge_encoder = Encoder(config, config.knowledge_layers)
+            self.bidaf = Bidaf(width)
+        self.decoder_layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
+        self.decoder_norm = nn.LayerNorm(width)
+        self.dropout = Dropout(config.dropout)
+        for module in self.modules():
+            if isinstance(module, nn.Embedding):
+                nn.init.normal_(module.weight, std=width**-0.5)
+
+    @property
+    def device(self) -> torch.device:
+        return self.embedding.weight.device
+
+    def embed(self, tokens_T: Tensor, positions_T: Tensor, attributes_TD: Tensor | None = None) -> Tensor:
+        x_TD = self.embedding(tokens_T)
+        if attributes_TD is not None:
+            x_TD = x_TD + attributes_TD  # before scaling, so that attributes and words weigh the same
+        return self.dropout(x_TD * self.config.width**0.5 + sinusoids(positions_T, self.config.width))
+
+    def encode(self, source: Source) -> Tensor:
+        """The decoder's memory: one state for each title token."""
+        title, knowledge = source.title, source.knowledge
+        attributes_TD = None
+        if self.config.uses_attributes:
+            attributes_BD = (self.aspects(source.aspect_B) + self.user_categories(source.user_category_B)) / 2
+            attributes_TD = attributes_BD.index_select(0, title.owners_T)
+        h_TD = self.title_encoder(self.embed(title.tokens_T, title.positions_T, attributes_TD), title)
+        if not self.config.uses_knowledge:
+            return h_TD
+        u_TD = self.knowledge_encoder(self.embed(knowledge.tokens_T, knowledge.positions_T), knowledge)
+        return title.pack(self.bidaf(title.pad(h_TD), title.mask_BL, knowledge.pad(u_TD), knowledge.mask_BL))
+
+    def logits(self, y_TD: Tensor) -> Tensor:
+        return F.linear(self.decoder_norm(y_TD), self.embedding.weight)
+
+    def forward(self, source: Source, written: Sequences) -> Tensor:
+        """T × V: the logits of P(y_t | y_<t, x, a, w) after each written token."""
+        memory = self.encode(source)
+        y_TD = self.embed(written.tokens_T, written.positions_T)
+        for layer in self.decoder_layers:
+            y_TD = layer(y_TD, written, memory, source.title)
+        return self.logits(y_TD)

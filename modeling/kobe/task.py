@@ -1,0 +1,59 @@
+"""What the training loop needs to train KOBE."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from modeling.feed import Blocks
+from modeling.kobe.batches import Source, teacher_forcing
+from modeling.kobe.config import DecodeConfig
+from modeling.kobe.metrics import Scorer
+from modeling.kobe.model import Kobe
+from modeling.kobe.search import generate
+from modeling.kobe.tokenizer import TextTokenizer
+from modeling.rows import Rows
+from modeling.team import Team
+
+_VALID_ROWS_AT_ONCE = 64
+
+
+@dataclass
+class KobeTask:
+    """A row is one description: `title`, `aspect`, `user_category`, `knowledge` and `target`."""
+
+    model: Kobe
+    tokenizer: TextTokenizer
+    valid: Blocks
+    decode: DecodeConfig
+
+    def count(self, rows: Rows) -> int:
+        return len(rows.lists["target"].values) - len(rows)
+
+    def loss(self, model: nn.Module, rows: Rows, epoch: int) -> Tensor:
+        return self._cross_entropy(model, rows, self.model.config.label_smoothing)
+
+    def _cross_entropy(self, model: nn.Module, rows: Rows, smoothing: float) -> Tensor:
+        written, following_T = teacher_forcing(rows.lists["target"], self.model.device)
+        logits_TV = model(Source.of(rows, self.model.device), written)
+        return F.cross_entropy(logits_TV.float(), following_T, reduction="sum", label_smoothing=smoothing)
+
+    def validate(self, team: Team) -> dict[str, float]:
+        """The loss per token, and the BLEU of greedy search: a beam would cost more than a small epoch."""
+        loss_and_count = torch.zeros(2, dtype=torch.float64, device=team.device)
+        pairs: list[tuple[str, str]] = []
+        for rows in team.share_of(self.valid):
+            for part in rows.split(math.ceil(len(rows) / _VALID_ROWS_AT_ONCE)):
+                loss_and_count[0] += self._cross_entropy(self.model, part, smoothing=0.0)
+            loss_and_count[1] += self.count(rows)
+            texts = generate(self.model, rows, replace(self.decode, search="greedy"))
+            for text, target in zip(texts, rows.lists["target"].tolist(), strict=True):
+                pairs.append((self.tokenizer.decode(text), self.tokenizer.decode(target)))
+        loss, count = team.sum(loss_and_count).tolist()
+        outputs, references = zip(*(pair for share in team.gather(pairs) for pair in share), strict=True)
+        return {"loss": loss / count, "greedy_bleu": Scorer(references).bleu(outputs)}
+
+    def merit(self, metrics: dict[str, float]) -> float:
+        return metrics["greedy_bleu"] if self.model.config.keep_by == "bleu" else -metrics["loss"]

@@ -1,0 +1,73 @@
+"""Chinese by character, other scripts by subword, and anything unseen by its bytes: every text round-trips."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from modeling.scripts import UNSPACED
+
+# No text maps to these: punctuation never merges with letters, so a title may say "<eos>" and mean it.
+_SPECIALS = ("<bos>", "<eos>", "<sep>", "<none>")
+BOS, EOS, SEPARATOR, NOTHING = range(len(_SPECIALS))
+FIRST_BYTE = len(_SPECIALS)
+FIRST_PIECE = FIRST_BYTE + 256
+
+
+class TextTokenizer:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+
+    @classmethod
+    def train(cls, texts: Sequence[str], size: int) -> "TextTokenizer":
+        counts: Counter[str] = Counter()
+        for text in texts:
+            counts.update(text)
+        alphabet = sorted(counts, key=lambda character: (-counts[character], character))[: size - FIRST_PIECE]
+        learner = _tokenizer(models.BPE())
+        trainer = trainers.BpeTrainer(
+            vocab_size=size - FIRST_PIECE,
+            min_frequency=5,
+            initial_alphabet=alphabet,
+            limit_alphabet=len(alphabet),
+            show_progress=False,
+        )
+        learner.train_from_iterator(texts, trainer)
+        learnt = json.loads(learner.to_str())["model"]
+        pieces = [*_SPECIALS, *(f"<0x{byte:02X}>" for byte in range(256)), *learnt["vocab"]]
+        vocabulary = {piece: token for token, piece in enumerate(pieces)}
+        return cls(_tokenizer(models.BPE(vocabulary, list(map(tuple, learnt["merges"])), byte_fallback=True)))
+
+    @classmethod
+    def load(cls, path: Path) -> "TextTokenizer":
+        return cls(Tokenizer.from_file(str(path)))
+
+    def save(self, path: Path) -> None:
+        self._tokenizer.save(str(path), pretty=False)
+
+    def __len__(self) -> int:
+        return self._tokenizer.get_vocab_size()
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        return [text.ids for text in self._tokenizer.encode_batch_fast(list(texts))]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """Bytes that spell no character, as a model may write them, are left out."""
+        return b"".join(self._spellings[token] for token in tokens).decode(errors="ignore")
+
+    @cached_property
+    def _spellings(self) -> list[bytes]:
+        pieces = (str(self._tokenizer.id_to_token(token)).encode() for token in range(FIRST_PIECE, len(self)))
+        return [*(b"" for _ in _SPECIALS), *(bytes([byte]) for byte in range(256)), *pieces]
+
+
+def _tokenizer(model: models.BPE) -> Tokenizer:
+    tokenizer = Tokenizer(model)
+    # A word or a run of digits, with the space before it; any other character stands alone.
+    unit = Regex(rf" ?[\p{{L}}\p{{M}}&&[^{UNSPACED}]]+| ?\p{{N}}+|[\s\S]")
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(unit, "isolated")
+    tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
+    return tokenizer

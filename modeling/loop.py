@@ -1,0 +1,154 @@
+"""The one training loop, for both models and any number of workers."""
+
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from modeling.config import TrainConfig
+from modeling.errors import TrainingError
+from modeling.events import EpochDone, Event, StepDone
+from modeling.feed import Feed
+from modeling.rows import Rows
+from modeling.seeded import seeded_hash
+from modeling.team import Team
+
+
+class Task(Protocol):
+    """What a model gives the loop."""
+
+    @property
+    def model(self) -> nn.Module: ...
+
+    def count(self, rows: Rows) -> int:
+        """How many terms `loss` sums over for these rows."""
+
+    def loss(self, model: nn.Module, rows: Rows, epoch: int) -> Tensor:
+        """The summed loss. `model` is the task's own, perhaps wrapped for DDP."""
+
+    def validate(self, team: Team) -> dict[str, float]:
+        """Metrics over the whole validation set, the same on every worker."""
+
+    def merit(self, metrics: dict[str, float]) -> float:
+        """The number that chooses the kept epoch. Higher is better."""
+
+
+@dataclass
+class Progress:
+    """Where a run stands. With the weights and the optimiser's moments, this is all that resuming needs."""
+
+    step: int = 0
+    epochs: int = 0
+    step_in_epoch: int = 0
+    epoch_loss_sum: float = 0.0
+    last_loss: float = math.nan
+    best_epoch: int = 0
+    curve: list[dict[str, float]] = field(default_factory=list)  # one entry per finished epoch
+
+
+class Trainer:
+    def __init__(self, task: Task, feed: Feed, config: TrainConfig, team: Team) -> None:
+        self.task, self.feed, self.config, self.team = task, feed, config, team
+        self.model = task.model.to(team.device)
+        self.optimizer = torch.optim.AdamW(
+            self.model.parameters(), betas=(0.9, config.beta2), weight_decay=config.weight_decay, fused=True
+        )
+        self.progress = Progress()
+        self.best_weights: dict[str, Tensor] = {}
+        planned = sum(feed.steps(epoch) for epoch in range(config.epochs))
+        self.total_steps = min(planned, config.max_steps or planned)
+        on_gpu = team.device.type == "cuda"
+        # bfloat16 has float32's range, so it needs no loss scaling. Older GPUs train in float32.
+        self._bfloat16 = config.mixed_precision and on_gpu and torch.cuda.is_bf16_supported(False)
+
+    def run(self, report: Callable[[Event], None], checkpoint: Callable[[], None]) -> None:
+        """Train to the end. Every worker calls `report` and `checkpoint` at the same steps."""
+        model: nn.Module = self.model
+        if self.team.size > 1:
+            model = DistributedDataParallel(model, gradient_as_bucket_view=True)
+        progress = self.progress
+        while not self._finished():
+            model.train()
+            for rows in self.feed.batches(progress.epochs, skip=progress.step_in_epoch):
+                self._step(model, rows)
+                report(StepDone(progress.step, self.total_steps, progress.epochs + 1, progress.last_loss))
+                if progress.step == self.total_steps:
+                    break
+                if progress.step % self.config.checkpoint_steps == 0:
+                    checkpoint()
+            self._close_epoch()
+            report(EpochDone(progress.epochs, progress.step, progress.curve[-1]))
+            checkpoint()
+
+    def _finished(self) -> bool:
+        stale_epochs = self.progress.epochs - self.progress.best_epoch
+        return self.progress.step >= self.total_steps or 0 < self.config.patience <= stale_epochs
+
+    def _step(self, model: nn.Module, rows: Rows) -> None:
+        progress, team = self.progress, self.team
+        # Seeding each step makes dropout replayable without storing any generator's state.
+        torch.manual_seed(int(seeded_hash(self.config.seed, progress.step, team.rank)[0]))
+        loss = self._backward(model, rows)
+        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self.config.clip_norm)
+        loss_value, norm_value = torch.stack([team.sum(loss), norm]).tolist()
+        if not math.isfinite(loss_value + norm_value):
+            raise TrainingError(
+                f"The loss or its gradient stopped being finite at step {progress.step + 1} (loss {loss_value}). "
+                f"Train again with a lower train.learning_rate than {self.config.learning_rate:g}, "
+                "or more train.warmup_steps."
+            )
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate(self.config, progress.step, self.total_steps)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        progress.step += 1
+        progress.step_in_epoch += 1
+        progress.epoch_loss_sum += loss_value
+        progress.last_loss = loss_value
+
+    def _backward(self, model: nn.Module, rows: Rows) -> Tensor:
+        """Leave the whole batch's mean gradient on every worker. Return this worker's part of the mean loss."""
+        scale = 1 / self.task.count(rows)
+        pieces = [piece for piece in self.team.share(rows).split(self.config.accumulate) if len(piece)]
+        if not pieces:  # a last batch smaller than the team: DDP still needs everyone's backward pass
+            pieces, scale = [rows.take(np.arange(1))], 0.0
+        total = torch.zeros((), device=self.team.device)
+        for piece in pieces:
+            defer = isinstance(model, DistributedDataParallel) and piece is not pieces[-1]
+            with model.no_sync() if defer else nullcontext():  # type: ignore[operator]
+                with torch.autocast(self.team.device.type, torch.bfloat16, enabled=self._bfloat16):
+                    loss = self.task.loss(model, piece, self.progress.epochs) * scale
+                (loss * self.team.size).backward()  # DDP averages over workers, and we want their sum
+            total += loss.detach()
+        return total
+
+    def _close_epoch(self) -> None:
+        progress = self.progress
+        self.model.eval()
+        with torch.inference_mode():
+            metrics = self.task.validate(self.team)
+        metrics["train_loss"] = progress.epoch_loss_sum / progress.step_in_epoch
+        progress.curve.append(metrics)
+        progress.epochs += 1
+        progress.step_in_epoch, progress.epoch_loss_sum = 0, 0.0
+        merit = self.task.merit
+        if progress.best_epoch == 0 or merit(metrics) > merit(progress.curve[progress.best_epoch - 1]):
+            progress.best_epoch = progress.epochs
+            self.best_weights = {name: w.to("cpu", copy=True) for name, w in self.model.state_dict().items()}
+
+
+def learning_rate(config: TrainConfig, step: int, total_steps: int) -> float:
+    """The rate of the step that follows `step` finished ones."""
+    if step < config.warmup_steps:
+        return config.learning_rate * (step + 1) / config.warmup_steps
+    if config.schedule == "linear":
+        return config.learning_rate * (total_steps - step) / (total_steps - config.warmup_steps)
+    if config.schedule == "inverse_sqrt":
+        return config.learning_rate * math.sqrt(max(config.warmup_steps, 1) / (step + 1))
+    return config.learning_rate

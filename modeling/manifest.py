@@ -1,0 +1,50 @@
+"""A folder whose manifest states its format version and its files' checksums: a bundle or a checkpoint."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from modeling.errors import BundleError
+
+MANIFEST = "manifest.json"
+
+
+def write_json(path: Path, value: Any) -> None:
+    path.write_text(json.dumps(value, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def seal(folder: Path, kind: str, version: int, **fields: Any) -> None:
+    """Write the manifest. It comes last, so a folder that has one is complete."""
+    files = {path.name: _checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST}
+    write_json(folder / MANIFEST, {"kind": kind, "format": version, **fields, "sha256": files})
+
+
+def verify(folder: Path, kind: str, newest_version: int) -> dict[str, Any]:
+    """The manifest of a folder that is whole and that this release can read."""
+    try:
+        manifest = read_json(folder / MANIFEST)
+        found_kind, version, files = manifest["kind"], int(manifest["format"]), dict(manifest["sha256"])
+    except (OSError, ValueError, KeyError, TypeError):
+        found_kind = None
+    if found_kind != kind:
+        raise BundleError(f"{folder} is not a {kind}: it has no valid {MANIFEST}. Give the folder that holds one.")
+    if version > newest_version:
+        raise BundleError(
+            f"{folder} is a {kind} of format {version}, and this release reads up to {newest_version}. "
+            "Upgrade copydesk."
+        )
+    for name, expected in files.items():
+        path = folder / name
+        if not path.is_file() or _checksum(path) != expected:
+            raise BundleError(f"{path} is missing or does not match its checksum. Copy the {kind} again.")
+    return manifest
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

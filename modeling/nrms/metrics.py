@@ -1,0 +1,68 @@
+"""MIND's metrics: computed for each impression, then averaged."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from modeling.rows import Ragged
+
+METRICS = ("auc", "mrr", "ndcg_at_5", "ndcg_at_10")
+
+
+def ranks_of(scores: Ragged, tiebreaks: np.ndarray) -> Ragged:
+    """The 1-based rank of each score within its list, highest first."""
+    ranks = np.empty(len(scores.values), np.int64)
+    ranks[np.lexsort((tiebreaks, -scores.values, scores.owners))] = scores.positions + 1
+    return scores.with_values(ranks)
+
+
+def impression_metrics(scores: Ragged, labels: np.ndarray, tiebreaks: np.ndarray) -> np.ndarray:
+    """METRICS for each impression that has both a click and a non-click. AUC gives a tie one half."""
+    owners, labels = scores.owners, labels.astype(bool)
+
+    def over_clicks(values: np.ndarray) -> np.ndarray:
+        return np.bincount(owners, values * labels, minlength=len(scores))
+
+    ranks = ranks_of(scores, tiebreaks).values
+    reverse_ties = ranks_of(scores, -ranks).values  # so the mean of the two ranks is a tie's middle
+    clicks = over_clicks(np.ones(len(labels)))
+    pairs = clicks * (scores.lengths - clicks)
+    ideal = np.cumsum(1 / np.log2(np.arange(10) + 2))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        columns = [
+            1 - (over_clicks((ranks + reverse_ties) / 2) - clicks * (clicks + 1) / 2) / pairs,
+            over_clicks(1 / ranks) / clicks,
+            *(
+                over_clicks((ranks <= k) / np.log2(ranks + 1)) / ideal[np.minimum(clicks, k).astype(int) - 1]
+                for k in (5, 10)
+            ),
+        ]
+    return np.column_stack(columns)[pairs > 0]
+
+
+@dataclass
+class Tally:
+    """Running sums of the metrics, so that impressions can stream and workers can pool their shares."""
+
+    scored: int = 0
+    left_out: int = 0  # impressions with one class only
+    sums: np.ndarray = field(default_factory=lambda: np.zeros(len(METRICS)))
+    auc_squares: float = 0.0
+
+    def add(self, ranks: Ragged, labels: np.ndarray) -> None:
+        values = impression_metrics(ranks.with_values(-ranks.values), labels, ranks.values)
+        self.merge(Tally(len(values), len(ranks) - len(values), values.sum(0), (values[:, 0] ** 2).sum()))
+
+    def merge(self, other: "Tally") -> None:
+        self.scored += other.scored
+        self.left_out += other.left_out
+        self.sums += other.sums
+        self.auc_squares += other.auc_squares
+
+    def means(self) -> dict[str, float]:
+        return dict(zip(METRICS, (self.sums / self.scored).tolist(), strict=True))
+
+    def auc_margin(self) -> float:
+        """Half the width of the mean AUC's 95% interval."""
+        variance = max(self.auc_squares / self.scored - self.means()["auc"] ** 2, 0.0)
+        return 1.96 * (variance / self.scored) ** 0.5

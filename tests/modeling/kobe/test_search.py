@@ -1,0 +1,112 @@
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+
+from modeling.config import TrainConfig
+from modeling.feed import Feed, MemoryBlocks
+from modeling.kobe.batches import Sequences, Source
+from modeling.kobe.config import DecodeConfig
+from modeling.kobe.drafts import forbid
+from modeling.kobe.search import generate, sample_nucleus
+from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR
+from modeling.kobe.variants import generate_variants, overlap
+from modeling.loop import Trainer
+from modeling.rows import Ragged
+from modeling.team import Team
+from tests.modeling.toys import CPU, kobe_toy
+
+CONFIG = DecodeConfig("beam", beams=3, min_tokens=2, max_tokens=9, no_repeat_ngram=3)
+SEARCHES = ["greedy", "beam", "nucleus"]
+
+
+@pytest.fixture(scope="module")
+def toy():
+    """Trained a little, so that texts differ and end at different lengths."""
+    task, rows = kobe_toy(rows=12)
+    config = TrainConfig(epochs=25, batch_size=12, learning_rate=1e-2, patience=0)
+    Trainer(task, Feed(MemoryBlocks(rows), 12, 0), config, Team(CPU)).run(lambda _: None, lambda: None)
+    return task.model.eval(), rows
+
+
+def next_scores(model, row, text, config):
+    """Without a cache: the whole text goes through the model again."""
+    scores = model(Source.of(row, CPU), Sequences.of(Ragged.of([[BOS, *text]]), CPU))[-1].log_softmax(0).tolist()
+    size = config.no_repeat_ngram
+    seen = {tuple(text[at : at + size]) for at in range(len(text) - size + 1)}
+    if len(text) == config.max_tokens:
+        return {EOS: scores[EOS]}
+    return {
+        token: score
+        for token, score in enumerate(scores)
+        if token not in (BOS, SEPARATOR, NOTHING)
+        and (token != EOS or len(text) >= config.min_tokens)
+        and (*text, token)[-size:] not in seen
+    }
+
+
+def slow_beam_search(model, row, config):
+    beams, ended = [(0.0, [])], []
+    while beams and len(ended) < config.beams:
+        grown = [
+            (total + score, [*text, token])
+            for total, text in beams
+            for token, score in next_scores(model, row, text, config).items()
+        ]
+        grown.sort(reverse=True)
+        ended += [(total / len(text), text[:-1]) for total, text in grown[: config.beams] if text[-1] == EOS]
+        beams = [beam for beam in grown if beam[1][-1] != EOS][: config.beams]
+    return max(ended)[1]
+
+
+@pytest.mark.parametrize(("search", "beams"), [("greedy", 1), ("beam", 1), ("beam", 3), ("beam", 10)])
+def test_cached_batched_search_matches_a_slow_one(toy, search, beams):
+    model, rows = toy
+    config = replace(CONFIG, search=search, beams=beams)
+    expected = [slow_beam_search(model, row, config) for row in rows.split(len(rows))]
+    assert generate(model, rows, config) == expected
+    assert len({len(text) for text in expected}) > 2
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_text_does_not_depend_on_batch_companions_or_order(toy, search):
+    model, rows = toy
+    config, seeds = replace(CONFIG, search=search), np.arange(len(rows))
+    together = generate(model, rows, config, seeds)
+    assert together == [generate(model, rows.take(seed), config, seed)[0] for seed in seeds[:, None]]
+    assert together[::-1] == generate(model, rows.take(seeds[::-1]), config, seeds[::-1])
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_limits_hold_even_for_a_model_that_would_loop(search):
+    task, rows = kobe_toy(rows=6)  # untrained, it repeats its last token for ever
+    model, config = task.model.eval(), replace(CONFIG, search=search, min_tokens=5, max_tokens=30, top_p=0.05)
+    assert any(len(set(text)) < 5 for text in generate(model, rows, replace(config, no_repeat_ngram=0)))
+    for text in generate(model, rows, config):
+        trigrams = [tuple(text[at : at + 3]) for at in range(len(text) - 2)]
+        assert 5 <= len(text) <= 30
+        assert len(trigrams) == len(set(trigrams))
+
+
+def test_a_hypothesis_may_end_when_blocking_leaves_nothing_else():
+    config = DecodeConfig(min_tokens=9, no_repeat_ngram=1)
+    scores = forbid(torch.zeros(2, 6), torch.tensor([[4, 5], [4, 4]]), config)
+    assert scores.isfinite().nonzero().tolist() == [[0, EOS], [1, 5]]
+
+
+def test_nucleus_sampling_draws_from_the_top_in_proportion():
+    scores = torch.tensor([0.05, 0.5, 0.15, 0.3]).log().expand(1000, 4)
+    tokens = sample_nucleus(scores, top_p=0.75, draws_B=torch.arange(1000) / 1000)
+    assert tokens.bincount(minlength=4).tolist() == pytest.approx([0, 625, 0, 375], abs=1)
+
+
+def test_variants_begin_with_the_best_text_and_are_not_near_copies(toy):
+    model, rows = toy
+    counts = [1, *[3] * (len(rows) - 1)]
+    variants = generate_variants(model, rows, CONFIG, counts, [0] * len(rows))
+    assert [len(texts) for texts in variants] == counts
+    assert [texts[0] for texts in variants] == generate(model, rows, CONFIG)
+    assert all(overlap(*pair) <= 0.6 for texts in variants for pair in combinations(texts, 2))
+    assert variants != generate_variants(model, rows, CONFIG, counts, [1] * len(rows))

@@ -1,0 +1,104 @@
+"""The fast model against a loop-by-loop transcription of the paper's equations."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from modeling.nrms.batches import draw_negatives, training_batch
+from modeling.nrms.ranker import Ranker
+from modeling.rows import Ragged
+from tests.modeling.toys import CPU, nrms_toy
+
+
+def softmax(values):
+    powers = [torch.exp(value) for value in values]
+    return [power / sum(powers) for power in powers]
+
+
+def literal_encoder(encoder, inputs, config):
+    size = config.head_size
+    queries, keys, values = (weight.split(size) for weight in encoder.attention.project.weight.chunk(3))
+    states = []
+    for e_i in inputs:
+        heads = []
+        for k in range(config.heads):
+            q_k = queries[k].T @ keys[k] / math.sqrt(size)
+            alphas = softmax([e_i @ q_k @ e_j for e_j in inputs])
+            heads.append(sum(alpha * (values[k] @ e_j) for alpha, e_j in zip(alphas, inputs, strict=True)))
+        states.append(torch.cat(heads))
+    pooling = encoder.pooling
+    a = [pooling.query.weight[0] @ torch.tanh(pooling.project.weight @ h + pooling.project.bias) for h in states]
+    return sum(alpha * h for alpha, h in zip(softmax(a), states, strict=True))
+
+
+def literal_scores(task, history, candidates):
+    model = task.model
+
+    def news(row):
+        words = task.tokenizer.encode([task.catalogue.titles[row]], 30)[0]
+        return literal_encoder(model.news, [model.news.embedding.weight[word] for word in words], model.config)
+
+    if not len(history):
+        return [torch.zeros(()) for _ in candidates]
+    user = literal_encoder(model.user, [news(row) for row in history], model.config)
+    return [user @ news(row) for row in candidates]
+
+
+def test_loss_and_gradients_match_the_equations():
+    task, rows = nrms_toy(rows=10)
+    assert 0 in rows.lists["history"].lengths
+    negatives = draw_negatives(rows, 4, seed=0, epoch=0)
+    expected = sum(
+        -softmax(literal_scores(task, rows.lists["history"][at], [rows.numbers["clicked"][at], *negatives[at]]))[
+            0
+        ].log()
+        for at in range(len(rows))
+    )
+    loss, weights = task.loss(task.model, rows, epoch=0), list(task.model.parameters())
+    torch.testing.assert_close(loss, expected)
+    torch.testing.assert_close(torch.autograd.grad(loss, weights), torch.autograd.grad(expected, weights))
+
+
+def test_the_ranker_matches_the_equations():
+    task, rows = nrms_toy(rows=10)
+    ranker = Ranker(task.model.eval(), task.tokenizer, task.catalogue)
+    scores = ranker.score_catalogue(ranker.readers(rows.lists["history"])[0])
+    for at in range(len(rows)):
+        expected = torch.stack(literal_scores(task, rows.lists["history"][at], range(20)))
+        assert scores[at] == pytest.approx(expected.tolist(), abs=1e-5)
+
+
+def test_scores_do_not_depend_on_padding_or_batch_companions():
+    task, rows = nrms_toy()
+    titles = task.tokenizer.encode(task.catalogue.titles, 30)
+
+    def scores(part):
+        return task.model(training_batch(part, draw_negatives(part, 4, 0, 0), titles, CPU))
+
+    torch.testing.assert_close(scores(rows), torch.cat([scores(row) for row in rows.split(len(rows))]))
+
+
+def test_dropout_takes_the_same_path_as_evaluation():
+    task, rows = nrms_toy(dropout=1e-9)
+    torch.testing.assert_close(task.loss(task.model.train(), rows, 0), task.loss(task.model.eval(), rows, 0))
+
+
+def test_readers_without_history_give_a_finite_loss_and_gradient():
+    task, rows = nrms_toy()
+    cold = rows.take(np.flatnonzero(rows.lists["history"].lengths == 0))
+    loss = task.loss(task.model, cold, 0)
+    loss.backward()
+    assert loss.item() == pytest.approx(len(cold) * math.log(5))
+    assert all(weight.grad.isfinite().all() for weight in task.model.parameters())
+
+
+def test_evaluation_encodes_each_article_once():
+    task, rows = nrms_toy()
+    encoded = []
+    task.model.news.register_forward_hook(lambda _, __, vectors: encoded.append(len(vectors)))
+    ranker = Ranker(task.model.eval(), task.tokenizer, task.catalogue)
+    for _ in range(2):
+        ranker.rank(rows.lists["history"], Ragged.of([range(20)] * len(rows)))
+    assert sum(encoded) == len(set(task.catalogue.titles))

@@ -1,0 +1,64 @@
+"""Small random tasks that need no files."""
+
+import numpy as np
+import torch
+
+from modeling.feed import MemoryBlocks
+from modeling.kobe.config import DecodeConfig, KobeConfig
+from modeling.kobe.inputs import InputEncoder, Labels
+from modeling.kobe.model import Kobe
+from modeling.kobe.task import KobeTask
+from modeling.kobe.tokenizer import TextTokenizer
+from modeling.nrms.catalogue import Catalogue
+from modeling.nrms.config import NrmsConfig
+from modeling.nrms.model import Nrms
+from modeling.nrms.task import NrmsTask
+from modeling.nrms.tokenizer import WordTokenizer
+from modeling.rows import Ragged, Rows
+
+CPU = torch.device("cpu")
+CHARACTERS = "红蓝大小衣裤鞋帽棉麻"
+
+
+def nrms_toy(rows=33, dropout=0.0):
+    """A task and its training rows."""
+    chance = np.random.default_rng(0)
+    titles = [" ".join(chance.choice(list("abcdefghijkl"), chance.integers(1, 7))) for _ in range(20)]
+    catalogue = Catalogue.unclicked([f"N{number}" for number in range(20)], titles)
+    tokenizer = WordTokenizer.train(titles, 100)
+
+    def articles(fewest, most):
+        return Ragged.of(chance.choice(20, chance.integers(fewest, most + 1), replace=False) for _ in range(rows))
+
+    numbers = {"row": np.arange(rows), "clicked": chance.integers(20, size=rows)}
+    train = Rows(numbers, {"history": articles(0, 6), "unclicked": articles(1, 7)})
+    shown = articles(2, 6)
+    labels = shown.with_values((shown.positions == 0).astype(int))
+    valid = Rows(numbers, {"history": articles(0, 6), "candidates": shown, "labels": labels})
+    torch.manual_seed(0)
+    config = NrmsConfig(embedding_size=6, heads=2, head_size=4, query_size=5, dropout=dropout)
+    model = Nrms(config, len(tokenizer))
+    torch.nn.init.normal_(model.news.embedding.weight)  # large enough for attention to be far from uniform
+    return NrmsTask(model, tokenizer, catalogue, MemoryBlocks(valid, 8), catalogue, seed=0), train
+
+
+def kobe_toy(rows=33, dropout=0.0, mode="full"):
+    chance = np.random.default_rng(0)
+
+    def texts(count, longest):
+        return ["".join(chance.choice(list(CHARACTERS), chance.integers(1, longest))) for _ in range(count)]
+
+    config = KobeConfig(mode, 16, 2, 24, 2, 2, 2, dropout)
+    tokenizer, labels = TextTokenizer.train([CHARACTERS], 400), Labels(["a", "b", "c"], ["0", "1"])
+    encoder = InputEncoder(config, tokenizer, labels)
+    facts = [texts(chance.integers(4), 6) for _ in range(rows)]
+    inputs = encoder.encode(
+        texts(rows, 8), chance.choice(["a", "b", "c"], rows), chance.choice(["0", "1"], rows), facts
+    )
+    train = Rows(inputs.numbers, {**inputs.lists, "target": encoder.targets(texts(rows, 10))})
+    torch.manual_seed(0)
+    model = Kobe(config, len(tokenizer), labels)
+    return KobeTask(model, tokenizer, MemoryBlocks(train, 8), DecodeConfig(max_tokens=8)), train
+
+
+TOYS = {"nrms": nrms_toy, "kobe": kobe_toy}
