@@ -1,0 +1,1 @@
+"""What turns a trained model into answers: predictors, the MLflow registry, HTTP and Ray Serve."""

@@ -1,0 +1,13 @@
+"""Failures that are not bugs. Each carries only its message, so it survives pickling between workers."""
+
+
+class RequestError(Exception):
+    """A well-formed request that this model cannot answer."""
+
+
+class UnknownModelError(Exception):
+    """A MODEL that names nothing, or the wrong kind of model."""
+
+
+class RegistryError(Exception):
+    """MLflow did not answer, or refused."""

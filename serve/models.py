@@ -1,0 +1,86 @@
+"""From what a user calls a MODEL to a bundle on this machine."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from modeling.bundle import Bundle, Kind
+from serve.errors import UnknownModelError
+from serve.schemas import ModelId
+
+if TYPE_CHECKING:
+    from serve.registry import Registry
+
+NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
+CHAMPION = "champion"
+
+_REFERENCE = re.compile(rf"(?P<name>{NAME})(?:@(?P<alias>[\w-]+)|/(?P<version>[0-9]{{1,9}}))?")
+
+
+@dataclass(frozen=True)
+class Reference:
+    """NAME, NAME@ALIAS or NAME/VERSION."""
+
+    name: str
+    alias: str | None = CHAMPION
+    version: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Reference":
+        if not (match := _REFERENCE.fullmatch(text)):
+            raise UnknownModelError(
+                f"{text!r} is not a model. Give NAME, NAME@ALIAS, NAME/VERSION or a bundle's folder; "
+                "`copydesk models list` shows what is registered."
+            )
+        if match["version"]:
+            return cls(match["name"], None, int(match["version"]))
+        return cls(match["name"], match["alias"] or CHAMPION)
+
+
+@dataclass(frozen=True)
+class Located:
+    folder: Path
+    identity: ModelId
+    kind: Kind
+
+    def require(self, kind: Kind) -> "Located":
+        if self.kind != kind:
+            raise UnknownModelError(
+                f"{self.identity.name} is a {self.kind} model, and this needs a {kind} one. "
+                "`copydesk models list` shows each model's kind."
+            )
+        return self
+
+
+@dataclass(frozen=True)
+class Models:
+    """Where models are kept. It holds no connection, so it can travel to Ray's workers."""
+
+    home: Path
+    tracking_uri: str | None = None
+
+    def registry(self) -> "Registry":
+        from serve.registry import Registry  # MLflow takes seconds to import, and a folder does not need it
+
+        return Registry(self.home, self.tracking_uri)
+
+    def locate(self, model: str) -> Located:
+        if _is_folder(model):
+            folder = Path(model).resolve()
+            return Located(folder, ModelId(name=folder.name, version=None), Bundle.open(folder).kind)
+        reference = Reference.parse(model)
+        registry = self.registry()
+        version = registry.find(reference)
+        return Located(registry.fetch(version), ModelId(name=version.name, version=version.version), version.kind)
+
+
+def _is_folder(model: str) -> bool:
+    """A folder that happens to be called `nrms` does not hide the registered model, unless it is a bundle."""
+    path = Path(model)
+    return (path / "manifest.json").is_file() if _REFERENCE.fullmatch(model) else bool(model) and path.is_dir()
+
+
+def absolute_reference(model: str) -> str:
+    """The same model for a process with another working folder."""
+    return str(Path(model).resolve()) if _is_folder(model) else model

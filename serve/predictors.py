@@ -1,0 +1,21 @@
+"""Loads whichever predictor a bundle needs."""
+
+from pathlib import Path
+
+import torch
+
+from knowledge.store import Store
+from modeling.bundle import Bundle
+from serve.describer import Describer
+from serve.recommender import Recommender
+from serve.schemas import ModelId
+
+Predictor = Recommender | Describer
+
+
+def load_predictor(folder: Path, identity: ModelId, knowledge: Store | None = None) -> Predictor:
+    bundle = Bundle.open(folder)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if bundle.kind == "nrms":
+        return Recommender(bundle, identity, device)
+    return Describer(bundle, identity, device, knowledge)

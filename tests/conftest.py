@@ -1,0 +1,77 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from workflows import environment
+
+for variable in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "COPYDESK_STORAGE"):  # never the developer's own services
+    os.environ.pop(variable, None)
+environment.set_library_defaults()
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("COPYDESK_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def made_up(tmp_path_factory):
+    """The demo's data: `news`, `later_news` and `shop`."""
+    from workflows.demo.news import write_click_log
+    from workflows.demo.shop import write_shop
+
+    folder = tmp_path_factory.mktemp("made_up")
+    write_click_log(folder / "news")
+    write_click_log(folder / "later_news", impressions=300, seed=1)
+    write_shop(folder / "shop")
+    write_shop(folder / "later_shop", products=60, seed=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def nrms_bundle(made_up, tmp_path_factory):
+    from tests.support import train_without_ray
+
+    return train_without_ray(tmp_path_factory.mktemp("nrms"), "nrms", made_up / "news", {"train.epochs": 4})
+
+
+@pytest.fixture(scope="session")
+def kobe_bundle(made_up, tmp_path_factory):
+    from tests.support import train_without_ray
+
+    shop = made_up / "shop"
+    folder = tmp_path_factory.mktemp("kobe")
+    return train_without_ray(folder, "kobe", shop / "products", {"train.epochs": 4}, shop / "encyclopedia.txt")
+
+
+@pytest.fixture(scope="session")
+def recommender(nrms_bundle):
+    from tests.support import load
+
+    return load(nrms_bundle)
+
+
+@pytest.fixture(scope="session")
+def describer(kobe_bundle):
+    from tests.support import load
+
+    return load(kobe_bundle)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process."""
+    from tests.support import Outcome
+    from workflows.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,97 @@
+"""Shortcuts that several test modules share."""
+
+import json
+import os
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import pytest
+import torch
+
+from modeling.checkpoint import save_checkpoint
+from modeling.feed import Feed
+from modeling.loop import Trainer
+from modeling.team import Team
+from serve.predictors import load_predictor
+from serve.schemas import ModelId
+from workflows.config import Override, resolve
+from workflows.storage import Location
+from workflows.training.bundling import make_bundle
+from workflows.training.inputs import Inputs, TrainRequest
+from workflows.training.tasks import build_task
+
+CPU = torch.device("cpu")
+ROOT = Path(__file__).parent.parent
+SAMPLES = Path(os.environ.get("COPYDESK_TEST_SAMPLES", ROOT.parent / "shared" / "data"))
+
+needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the real samples may not be redistributed")
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@contextmanager
+def without_ray():
+    """Preparation with a plain `map` in place of Ray Data."""
+
+    def plain_map(work, items, *_, **__):
+        return map(work, items)
+
+    with (
+        mock.patch("workflows.prepare.survey.map_in_ray", plain_map),
+        mock.patch("workflows.prepare.clicks.map_in_ray", plain_map),
+        mock.patch("workflows.prepare.products.map_in_ray", plain_map),
+    ):
+        yield
+
+
+def prepare(folder, kind, data, settings=None, knowledge=None, valid=None, preset="tiny"):
+    config = resolve(kind, preset, [Override(key, value, "test") for key, value in (settings or {}).items()])
+    request = TrainRequest(kind, kind, str(data), valid and str(valid), knowledge=knowledge and str(knowledge))
+    with mock.patch.dict(os.environ, COPYDESK_HOME=str(folder)), without_ray():
+        inputs = Inputs.open(request, config)
+        return *inputs.prepare(Location.parse(folder), config), inputs.store
+
+
+def train_without_ray(folder, kind, data, settings=None, knowledge=None):
+    """The folder of a bundle, trained in this process."""
+    config, prepared, store = prepare(folder, kind, data, settings, knowledge)
+    feed = Feed(prepared.train, config.train.batch_size, config.train.seed)
+    trainer = Trainer(build_task(config, prepared), feed, config.train, Team(CPU))
+    trainer.run(lambda _: None, lambda: None)
+    (folder / "checkpoint").mkdir()
+    save_checkpoint(trainer, folder / "checkpoint")
+    return make_bundle(folder / "bundle", folder / "checkpoint", config, prepared, store).folder
+
+
+def load(bundle, knowledge=None):
+    return load_predictor(bundle, ModelId(name="test", version=1), knowledge)
+
+
+def ask(predictor, **fields):
+    return predictor.answer([predictor.request_type(**fields)])[0]
+
+
+def write(path, *lines):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return path
+
+
+def write_log(folder, impressions, titles):
+    """`impressions` are (history, candidates) as MIND spells them, an hour apart."""
+    write(folder / "news.tsv", *(f"{name}\tnews\t\t{title}\t\t\t[]\t[]" for name, title in titles.items()))
+    lines = (
+        f"{at + 1}\tU1\t11/{9 + at // 10}/2019 {1 + at % 10}:00:00 PM\t{history}\t{shown}"
+        for at, (history, shown) in enumerate(impressions)
+    )
+    return write(folder / "behaviors.tsv", *lines).parent

@@ -1,0 +1,145 @@
+"""Whole commands with nothing configured: a local Ray, MLflow on SQLite and the embedded store."""
+
+import socketserver
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import mlflow
+import psutil
+import pytest
+
+from tests.processes import Command
+from tests.support import ask, write, write_log
+from workflows.ray_session import private_home
+from workflows.serving import free_port
+
+pytestmark = pytest.mark.ray
+
+
+@pytest.fixture
+def proxy():
+    """Variables that send every outside HTTP request to a listener here, and the requests that it got."""
+    seen = []
+
+    class Recorder(socketserver.StreamRequestHandler):
+        def handle(self):
+            seen.append(self.rfile.readline().decode())
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Recorder) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_address[1]}"
+        variables = {"http_proxy": address, "https_proxy": address, "no_proxy": "127.0.0.1,localhost"}
+        canary = "import requests; requests.get('http://canary.invalid/', timeout=5)"
+        subprocess.run([sys.executable, "-c", canary], env=variables, capture_output=True)
+        assert "canary.invalid" in seen.pop()
+        yield variables, seen
+        server.shutdown()
+
+
+def test_the_demo_trains_registers_and_serves_both_models_offline(cli, tmp_path, home, proxy):
+    variables, outside_requests = proxy
+    (user_home := tmp_path / "user").mkdir()
+    with Command(tmp_path, "demo", "--json", HOME=user_home, **variables) as demo:
+        tour = demo.outcome().json()
+        assert demo.family() == []
+    assert outside_requests == []
+    assert list(user_home.iterdir()) == []
+    assert tour["nrms"]["metrics"]["auc"] > 0.9
+    assert tour["kobe"]["metrics"]["bleu"] > 90
+
+    history = ",".join(article["id"] for article in tour["read"])
+    assert cli("recommend", "demo-nrms", "--history", history, "-n", 5, "--json").json()["items"] == [
+        pytest.approx(item, abs=1e-5) for item in tour["recommended"]["items"]
+    ]
+    request, response = tour["described"][0].values()
+    flags = ["--aspect", request["aspect"], "--user-category", request["user_category"]]
+    assert cli("describe", "demo-kobe", request["title"], *flags, "--json").json() == response
+    assert [model["name"] for model in cli("models", "list", "--json").json()["models"]] == ["demo-kobe", "demo-nrms"]
+    assert cli("models", "show", "demo-kobe", "--json").json()["metrics"] == tour["kobe"]["metrics"]
+    assert "metrics.auc" in cli("models", "show", "demo-nrms").out
+
+
+def test_two_workers_train_and_mlflow_records_it(cli, tmp_path, home, made_up):
+    flipped = tmp_path / "flipped"
+    write(flipped / "news.tsv", (made_up / "news/news.tsv").read_text())
+    behaviors = (made_up / "later_news/behaviors.tsv").read_text()
+    write(flipped / "behaviors.tsv", behaviors.replace("-0", "-x").replace("-1", "-0").replace("-x", "-1"))
+    data = ["--data", made_up / "news", "--valid", made_up / "later_news", "--test", flipped]
+    with Command(
+        tmp_path, "train", "nrms", *data, "--preset", "tiny", "--epochs", 3, "--workers", 2, "--json"
+    ) as train:
+        result = train.outcome().json()
+    assert (result["name"], result["version"], result["epochs"], result["resumed_from_step"]) == ("nrms", 1, 3, 0)
+    assert result["metrics"] == pytest.approx(cli("evaluate", "nrms", "--data", data[3], "--json").json()["metrics"])
+
+    client = mlflow.MlflowClient(f"sqlite:///{home}/mlflow.db")
+    run = client.get_run(result["run_id"])
+    curve = [point.value for point in client.get_metric_history(result["run_id"], "valid/auc")]
+    # The test labels are flipped, so an epoch chosen on them would be the worst one.
+    assert result["metrics"]["auc"] == pytest.approx(max(curve), abs=1e-4)
+    assert result["test_metrics"]["auc"] == pytest.approx(1 - max(curve), abs=1e-4)
+    assert (len(curve), run.info.status, run.data.params["cluster.workers"]) == (3, "FINISHED", "2")
+    assert len(run.data.params["fingerprint.train"]) == 32
+    assert run.data.metrics["final_baseline/random/auc"] == result["baselines"]["random"]["auc"]
+    assert len(mlflow.artifacts.load_dict(f"{run.info.artifact_uri}/final_report.json")["samples"]) == 10
+
+
+def test_ctrl_c_leaves_no_process_and_no_model(cli, tmp_path, made_up):
+    flags = ["--preset", "tiny", "--epochs", 999, "--set", "train.patience=0"]
+    with Command(tmp_path, "train", "nrms", "--data", made_up / "news", *flags) as train:
+        train.wait_for("Epoch 1")
+        assert len(train.family()) > 3
+        train.press_ctrl_c()
+        outcome = train.outcome()
+        assert train.family() == []
+    assert (outcome.code, "Traceback" in outcome.err) == (130, False)
+    assert cli("models", "list", "--json").json() == {"models": []}
+
+
+def test_a_bad_row_found_by_a_ray_worker_is_one_message(tmp_path):
+    log = write_log(tmp_path / "log", [("A", "A-1 B-0"), ("A", "A-1 B")], {"A": "a", "B": "b"})
+    with Command(tmp_path, "train", "nrms", "--data", log) as train:
+        outcome = train.outcome()
+    assert (outcome.code, outcome.out, "Traceback" in outcome.err) == (2, "", False)
+    assert "behaviors.tsv, line 2: candidate 'B' has no label" in outcome.err.splitlines()[-1]
+
+
+def test_served_answers_equal_offline_ones_in_any_batch(tmp_path, nrms_bundle, kobe_bundle, recommender, describer):
+    port = free_port()
+    describes = [{"title": f"{colour} cap", "n": 2, "seed": seed} for seed, colour in enumerate(["red", "navy"] * 6)]
+    recommends = [{"history": [f"N{number}" for number in range(1, size)]} for size in range(1, 25)]
+    with (
+        Command(tmp_path, "serve", "--nrms", nrms_bundle, "--kobe", kobe_bundle, "--port", port) as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
+        ThreadPoolExecutor(16) as pool,
+    ):
+        server.wait_for("Serving")
+        assert client.get("/health/ready").status_code == client.get("/docs").status_code == 200
+        assert {c.laddr.ip for c in psutil.net_connections() if c.status == "LISTEN" and c.laddr.port == port} == {
+            "127.0.0.1"
+        }
+        described = pool.map(lambda body: client.post("/v1/describe", json=body).json(), describes)
+        recommended = pool.map(lambda body: client.post("/v1/recommend", json=body).json(), recommends)
+        assert client.post("/v1/describe", json={"title": "cap", "aspect": "smell"}).status_code == 422
+        for body, served in zip(describes, described, strict=True):
+            assert served["descriptions"] == ask(describer, **body).model_dump()["descriptions"]
+        for body, served in zip(recommends, recommended, strict=True):
+            assert served["items"] == [
+                pytest.approx(item.model_dump(), abs=1e-5) for item in ask(recommender, **body).items
+            ]
+        server.process.terminate()
+        assert server.outcome().code == 130
+        assert server.family() == []
+
+
+def test_rays_private_home_reaches_the_users_files_and_adds_none(tmp_path, monkeypatch):
+    real = write(tmp_path / "user/.aws/credentials", "secret").parent.parent
+    monkeypatch.setenv("HOME", str(real))
+    with private_home(tmp_path / "private"):
+        seen = subprocess.check_output("cat ~/ray_bootstrap_config.yaml ~/.aws/credentials", shell=True, text=True)
+    assert seen == "{}\nsecret\n"
+    assert [path.name for path in Path.home().iterdir()] == [".aws"]

@@ -1,0 +1,42 @@
+"""The `copydesk` command. Each command imports its libraries itself, so that `--help` answers at once."""
+
+import sys
+
+import typer
+
+from workflows import environment
+from workflows.cli import answers, models, running, training
+from workflows.console import console
+from workflows.errors import BAD_INPUT, FAILED_RUN
+
+app = typer.Typer(
+    help="From raw files to a served news recommender (NRMS) and product copywriter (KOBE).",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    running.demo,
+    training.train,
+    answers.evaluate,
+    answers.predict,
+    answers.recommend,
+    answers.describe,
+):
+    app.command()(command)
+app.command()(running.serve)
+app.add_typer(models.app, name="models")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    environment.set_library_defaults()
+    try:
+        app(arguments, prog_name="copydesk")
+    except (*BAD_INPUT, *FAILED_RUN) as error:
+        console.print(f"Error: {error}", style="red")
+        sys.exit(2 if isinstance(error, BAD_INPUT) else 1)
+    except OSError as error:
+        console.print(f"Error: {error}. Check the path, its permissions and the free space.", style="red")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)

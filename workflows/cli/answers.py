@@ -1,0 +1,116 @@
+"""`evaluate`, `predict`, `recommend` and `describe`: a model's answers, without a server."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from modeling.bundle import Kind
+from workflows import environment
+from workflows.cli.options import AsJson, DataPath, Knowledge, Model
+from workflows.cli.output import print_json, print_scores, print_table, stdout_reserved
+from workflows.console import note, warn
+from workflows.errors import InputError
+
+if TYPE_CHECKING:
+    from serve.predictors import Predictor
+
+
+def evaluate(model: Model, data: DataPath, knowledge: Knowledge = None, as_json: AsJson = False) -> None:
+    """Score a model on labelled data, beside baselines."""
+    from workflows.evaluation import evaluate
+    from workflows.readers.data import open_data
+
+    with stdout_reserved():
+        predictor = _load(model, knowledge)
+        report = evaluate(predictor, open_data(predictor.card.kind, data))
+    for warning in report.warnings:
+        warn(warning)
+    if as_json:
+        print_json(asdict(report))
+    else:
+        print_scores(report.metrics, report.baselines)
+
+
+def predict(
+    model: Model,
+    data: DataPath,
+    output: Annotated[str, Option(metavar="FILE", help="NRMS: .txt, as MIND's submission. KOBE: .jsonl.")],
+    knowledge: Knowledge = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer every row of a data set, in order. Labels are not needed."""
+    from workflows.predict import predict
+    from workflows.readers.data import open_data
+    from workflows.storage import Location
+
+    with stdout_reserved():
+        predictor, target = _load(model, knowledge), Location.parse(output)
+        rows = predict(predictor, open_data(predictor.card.kind, data), target)
+    if as_json:
+        print_json({"rows": rows, "output": str(target)})
+    else:
+        print(f"Wrote {rows:,} answers to {target}.")
+
+
+def recommend(
+    model: Model,
+    history: Annotated[str, Option(metavar="ID,ID,...", help="What the reader clicked, oldest first.")] = "",
+    count: Annotated[int, Option("-n", min=1, help="How many articles.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Recommend articles to one reader."""
+    ids = [article.strip() for article in history.split(",") if article.strip()]
+    answer = _answer(_load(model, kind="nrms"), history=ids, n=count)
+    if as_json:
+        return print_json(answer.model_dump())
+    if answer.unknown_ids:
+        warn(f"These ids are not in the model's catalogue: {', '.join(answer.unknown_ids)}")
+    if answer.fallback:
+        note("The reader has no known clicks, so these are the most clicked articles.")
+    return print_table(["id", "score", "title"], ((item.id, item.score, item.title) for item in answer.items))
+
+
+def describe(
+    model: Model,
+    title: Annotated[str, Argument(metavar="TITLE", help="The product's title.")],
+    aspect: Annotated[str | None, Option(help="What to dwell on. `models show` lists the choices.")] = None,
+    user_category: Annotated[str | None, Option(help="Whom to write for.")] = None,
+    count: Annotated[int, Option("-n", min=1, help="How many different descriptions.")] = 1,
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same text.")] = 0,
+    knowledge: Knowledge = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write descriptions of one product."""
+    predictor = _load(model, knowledge, kind="kobe")
+    answer = _answer(predictor, title=title, aspect=aspect, user_category=user_category, n=count, seed=seed)
+    if as_json:
+        return print_json(answer.model_dump())
+    for warning in answer.warnings:
+        warn(warning)
+    for fact in answer.facts:
+        note(f"Fact: {fact.entity}: {fact.text}")
+    return print("\n".join(description.text for description in answer.descriptions))
+
+
+def _load(model: str, knowledge: str | None = None, kind: Kind | None = None) -> "Predictor":
+    located = environment.models().locate(model)
+    located.require("kobe" if knowledge else kind or located.kind)
+
+    from serve.predictors import load_predictor
+    from workflows.stores import open_knowledge
+
+    return load_predictor(located.folder, located.identity, open_knowledge(knowledge) if knowledge else None)
+
+
+def _answer(predictor: Any, **fields: Any) -> Any:
+    from pydantic import ValidationError
+
+    from serve.schemas import explain
+
+    try:
+        request = predictor.request_type(**fields)
+    except ValidationError as error:
+        raise InputError(f"{explain(error.errors())}. Change that argument.") from None
+    predictor.check(request)
+    return predictor.answer([request])[0]

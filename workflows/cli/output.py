@@ -1,0 +1,31 @@
+"""Results, on stdout, for people and for scripts."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+
+def stdout_reserved() -> AbstractContextManager:
+    """Ray and MLflow print now and then. Within this block that goes to stderr."""
+    return redirect_stdout(sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, ensure_ascii=False))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in row))
+    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def print_scores(metrics: Mapping[str, float], baselines: Mapping[str, Mapping[str, float]]) -> None:
+    scored = {"model": metrics, **{f"baseline: {name}": scores for name, scores in baselines.items()}}
+    print_table(["", *metrics], ([name, *(scores[metric] for metric in metrics)] for name, scores in scored.items()))

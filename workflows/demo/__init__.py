@@ -1,0 +1,1 @@
+"""A tour of the whole workflow on made-up data."""

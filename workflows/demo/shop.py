@@ -1,0 +1,64 @@
+"""A made-up shop, in TaoDescribe's layout, and a made-up encyclopedia of its brands.
+
+A title names the brand but not its material, so a description can only get the material from the encyclopedia.
+"""
+
+import random
+from itertools import product
+from pathlib import Path
+
+MATERIALS = {"wool": "warm", "linen": "cool", "leather": "smooth", "canvas": "sturdy", "velvet": "plush"}
+AUDIENCES = {
+    "commuters": "It is made for the daily ride to work.",
+    "students": "It suits a long day on campus.",
+    "travellers": "It packs well for any trip.",
+}
+ASPECTS = {
+    "appearance": "This {colour} {item} in {material} has clean lines and a quiet look.",
+    "texture": "The {material} of this {colour} {item} feels {feel} against the skin.",
+    "function": "This {colour} {item} is cut from {material} and stands up to hard use.",
+}
+_COLOURS = ("red", "navy", "green", "grey", "black", "cream")
+_ITEMS = ("jacket", "backpack", "cap", "waistcoat", "satchel")
+_SYLLABLES = (
+    ("Al", "Bro", "Cal", "Dun", "El", "Fen", "Gor", "Hal"),
+    ("ba", "de", "mi", "ro", "tu", "va"),
+    ("lix", "mor", "nek", "vik", "zo"),
+)
+
+
+def brands() -> dict[str, str]:
+    """Each brand's material."""
+    chance = random.Random(0)
+    names = ["".join(syllables) for syllables in product(*_SYLLABLES)]
+    chance.shuffle(names)
+    return {name: chance.choice(list(MATERIALS)) for name in names}
+
+
+def unseen_brands() -> dict[str, str]:
+    """Brands that are in the encyclopedia, but on no product."""
+    return dict(list(brands().items())[:40])
+
+
+def write_shop(folder: Path, products: int = 2400, seed: int = 0) -> None:
+    """`products.title`, `.desc` and `.cond`, and `encyclopedia.txt`."""
+    chance, materials, unseen = random.Random(seed), brands(), unseen_brands()
+    sold = [brand for brand in materials if brand not in unseen]
+    lines: dict[str, list[str]] = {"products.title": [], "products.desc": [], "products.cond": []}
+    for _ in range(products):
+        brand, colour, item = chance.choice(sold), chance.choice(_COLOURS), chance.choice(_ITEMS)
+        aspect, audience, material = (
+            chance.choice(list(ASPECTS)),
+            chance.choice(list(AUDIENCES)),
+            materials[brand],
+        )
+        opening = ASPECTS[aspect].format(colour=colour, item=item, material=material, feel=MATERIALS[material])
+        lines["products.title"].append(f"{brand} {colour} {item}")
+        lines["products.desc"].append(f"{opening} {AUDIENCES[audience]}")
+        lines["products.cond"].append(f"<{audience}> <{aspect}>")
+    lines["encyclopedia.txt"] = [
+        f"{brand}\tBaiduCARD\tA brand of goods made of {material}." for brand, material in materials.items()
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in lines.items():
+        (folder / name).write_text("\n".join(content) + "\n", encoding="utf-8")

@@ -1,0 +1,15 @@
+"""What an evaluation finds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+SAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Report:
+    metrics: dict[str, float]
+    baselines: dict[str, dict[str, float]]
+    details: dict[str, Any]  # what was counted, and how
+    samples: list[dict[str, Any]]
+    warnings: list[str] = field(default_factory=list)

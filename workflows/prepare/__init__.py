@@ -1,0 +1,1 @@
+"""Ray Data jobs that turn those tables into Parquet shards of numbers."""

@@ -1,0 +1,191 @@
+"""From products and knowledge to KOBE's shards: one row of tokens for each description."""
+
+import zlib
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from knowledge.embedded import EmbeddedStore
+from knowledge.retrieval import Retriever
+from knowledge.words import WordCounts
+from modeling import bundle as files
+from modeling.kobe.config import KobeConfig
+from modeling.kobe.inputs import InputEncoder, Labels
+from modeling.kobe.tokenizer import EOS, NOTHING, TextTokenizer
+from modeling.manifest import write_json
+from modeling.rows import Rows
+from serve.facts import KnowledgeRecord
+from workflows.config import KobeRun
+from workflows.errors import InputError
+from workflows.prepare.jobs import map_in_ray
+from workflows.prepare.prepared import (
+    Piece,
+    Prepared,
+    PreparedFolder,
+    Summary,
+    Written,
+    prepare_once,
+    writing,
+)
+from workflows.prepare.survey import survey
+from workflows.readers.data import Data
+from workflows.readers.taodescribe import require_descriptions
+from workflows.storage import Location
+
+MAX_SPLIT_ROWS = 5000  # every validation row is decoded every epoch
+
+_ATTRIBUTES = ("aspect", "user_category")
+
+
+def prepare_products(
+    storage: Location, config: KobeRun, train: Data, valid: Data | None, store: EmbeddedStore | None
+) -> Prepared:
+    model = config.model
+    inputs = {
+        "train": train.digest,
+        "valid": valid.digest if valid else config.data.valid_share,
+        "knowledge": store.info.fingerprint if store else None,
+        "settings": [
+            model.vocabulary_size,
+            model.title_tokens,
+            model.description_tokens,
+            model.facts,
+            model.fact_tokens,
+        ],
+    }
+    return prepare_once(storage, inputs, lambda folder: _prepare(folder, config, train, valid, store))
+
+
+def _prepare(
+    folder: PreparedFolder, config: KobeRun, train: Data, valid: Data | None, store: EmbeddedStore | None
+) -> Summary:
+    sources = {"train": train, "valid": valid} if valid else {"train": train}
+    surveys = dict(zip(sources, survey([data.rows for data in sources.values()], inspect_products), strict=True))
+    found = surveys["train"]
+    share = min(config.data.valid_share, MAX_SPLIT_ROWS / found.rows)
+    cutoff = 0 if valid else _cutoff(found.sample["title"], share, train.rows.label)
+    sample = found.sample.filter(_title_hashes(found.sample["title"]) >= cutoff)
+    titles, descriptions = sample["title"].to_list(), sample["description"].to_list()
+    tokenizer = TextTokenizer.train([*dict.fromkeys(titles), *descriptions], config.model.vocabulary_size)
+    labels = Labels(*(_by_frequency(found.counts, attribute) for attribute in _ATTRIBUTES))
+    record = KnowledgeRecord(store.info, WordCounts.of(titles)) if store else None
+
+    encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), cutoff, store, record)
+    written = Written()
+    for part in map_in_ray(encode, Piece.all_of(train, valid), "Encoding", stateful=True):
+        written.add(part)
+    with writing(folder.model_files) as scratch:
+        tokenizer.save(scratch / files.TOKENIZER)
+        write_json(scratch / files.LABELS, asdict(labels))
+        if record:
+            write_json(scratch / files.KNOWLEDGE, record.to_json())
+    settled = {
+        "has_attributes": bool(labels.aspects or labels.user_categories),
+        "has_knowledge": bool(store or written.counts["with_facts"]),
+        "short_description": int(np.quantile([len(tokens) for tokens in tokenizer.encode(descriptions[::4])], 0.25)),
+    }
+    fingerprints = {split: each.fingerprint() for split, each in surveys.items()}
+    if store:
+        fingerprints["knowledge"] = store.info.fingerprint
+    return Summary(written.train, written.valid, fingerprints, _warnings(written, bool(store)), settled)
+
+
+def settle(config: KobeRun, prepared: Prepared) -> KobeRun:
+    """Fill in the settings that were left for the data to decide."""
+    settled = prepared.summary.settled
+    attributes, knowledge = settled["has_attributes"], settled["has_knowledge"]
+    model: KobeConfig = config.model
+    if model.mode is None:
+        with_knowledge = replace(model, mode="full" if attributes else "knowledge")
+        model = with_knowledge if knowledge else replace(model, mode="attributes" if attributes else "baseline")
+    if model.uses_attributes and not attributes:
+        raise InputError(f"model.mode is {model.mode}, but the data has no attributes. Add a .cond file, or unset it.")
+    if model.uses_knowledge and not knowledge:
+        raise InputError(f"model.mode is {model.mode}, but there is no knowledge. Give --knowledge, or unset it.")
+    decode = config.decode
+    if decode.min_tokens is None:
+        decode = replace(decode, min_tokens=min(settled["short_description"], decode.max_tokens))
+    return replace(config, model=model, decode=decode)
+
+
+def inspect_products(products: pl.DataFrame, source: str) -> tuple[pl.DataFrame, Counter]:
+    require_descriptions(products, source)
+    labels = {
+        (name, value): count
+        for name in _ATTRIBUTES
+        for value, count in products[name].drop_nulls().value_counts().rows()
+    }
+    return products.select("title", "description"), Counter(labels)
+
+
+def _by_frequency(counts: Counter, attribute: str) -> list[str]:
+    return [
+        value for _, value in sorted((-count, value) for (name, value), count in counts.items() if name == attribute)
+    ]
+
+
+def _title_hashes(titles: pl.Series) -> np.ndarray:
+    return np.fromiter(map(zlib.crc32, titles.cast(pl.Binary).to_list()), np.int64, len(titles))
+
+
+def _cutoff(titles: pl.Series, share: float, source: str) -> int:
+    """Titles that hash below this are held out, each with all its descriptions. Neither side is left empty."""
+    hashes = np.unique(_title_hashes(titles))
+    if len(hashes) < 2:
+        raise InputError(f"{source} has one title only, so none can be held out. Give more products, or --valid.")
+    return int(hashes[np.clip(round(len(hashes) * share), 1, len(hashes) - 1)])
+
+
+def _warnings(written: Written, has_store: bool) -> list[str]:
+    counts, rows = written.counts, sum(written.train.values())
+    warnings = []
+    if has_store and counts["with_facts"] < rows / 10:
+        warnings.append(
+            f"Only {counts['with_facts']:,} of {rows:,} products match the knowledge. Is it in their language?"
+        )
+    if counts["cut"] > rows / 20:
+        warnings.append(
+            f"{counts['cut']:,} of {rows:,} descriptions were cut. Raise model.description_tokens to keep them whole."
+        )
+    return warnings
+
+
+@dataclass(frozen=True)
+class _Encoder:
+    folder: PreparedFolder
+    inputs: InputEncoder
+    cutoff: int
+    store: EmbeddedStore | None
+    record: KnowledgeRecord | None
+
+    @cached_property
+    def _retriever(self) -> Retriever | None:
+        return (
+            Retriever(self.store, self.record.word_counts, self.inputs.config.facts)
+            if self.store and self.record
+            else None
+        )
+
+    def __call__(self, piece: Piece) -> Written:
+        products = piece.chunk.read()
+        held_out = (_title_hashes(products["title"]) < self.cutoff) | piece.is_valid
+        rows = self._encode(products)
+        train, valid = rows.take(np.flatnonzero(~held_out)), rows.take(np.flatnonzero(held_out))
+        written = self.folder.write(piece, train, valid, products.filter(held_out))
+        knowledge, target = train.lists["knowledge"], train.lists["target"]
+        written.counts["with_facts"] = len(train) - int((knowledge.values == NOTHING).sum())
+        written.counts["cut"] = len(train) - int((target.values == EOS).sum())
+        return written
+
+    def _encode(self, products: pl.DataFrame) -> Rows:
+        titles = products["title"].to_list()
+        if self._retriever:
+            facts = [[entry.text for entry in entries] for entries in self._retriever.retrieve(titles)]
+        else:
+            facts = products["facts"].fill_null([]).to_list()
+        rows = self.inputs.encode(titles, products["aspect"].to_list(), products["user_category"].to_list(), facts)
+        targets = self.inputs.targets(products["description"].to_list())
+        return Rows({**rows.numbers, "row": products["row"].to_numpy()}, {**rows.lists, "target": targets})

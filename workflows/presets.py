@@ -1,0 +1,80 @@
+"""Named starting points. Each lists only what it changes in the defaults, which are the papers' models."""
+
+from typing import Any
+
+from modeling.bundle import Kind
+
+PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
+    "nrms": {
+        "paper": {"train": {"epochs": 5, "patience": 2}},
+        "tiny": {
+            "model": {"embedding_size": 48, "heads": 4, "head_size": 12, "query_size": 32, "dropout": 0.1},
+            "train": {"epochs": 6, "learning_rate": 3e-3},
+        },
+    },
+    "kobe": {
+        "paper": {
+            "train": {
+                "epochs": 30,
+                "learning_rate": 7e-4,
+                "warmup_steps": 8000,
+                "schedule": "inverse_sqrt",
+                "beta2": 0.998,
+            },
+        },
+        "small": {
+            "model": {
+                "width": 128,
+                "heads": 4,
+                "feed_forward": 512,
+                "title_layers": 2,
+                "knowledge_layers": 1,
+                "decoder_layers": 2,
+                "vocabulary_size": 6000,
+                "fact_tokens": 32,
+            },
+            "train": {
+                "epochs": 16,
+                "batch_size": 32,
+                "learning_rate": 4e-3,
+                "warmup_steps": 200,
+                "schedule": "linear",
+                "beta2": 0.98,
+                "weight_decay": 0.1,
+                "clip_norm": 1.0,
+                "patience": 5,
+            },
+            "decode": {"search": "greedy", "beams": 4, "min_tokens": None},
+        },
+        "tiny": {
+            "model": {
+                "width": 64,
+                "heads": 4,
+                "feed_forward": 128,
+                "title_layers": 1,
+                "knowledge_layers": 1,
+                "decoder_layers": 2,
+                "dropout": 0.05,
+                "vocabulary_size": 3000,
+                "fact_tokens": 24,
+            },
+            "train": {
+                "epochs": 12,
+                "batch_size": 32,
+                "learning_rate": 5e-3,
+                "warmup_steps": 30,
+                "schedule": "linear",
+                "beta2": 0.98,
+                "clip_norm": 1.0,
+                "patience": 5,
+            },
+            "decode": {"search": "greedy", "beams": 4},
+        },
+    },
+}
+
+
+def pick_preset(kind: Kind, rows: int, has_gpus: bool) -> str:
+    if rows < 1000:
+        return "tiny"
+    return "paper" if kind == "nrms" or (has_gpus and rows >= 200_000) else "small"

@@ -1,0 +1,132 @@
+"""Joins the user's Ray cluster, or runs a local one that calls nothing outside and leaves nothing behind."""
+
+import logging
+import os
+import shutil
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import ray
+
+from workflows import environment
+from workflows.console import note
+from workflows.errors import RunError
+
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+_OBJECT_STORE_BYTES = 512 * 2**20  # data travels as Parquet files, not through Ray's memory
+
+
+@contextmanager
+def ray_session(min_cpus: int = 1) -> Iterator[None]:
+    """A session inside another one shares its Ray."""
+    if ray.is_initialized():
+        yield
+    elif address := environment.ray_address():
+        with _joined(address):
+            yield
+    else:
+        with _local(min_cpus):
+            yield
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    try:
+        ray.init(address, **_QUIET)
+    except (ConnectionError, ValueError) as error:
+        raise RunError(f"Cannot join Ray at {address}: {error}\nFix RAY_ADDRESS, or unset it to run locally.") from None
+    try:
+        _stop_on_sigterm()
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _local(min_cpus: int) -> Iterator[None]:
+    note("Starting a local Ray.")
+    # Not under COPYDESK_HOME: Ray puts sockets here, and a socket's path may have only about 100 characters.
+    scratch = Path(tempfile.mkdtemp(prefix="cd-", dir=None if len(tempfile.gettempdir()) < 20 else "/tmp"))
+    others = set(psutil.Process().children(recursive=True))
+    try:
+        with private_home(scratch / "home"):
+            ray.init(
+                "local",
+                num_cpus=min_cpus if min_cpus > cores() else None,
+                object_store_memory=_OBJECT_STORE_BYTES,
+                include_dashboard=False,
+                _temp_dir=str(scratch),
+                **_QUIET,
+            )
+        _stop_on_sigterm()
+        yield
+    finally:
+        with _uninterrupted():
+            ours = set(psutil.Process().children(recursive=True)) - others
+            ray.shutdown()
+            _end(ours)
+            _keep_logs(scratch / "session_latest" / "logs")
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def private_home(folder: Path) -> Iterator[None]:
+    """Give processes started in this block a HOME that has `ray_bootstrap_config.yaml`.
+
+    Only that file stops a Ray head from probing cloud metadata addresses. The rest of the folder links
+    to the real home, so credentials and caches stay reachable and nothing is written there.
+    """
+    folder.mkdir()
+    (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+    with suppress(OSError, RuntimeError):  # a service account may have no home
+        for entry in Path.home().iterdir():
+            if entry.name not in ("ray_bootstrap_config.yaml", ".ray"):  # Ray keeps this run's token in .ray
+                (folder / entry.name).symlink_to(entry)
+    real = os.environ.get("HOME")
+    os.environ["HOME"] = str(folder)
+    try:
+        yield
+    finally:
+        if real is None:
+            del os.environ["HOME"]
+        else:
+            os.environ["HOME"] = real
+
+
+def _stop_on_sigterm() -> None:
+    """Ray installs a handler that exits at once. Unwinding, as Ctrl-C does, lets every clean-up run."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+
+def _end(processes: set[psutil.Process]) -> None:
+    """`ray.shutdown` does not wait for workers, which would outlive us by a few seconds."""
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(list(processes), timeout=1)
+
+
+def _keep_logs(logs: Path) -> None:
+    with suppress(OSError):
+        kept = environment.home() / "ray-logs"
+        shutil.rmtree(kept, ignore_errors=True)
+        shutil.copytree(logs, kept)

@@ -1,0 +1,52 @@
+"""Runs the Ray Serve application for as long as a block lasts."""
+
+import logging
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import ray.serve
+
+from modeling.bundle import Bundle, Kind
+from serve.deployment import application
+from serve.models import absolute_reference
+from workflows import environment
+from workflows.errors import InputError, RunError
+from workflows.ray_session import ray_session
+
+_APPLICATION = "copydesk"
+
+
+@contextmanager
+def serving(served: Mapping[Kind, str], host: str, port: int) -> Iterator[str]:
+    """Yields the server's URL once every model is loaded."""
+    models = environment.models()
+    for kind, model in served.items():  # found out here, a mistake is one line and not a replica's traceback
+        Bundle.open(models.locate(model).require(kind).folder)
+    if environment.ray_address() is None:
+        _require_free(host, port)
+    absolute = {kind: absolute_reference(model) for kind, model in served.items()}
+    with ray_session():
+        logging.getLogger("ray.serve").disabled = True
+        quiet = {"log_level": "WARNING", "enable_access_log": False}
+        ray.serve.start(http_options={"host": host, "port": port}, logging_config=quiet)
+        try:
+            try:
+                ray.serve.run(application(models, absolute), name=_APPLICATION, logging_config=quiet)
+            except RuntimeError as error:
+                raise RunError(f"The models did not start: {error}") from error
+            yield f"http://{host}:{port}"
+        finally:
+            ray.serve.delete(_APPLICATION)  # lets requests in flight finish
+
+
+def _require_free(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --port or --host.") from None
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

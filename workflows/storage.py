@@ -1,0 +1,143 @@
+"""A file or folder, on this machine or at any URI that pyarrow opens."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import fs
+
+from workflows.errors import InputError
+
+BLOCK_BYTES = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class Location:
+    filesystem: fs.FileSystem
+    path: str
+    label: str  # as the user wrote it, without credentials
+
+    @classmethod
+    def parse(cls, text: str | Path) -> Location:
+        text = str(text)
+        if "://" not in text:
+            return cls(fs.LocalFileSystem(), str(Path(text).expanduser().resolve()), text.rstrip("/") or "/")
+        label = re.sub(r"//.*@", "//", text).partition("?")[0].rstrip("/")
+        try:
+            filesystem, path = fs.FileSystem.from_uri(text)
+        except (pa.ArrowException, OSError) as error:
+            reason = str(error).replace(text, label)
+            raise InputError(f"Cannot open {label}: {reason}. Check the address and your credentials.") from None
+        return cls(filesystem, path.rstrip("/"), label)
+
+    def __str__(self) -> str:
+        return self.label
+
+    def __truediv__(self, name: str) -> Location:
+        return self.plus(f"/{name}")
+
+    def plus(self, ending: str) -> Location:
+        return replace(self, path=self.path + ending, label=self.label + ending)
+
+    def minus(self, ending: str) -> Location:
+        return replace(self, path=self.path.removesuffix(ending), label=self.label.removesuffix(ending))
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Location:
+        return replace(self, path=self.path.rpartition("/")[0], label=self.label.rpartition("/")[0] or ".")
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.filesystem, fs.LocalFileSystem)
+
+    def is_file(self) -> bool:
+        return self._info().type == fs.FileType.File
+
+    def is_folder(self) -> bool:
+        return self._info().type == fs.FileType.Directory
+
+    def size(self) -> int:
+        return self._info().size
+
+    def _info(self) -> fs.FileInfo:
+        with self._reading():
+            return self.filesystem.get_file_info(self.path)
+
+    def children(self) -> list[Location]:
+        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return [self / name for name in sorted(info.base_name for info in found)]
+
+    def open(self) -> pa.NativeFile:
+        with self._reading():
+            return self.filesystem.open_input_file(self.path)
+
+    def read(self, start: int = 0, end: int | None = None) -> bytes:
+        with self.open() as file, self._reading():
+            return file.read_at((file.size() if end is None else end) - start, start)
+
+    def blocks(self) -> Iterator[bytes]:
+        with self.open() as file, self._reading():
+            yield from iter(lambda: file.read(BLOCK_BYTES), b"")
+
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for block in self.blocks():
+            digest.update(block)
+        return digest.hexdigest()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise InputError(f"{self} does not exist. Check the path.") from None
+        except OSError as error:
+            raise InputError(f"Cannot read {self}: {error}. Check the path and your permissions.") from None
+
+    @contextmanager
+    def create(self) -> Iterator[pa.NativeFile]:
+        """The file appears whole or not at all."""
+        if self.is_local:
+            self.filesystem.create_dir(self.parent.path)
+        draft = f"{self.parent.path}/.{self.name}.{uuid.uuid4().hex[:8]}.part"
+        try:
+            with self.filesystem.open_output_stream(draft, compression=None) as file:
+                yield file
+            self.filesystem.move(draft, self.path)
+        except BaseException:
+            with suppress(OSError):
+                self.filesystem.delete_file(draft)
+            raise
+
+    def write(self, content: bytes) -> None:
+        with self.create() as file:
+            file.write(content)
+
+    def download(self, target: Path) -> None:
+        if self.is_folder():
+            target.mkdir(parents=True, exist_ok=True)
+            for child in self.children():
+                if not child.name.startswith("."):  # another run's unfinished write
+                    child.download(target / child.name)
+        else:
+            with target.open("wb") as file:
+                file.writelines(self.blocks())
+
+    def upload(self, folder: Path) -> None:
+        for path in folder.iterdir():
+            (self / path.name).write(path.read_bytes())
+
+    def remove(self) -> None:
+        if self.is_folder():
+            self.filesystem.delete_dir(self.path)

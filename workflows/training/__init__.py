@@ -1,0 +1,1 @@
+"""From prepared shards, through Ray Train, to a registered model."""
