@@ -13,6 +13,7 @@ from ray.serve.handle import DeploymentHandle
 
 from modeling.bundle import Kind
 from serve.errors import RequestError
+from serve.facts import KnowledgeUse
 from serve.http import BackendUnavailableError, create_app
 from serve.models import Models
 from serve.schemas import ModelCard
@@ -24,11 +25,11 @@ _OPTIONS: dict[str, Any] = {"max_ongoing_requests": 4 * _MAX_BATCH, "ray_actor_o
 
 
 class ModelReplica:
-    def __init__(self, models: Models, model: str) -> None:
+    def __init__(self, models: Models, model: str, knowledge: KnowledgeUse) -> None:
         from serve.predictors import load_predictor  # the gateway shares this module, and needs no torch
 
         located = models.locate(model)
-        self._predictor: Any = load_predictor(located.folder, located.identity)
+        self._predictor: Any = load_predictor(located.folder, located.identity, knowledge)
         self._predictor.warm_up()
 
     async def card(self) -> ModelCard:
@@ -78,9 +79,9 @@ class Gateway:
         return create_app(self._backends)
 
 
-def application(models: Models, served: Mapping[Kind, str]) -> ray.serve.Application:
+def application(models: Models, served: Mapping[Kind, str], knowledge: KnowledgeUse) -> ray.serve.Application:
     replicas = {
-        str(kind): ray.serve.deployment(ModelReplica, name=kind, **_OPTIONS).bind(models, model)
+        str(kind): ray.serve.deployment(ModelReplica, name=kind, **_OPTIONS).bind(models, model, knowledge)
         for kind, model in served.items()
     }
     return ray.serve.deployment(ray.serve.ingress()(Gateway), name="gateway", **_OPTIONS).bind(**replicas)

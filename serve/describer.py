@@ -6,7 +6,6 @@ import torch
 from safetensors.torch import load_file
 
 from knowledge.entries import Entry
-from knowledge.store import Store
 from modeling import bundle as files
 from modeling.bundle import Bundle
 from modeling.kobe.config import DecodeConfig, KobeConfig
@@ -15,14 +14,14 @@ from modeling.kobe.model import Kobe
 from modeling.kobe.tokenizer import TextTokenizer
 from modeling.kobe.variants import generate_variants
 from serve.errors import RequestError
-from serve.facts import FactFinder
+from serve.facts import FactFinder, KnowledgeUse
 from serve.schemas import DescribeRequest, DescribeResponse, Description, Fact, ModelCard, ModelId
 
 
 class Describer:
     request_type = DescribeRequest
 
-    def __init__(self, bundle: Bundle, identity: ModelId, device: torch.device, knowledge: Store | None = None) -> None:
+    def __init__(self, bundle: Bundle, identity: ModelId, device: torch.device, knowledge: KnowledgeUse) -> None:
         self.identity = identity
         stored = bundle.json(files.CONFIG)
         config, self._decode = KobeConfig(**stored["model"]), DecodeConfig(**stored["decode"])
@@ -39,8 +38,12 @@ class Describer:
     def card(self) -> ModelCard:
         return ModelCard(**self.identity.model_dump(), kind="kobe", **vars(self._labels))
 
-    def warm_up(self) -> None:
-        self.answer([DescribeRequest(title="热身")])
+    def knowledge_fingerprint(self) -> str | None:
+        return self._finder.fingerprint() if self._finder else None
+
+    def warm_up(self) -> list[str]:
+        """Loads what the first request would, and gives the warnings that it would get."""
+        return self._facts(["热身"], None)[1]
 
     def check(self, request: DescribeRequest) -> None:
         """Refuse a label that the model does not know. `answer` alone replaces it, and warns."""

@@ -1,14 +1,28 @@
-"""Finds the knowledge that a KOBE bundle was trained with."""
+"""Finds the knowledge that a KOBE bundle was trained with, or the knowledge that the user gives instead."""
 
-from dataclasses import asdict, dataclass
+import time
+from dataclasses import dataclass
+from pathlib import Path
 
+from knowledge.address import Address
+from knowledge.elastic import HURRIED, PATIENT, Connection, Patience
 from knowledge.embedded import EmbeddedStore
 from knowledge.entries import Entry
+from knowledge.errors import KnowledgeError, StoreUnavailableError
 from knowledge.retrieval import Retriever
+from knowledge.served import ServedStore
 from knowledge.store import Store, StoreInfo
 from knowledge.words import WordCounts
 from modeling import bundle as files
 from modeling.bundle import Bundle
+
+_REST_AFTER_FAILURE_S = 5  # so that a dead server does not add its timeout to every request
+
+KnowledgePlace = Address | Path  # a server, or an embedded store's file
+
+
+def open_store(place: KnowledgePlace, patience: Patience) -> EmbeddedStore | ServedStore:
+    return EmbeddedStore(place) if isinstance(place, Path) else ServedStore(Connection(place, patience))
 
 
 @dataclass(frozen=True)
@@ -17,31 +31,67 @@ class KnowledgeRecord:
 
     store: StoreInfo
     word_counts: WordCounts
-
-    def to_json(self) -> dict[str, object]:
-        return asdict(self)
+    url: str | None  # without credentials; None when the store is in the bundle
+    index: str | None
 
     @classmethod
-    def of(cls, bundle: Bundle) -> "KnowledgeRecord | None":
+    def of_store(cls, store: Store, word_counts: WordCounts) -> "KnowledgeRecord":
+        where = (str(store.address), store.index) if isinstance(store, ServedStore) else (None, None)
+        return cls(store.info, word_counts, *where)
+
+    @classmethod
+    def of_bundle(cls, bundle: Bundle) -> "KnowledgeRecord | None":
         if not bundle.has(files.KNOWLEDGE):
             return None
         stored = bundle.json(files.KNOWLEDGE)
-        return cls(StoreInfo(**stored["store"]), WordCounts(**stored["word_counts"]))
+        return cls(StoreInfo(**stored["store"]), WordCounts(**stored["word_counts"]), stored["url"], stored["index"])
+
+
+@dataclass(frozen=True)
+class KnowledgeUse:
+    place: KnowledgePlace | None = None  # None: the model's own
+    required: bool = False  # a batch job fails without its knowledge; a request is answered without it
 
 
 class FactFinder:
-    def __init__(self, bundle: Bundle, limit: int, override: Store | None) -> None:
-        record = KnowledgeRecord.of(bundle)
-        store = override or (record and EmbeddedStore(bundle.folder / files.KNOWLEDGE_STORE))
-        self._retriever = Retriever(store, record.word_counts if record else None, limit) if store else None
+    def __init__(self, bundle: Bundle, limit: int, use: KnowledgeUse) -> None:
+        self._record, self._limit, self._required = KnowledgeRecord.of_bundle(bundle), limit, use.required
+        self._place = use.place
+        if self._place is None and (record := self._record):
+            self._place = Address.parse(record.url) if record.url else bundle.folder / files.KNOWLEDGE_STORE
+        self._retriever: Retriever | None = None
+        self._failure, self._resting_until = "", 0.0
 
     @property
     def has_store(self) -> bool:
-        return self._retriever is not None
+        return self._place is not None
+
+    def fingerprint(self) -> str | None:
+        return self._connect(self._place).store.info.fingerprint if self._place else None
 
     def find(self, titles: list[str]) -> tuple[list[list[Entry]], list[str]]:
         """Each title's facts, and what the caller should be warned of."""
-        if self._retriever is None:
-            warning = "Written without knowledge: this model was trained on .fact files. Give it --knowledge."
-            return [[] for _ in titles], [warning]
-        return self._retriever.retrieve(titles), []
+        if self._place is None:
+            self._failure = "this model was trained on .fact files. Give it --knowledge."
+        elif time.monotonic() >= self._resting_until:
+            try:
+                retriever = self._retriever = self._retriever or self._connect(self._place)
+                return retriever.retrieve(titles), self._mismatch(retriever.store.info)
+            except (StoreUnavailableError, KnowledgeError) as error:
+                if self._required:
+                    raise
+                self._retriever, self._failure = None, str(error)
+                self._resting_until = time.monotonic() + _REST_AFTER_FAILURE_S
+        return [[] for _ in titles], [f"Written without knowledge: {self._failure}"]
+
+    def _connect(self, place: KnowledgePlace) -> Retriever:
+        store = open_store(place, PATIENT if self._required else HURRIED)
+        return Retriever(store, self._record.word_counts if self._record else None, self._limit)
+
+    def _mismatch(self, used: StoreInfo) -> list[str]:
+        if self._record is None or (trained := self._record.store) == used:
+            return []
+        return [
+            f"The model was trained with other knowledge ({trained.fingerprint[:8]}, {trained.entities:,} entities) "
+            f"than it is using ({used.fingerprint[:8]}, {used.entities:,}). Train again to match them."
+        ]

@@ -44,6 +44,11 @@ class Located:
     identity: ModelId
     kind: Kind
 
+    @property
+    def reference(self) -> str:
+        """Names exactly this model, from any working folder."""
+        return str(self.folder) if self.identity.version is None else f"{self.identity.name}/{self.identity.version}"
+
     def require(self, kind: Kind) -> "Located":
         if self.kind != kind:
             raise UnknownModelError(

@@ -4,18 +4,18 @@ from pathlib import Path
 
 import torch
 
-from knowledge.store import Store
 from modeling.bundle import Bundle
 from serve.describer import Describer
+from serve.facts import KnowledgeUse
 from serve.recommender import Recommender
 from serve.schemas import ModelId
 
 Predictor = Recommender | Describer
 
 
-def load_predictor(folder: Path, identity: ModelId, knowledge: Store | None = None) -> Predictor:
+def load_predictor(folder: Path, identity: ModelId, knowledge: KnowledgeUse | None = None) -> Predictor:
     bundle = Bundle.open(folder)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     if bundle.kind == "nrms":
         return Recommender(bundle, identity, device)
-    return Describer(bundle, identity, device, knowledge)
+    return Describer(bundle, identity, device, knowledge or KnowledgeUse())

@@ -37,8 +37,9 @@ class Recommender:
         """A ranker for a click log, which brings its own articles and may have edited known ones."""
         return Ranker(self._ranker.model, self._ranker.tokenizer, self._ranker.catalogue.updated(ids, titles))
 
-    def warm_up(self) -> None:
+    def warm_up(self) -> list[str]:
         self._ranker.encode()
+        return []
 
     def check(self, request: RecommendRequest) -> None:
         """Every well-formed request can be answered: unknown ids are reported, not refused."""

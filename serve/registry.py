@@ -27,7 +27,18 @@ _KIND_TAG = "copydesk.kind"
 _BUNDLE = "artifacts/bundle"
 _MISSING = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # the second is how MLflow reports no alias
 # A logged model carries copydesk's own code, so it needs only these.
-_PREDICTOR_NEEDS = ("mlflow", "numpy", "pandas", "pydantic", "rjieba", "safetensors", "tokenizers", "torch")
+_PREDICTOR_NEEDS = (
+    "mlflow",
+    "numpy",
+    "pandas",
+    "pydantic",
+    "rjieba",
+    "safetensors",
+    "tokenizers",
+    "torch",
+    "elasticsearch",
+    "opensearch-py",
+)
 
 
 @dataclass(frozen=True)

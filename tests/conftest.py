@@ -1,4 +1,5 @@
 import os
+import uuid
 
 import pytest
 from hypothesis import settings
@@ -75,3 +76,19 @@ def cli(capsys):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def search_url():
+    """A name of its own on the real server, cleared away afterwards."""
+    from knowledge.address import Address
+    from knowledge.elastic import PATIENT, Connection
+    from tests.support import missing_service
+
+    if not (server := os.environ.get("COPYDESK_TEST_SEARCH_URL")):
+        missing_service("no search server: set COPYDESK_TEST_SEARCH_URL, or run under .ci/with-opensearch")
+    alias = f"copydesk-test-{uuid.uuid4().hex[:8]}"
+    yield f"{server.rstrip('/')}/{alias}"
+    connection = Connection(Address.parse(server), PATIENT)
+    for index in connection.request("GET", f"/{alias}*/_alias"):
+        connection.request("DELETE", f"/{index}")

@@ -95,3 +95,8 @@ def write_log(folder, impressions, titles):
         for at, (history, shown) in enumerate(impressions)
     )
     return write(folder / "behaviors.tsv", *lines).parent
+
+
+def missing_service(reason):
+    """A developer may skip the tests that need a real server. CI may not."""
+    (pytest.fail if os.environ.get("COPYDESK_TEST_REQUIRE_SERVICES") else pytest.skip)(reason)

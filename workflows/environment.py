@@ -2,8 +2,12 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from serve.models import Models
+
+if TYPE_CHECKING:
+    from workflows.storage import Location
 
 _LIBRARY_DEFAULTS = {
     # Nothing phones home.
@@ -39,6 +43,13 @@ def set_library_defaults() -> None:
 
 def home() -> Path:
     return Path(os.environ.get("COPYDESK_HOME") or ".copydesk").expanduser().resolve()
+
+
+def storage() -> "Location":
+    """Where prepared data, checkpoints and unfinished predictions go. On a cluster, every node must reach it."""
+    from workflows.storage import Location  # pyarrow would slow `--help`
+
+    return Location.parse(os.environ.get("COPYDESK_STORAGE") or home())
 
 
 def ray_address() -> str | None:

@@ -1,63 +1,119 @@
 """`copydesk predict`: a model's answer for every row of a data set, in input order."""
 
+import hashlib
 import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
+from modeling.manifest import MANIFEST
 from modeling.nrms.ranker import Ranker
+from serve.describer import Describer
 from serve.predictors import Predictor
-from serve.recommender import Recommender
+from workflows import environment
 from workflows.batch import describe_products, rank_impressions, ranker_for
-from workflows.console import tracked
+from workflows.console import note, tracked, warn
 from workflows.errors import InputError
-from workflows.readers.data import Data
+from workflows.loading import FoundModel
+from workflows.readers.data import Data, open_data
 from workflows.readers.lines import Chunk
 from workflows.storage import Location
 
 ENDINGS = {"nrms": ".txt", "kobe": ".jsonl"}
+SHARD_ROWS = {"nrms": 20_000, "kobe": 1000}  # the most work that an interruption can cost a worker
+_SHARDS_WITHOUT_RAY = 2
 
 
-def predict(predictor: Predictor, data: Data, output: Location) -> int:
+def predict(model: FoundModel, path: str, output: Location) -> int:
     """Write the answers, whole or not at all, and return their number."""
-    kind = predictor.card.kind
-    if not output.name.lower().endswith(ENDINGS[kind]) or output.is_folder():
-        raise InputError(f"Cannot write {kind}'s answers to {output}. Give a file that ends in {ENDINGS[kind]}.")
-    answer, rows = _Lines(predictor, data.articles), 0
-    with output.create() as file:
-        for chunk in tracked(data.rows.chunks, "Predicting", len(data.rows.chunks)):
-            lines = answer(chunk)
-            file.write("".join(f"{line}\n" for line in lines).encode())
-            rows += len(lines)
+    ending = ENDINGS[model.kind]
+    if not output.name.lower().endswith(ending) or output.is_folder():
+        raise InputError(f"Cannot write {model.kind}'s answers to {output}. Give a file that ends in {ending}.")
+    data = open_data(model.kind, path, SHARD_ROWS[model.kind])
+    answer, chunks = _Answers(model, data.articles), data.rows.chunks
+    if len(chunks) <= _SHARDS_WITHOUT_RAY:
+        return _join(map(answer, tracked(chunks, "Predicting", len(chunks))), output, model)
+    shards = _Shards(environment.storage() / "predictions" / _key(model, data), answer)
+    shards.complete(chunks)
+    rows = _join((shards.file(chunk).read() for chunk in chunks), output, model)
+    shards.folder.remove()
     return rows
 
 
+def _join(shards: Iterable[bytes], output: Location, model: FoundModel) -> int:
+    rows, warnings = 0, Counter[str]()
+    with output.create() as file:
+        for shard in shards:
+            file.write(shard)
+            rows += shard.count(b"\n")
+            if model.kind == "kobe":
+                warnings.update(warning for line in shard.splitlines() for warning in json.loads(line)["warnings"])
+    for warning, count in warnings.most_common(5):
+        warn(f"{count:,} product(s): {warning}")
+    return rows
+
+
+def _key(model: FoundModel, data: Data) -> str:
+    """Finished shards are reused only for the same model, input and knowledge."""
+    predictor = model.load()
+    knowledge = predictor.knowledge_fingerprint() if isinstance(predictor, Describer) else None
+    manifest = (model.models.locate(model.reference).folder / MANIFEST).read_text()
+    parts = [model.reference, manifest, data.digest, knowledge, SHARD_ROWS[model.kind]]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]
+
+
 @dataclass(frozen=True)
-class _Lines:
-    predictor: Predictor
+class _Answers:
+    """The lines of output for a chunk. The model is loaded by whichever process first calls this."""
+
+    model: FoundModel
     articles: pl.DataFrame
 
     @cached_property
-    def _ranker(self) -> Ranker:
-        assert isinstance(self.predictor, Recommender)
-        return ranker_for(self.predictor, self.articles)
+    def _answerer(self) -> Describer | Ranker:
+        predictor: Predictor = self.model.load()
+        return predictor if isinstance(predictor, Describer) else ranker_for(predictor, self.articles)
 
-    def __call__(self, chunk: Chunk) -> list[str]:
-        rows = chunk.read()
-        if isinstance(self.predictor, Recommender):
-            ranks = rank_impressions(self._ranker, rows).tolist()
-            return [
-                f"{name} [{','.join(map(str, each))}]" for name, each in zip(rows["impression"], ranks, strict=True)
-            ]
-        return [
-            json.dumps(
-                {
-                    "title": title,
-                    "description": answer.descriptions[0].text,
-                    **answer.model_dump(exclude={"descriptions"}),
-                },
-                ensure_ascii=False,
-            )
-            for title, answer in zip(rows["title"], describe_products(self.predictor, rows), strict=True)
-        ]
+    def __call__(self, chunk: Chunk) -> bytes:
+        return "".join(f"{line}\n" for line in self._lines(chunk.read())).encode()
+
+    def _lines(self, rows: pl.DataFrame) -> Iterator[str]:
+        if isinstance(self._answerer, Ranker):
+            for name, ranks in zip(rows["impression"], rank_impressions(self._answerer, rows).tolist(), strict=True):
+                yield f"{name} [{','.join(map(str, ranks))}]"
+        else:
+            for title, answer in zip(rows["title"], describe_products(self._answerer, rows), strict=True):
+                rest = answer.model_dump(exclude={"descriptions"})
+                yield json.dumps(
+                    {"title": title, "description": answer.descriptions[0].text, **rest}, ensure_ascii=False
+                )
+
+
+@dataclass(frozen=True)
+class _Shards:
+    folder: Location
+    answer: _Answers
+
+    def file(self, chunk: Chunk) -> Location:
+        return self.folder / f"{chunk.index:07}"
+
+    def complete(self, chunks: list[Chunk]) -> None:
+        finished = {file.name for file in self.folder.children()}
+        missing = [chunk for chunk in chunks if self.file(chunk).name not in finished]
+        if len(missing) < len(chunks):
+            note(f"Carrying on: {len(chunks) - len(missing):,} of {len(chunks):,} shards are already done.")
+        for chunk in tracked(missing, "Checking", len(missing)):  # a bad line should not turn up hours in
+            chunk.read()
+        if missing:
+            from workflows.ray_map import map_in_ray  # small inputs never pay for importing Ray
+            from workflows.ray_session import ray_session
+
+            with ray_session():
+                for _ in map_in_ray(self._write, missing, "Predicting", stateful=True, use_gpus=True):
+                    pass
+
+    def _write(self, chunk: Chunk) -> None:
+        self.file(chunk).write(self.answer(chunk))

@@ -41,7 +41,8 @@ def cores() -> int:
 @contextmanager
 def _joined(address: str) -> Iterator[None]:
     try:
-        ray.init(address, **_QUIET)
+        with _muted():
+            ray.init(address, **_QUIET)
     except (ConnectionError, ValueError) as error:
         raise RunError(f"Cannot join Ray at {address}: {error}\nFix RAY_ADDRESS, or unset it to run locally.") from None
     try:
@@ -58,7 +59,7 @@ def _local(min_cpus: int) -> Iterator[None]:
     scratch = Path(tempfile.mkdtemp(prefix="cd-", dir=None if len(tempfile.gettempdir()) < 20 else "/tmp"))
     others = set(psutil.Process().children(recursive=True))
     try:
-        with private_home(scratch / "home"):
+        with private_home(scratch / "home"), _muted():
             ray.init(
                 "local",
                 num_cpus=min_cpus if min_cpus > cores() else None,
@@ -100,6 +101,21 @@ def private_home(folder: Path) -> Iterator[None]:
             del os.environ["HOME"]
         else:
             os.environ["HOME"] = real
+
+
+@contextmanager
+def _muted() -> Iterator[None]:
+    """Ray's C++ core greets on both streams as it starts, which would spoil `--json`."""
+    saved = {stream: os.dup(stream) for stream in (1, 2)}
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            for stream in saved:
+                os.dup2(nowhere.fileno(), stream)
+        yield
+    finally:
+        for stream, copy in saved.items():
+            os.dup2(copy, stream)
+            os.close(copy)
 
 
 def _stop_on_sigterm() -> None:

@@ -7,22 +7,33 @@ from contextlib import contextmanager
 
 import ray.serve
 
-from modeling.bundle import Bundle, Kind
+from modeling.bundle import Kind
 from serve.deployment import application
+from serve.describer import Describer
+from serve.facts import KnowledgeUse
 from serve.models import absolute_reference
 from workflows import environment
+from workflows.console import warn
 from workflows.errors import InputError, RunError
+from workflows.loading import FoundModel
 from workflows.ray_session import ray_session
 
 _APPLICATION = "copydesk"
 
 
 @contextmanager
-def serving(served: Mapping[Kind, str], host: str, port: int) -> Iterator[str]:
+def serving(served: Mapping[Kind, str], host: str, port: int, knowledge: str | None = None) -> Iterator[str]:
     """Yields the server's URL once every model is loaded."""
-    models = environment.models()
+    if knowledge and "kobe" not in served:
+        raise InputError("--knowledge is for a KOBE model. Give --kobe MODEL too, or leave it out.")
+    models, use = environment.models(), KnowledgeUse()
     for kind, model in served.items():  # found out here, a mistake is one line and not a replica's traceback
-        Bundle.open(models.locate(model).require(kind).folder)
+        found = FoundModel.find(model, kind, knowledge if kind == "kobe" else None, batch=False)
+        predictor = found.load()
+        if isinstance(predictor, Describer):
+            use = found.knowledge
+            for warning in predictor.warm_up():
+                warn(warning)
     if environment.ray_address() is None:
         _require_free(host, port)
     absolute = {kind: absolute_reference(model) for kind, model in served.items()}
@@ -32,7 +43,7 @@ def serving(served: Mapping[Kind, str], host: str, port: int) -> Iterator[str]:
         ray.serve.start(http_options={"host": host, "port": port}, logging_config=quiet)
         try:
             try:
-                ray.serve.run(application(models, absolute), name=_APPLICATION, logging_config=quiet)
+                ray.serve.run(application(models, absolute, use), name=_APPLICATION, logging_config=quiet)
             except RuntimeError as error:
                 raise RunError(f"The models did not start: {error}") from error
             yield f"http://{host}:{port}"

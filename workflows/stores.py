@@ -1,27 +1,68 @@
-"""Opens what `--knowledge` names."""
+"""Opens what `--knowledge` names, and loads dumps into a server."""
 
+import hashlib
 import tempfile
+from functools import partial
 from pathlib import Path
 
+from knowledge.address import Address, is_server
+from knowledge.elastic import PATIENT, Connection
 from knowledge.embedded import EmbeddedStore
+from knowledge.publish import current_indexes, publish
+from knowledge.served import ServedStore
 from knowledge.store import FORMAT
+from serve.facts import KnowledgePlace, open_store
 from workflows import environment
-from workflows.console import note
+from workflows.console import note, progress_bar
 from workflows.errors import InputError
-from workflows.readers.dumps import read_entries
-from workflows.storage import Location
+from workflows.readers.dumps import Dump
 
 
-def open_knowledge(place: str) -> EmbeddedStore:
-    """A dump becomes an embedded store the first time it is seen."""
-    dump = Location.parse(place)
-    path = environment.home() / "knowledge" / f"{dump.digest()[:24]}-{FORMAT}.sqlite"
+def locate_knowledge(place: str) -> KnowledgePlace:
+    """A server's address, or the file of an embedded store, which a dump becomes when it is first seen."""
+    if is_server(place):
+        return Address.parse(place)
+    dump = Dump.find(place)
+    digest = hashlib.sha256("".join(file.digest() for file in dump.files).encode()).hexdigest()
+    path = environment.home() / "knowledge" / f"{digest[:24]}-{FORMAT}.sqlite"
     if not path.exists():
-        note(f"Building a knowledge store from {dump}.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            built = EmbeddedStore.build(Path(scratch) / path.name, read_entries(dump))
-            if not built.info.entities:
-                raise InputError(f"{dump} has no abstracts. Give CN-DBpedia triples with the predicate BaiduCARD.")
-            built.path.replace(path)
-    return EmbeddedStore(path)
+        with _scratch() as scratch:
+            _build(dump, Path(scratch) / path.name).path.replace(path)
+    return path
+
+
+def open_knowledge(place: str) -> EmbeddedStore | ServedStore:
+    return open_store(locate_knowledge(place), PATIENT)
+
+
+def index_dump(path: str, aliases: str | None, url: str) -> ServedStore:
+    """A dump is in no order, so senses and aliases are first gathered under their mentions on local disk."""
+    dump, connection = Dump.find(path, aliases), Connection(Address.parse(url), PATIENT)
+    current_indexes(connection)  # a wrong address or password is found before the long read
+    with _scratch() as scratch:
+        staged = _build(dump, Path(scratch) / "staged.sqlite")
+        note(f"Loading {staged.info.entities:,} entities into {connection.address}.")
+        with progress_bar() as bar:
+            task = bar.add_task("Indexing", total=staged.count_mentions(), detail="")
+            return publish(staged, connection, partial(bar.advance, task))
+
+
+def _scratch() -> tempfile.TemporaryDirectory:
+    folder = environment.home() / "knowledge"
+    folder.mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryDirectory(dir=folder)
+
+
+def _build(dump: Dump, path: Path) -> EmbeddedStore:
+    note(f"Reading {dump.abstracts}" + (f", with the aliases in {dump.mentions}." if dump.mentions else "."))
+    with progress_bar() as bar:
+        advance = partial(
+            bar.advance, bar.add_task("Reading", total=sum(file.size() for file in dump.files), detail="")
+        )
+        store = EmbeddedStore.build(path, dump.entries(advance), dump.aliases(advance))
+    if not store.info.entities:
+        raise InputError(
+            f"{dump.abstracts} has no abstracts. Give triples with the predicate BaiduCARD, OwnThink's CSV, "
+            "entity<TAB>text lines, or a table with the columns entity and text."
+        )
+    return store

@@ -1,5 +1,6 @@
 """Whole commands with nothing configured: a local Ray, MLflow on SQLite and the embedded store."""
 
+import json
 import socketserver
 import subprocess
 import sys
@@ -12,8 +13,9 @@ import mlflow
 import psutil
 import pytest
 
-from tests.processes import Command
+from tests.processes import Command, wait_until
 from tests.support import ask, write, write_log
+from workflows.demo.shop import unseen_brands
 from workflows.ray_session import private_home
 from workflows.serving import free_port
 
@@ -143,3 +145,21 @@ def test_rays_private_home_reaches_the_users_files_and_adds_none(tmp_path, monke
         seen = subprocess.check_output("cat ~/ray_bootstrap_config.yaml ~/.aws/credentials", shell=True, text=True)
     assert seen == "{}\nsecret\n"
     assert [path.name for path in Path.home().iterdir()] == [".aws"]
+
+
+def test_a_large_predict_keeps_input_order_and_carries_on_after_ctrl_c(tmp_path, home, kobe_bundle, describer):
+    titles = [f"{brand} red cap" for brand in unseen_brands()] * 300
+    arguments = ["predict", kobe_bundle, "--data", write(tmp_path / "raw", *titles), "--output", "out.jsonl"]
+    with Command(tmp_path, *arguments) as first:
+        wait_until(lambda: list(home.glob("predictions/*/0000000")), "the first shard")
+        first.press_ctrl_c()
+        assert (first.outcome().code, (tmp_path / "out.jsonl").exists()) == (130, False)
+    (shard,) = home.glob("predictions/*/0000000")
+    shard.write_text(shard.read_text().replace('"description"', '"kept": true, "description"'))
+    with Command(tmp_path, *arguments) as second:
+        assert "Carrying on" in second.outcome().err
+    rows = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    expected = [ask(describer, title=title).descriptions[0].text for title in titles[:40]] * 300
+    assert [(row["title"], row["description"]) for row in rows] == list(zip(titles, expected, strict=True))
+    assert sum("kept" in row for row in rows) == 1000
+    assert not list(home.glob("predictions/*"))

@@ -25,6 +25,7 @@ for command in (
 ):
     app.command()(command)
 app.command()(running.serve)
+app.command()(training.index)
 app.add_typer(models.app, name="models")
 
 

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from modeling.bundle import Kind
-from workflows import environment
 from workflows.cli.options import AsJson, DataPath, Knowledge, Model
 from workflows.cli.output import print_json, print_scores, print_table, stdout_reserved
 from workflows.console import note, warn
 from workflows.errors import InputError
 
 if TYPE_CHECKING:
-    from serve.predictors import Predictor
+    from workflows.loading import FoundModel
 
 
 def evaluate(model: Model, data: DataPath, knowledge: Knowledge = None, as_json: AsJson = False) -> None:
@@ -22,7 +21,7 @@ def evaluate(model: Model, data: DataPath, knowledge: Knowledge = None, as_json:
     from workflows.readers.data import open_data
 
     with stdout_reserved():
-        predictor = _load(model, knowledge)
+        predictor = _find(model, None, knowledge, batch=True).load()
         report = evaluate(predictor, open_data(predictor.card.kind, data))
     for warning in report.warnings:
         warn(warning)
@@ -41,12 +40,11 @@ def predict(
 ) -> None:
     """Answer every row of a data set, in order. Labels are not needed."""
     from workflows.predict import predict
-    from workflows.readers.data import open_data
     from workflows.storage import Location
 
     with stdout_reserved():
-        predictor, target = _load(model, knowledge), Location.parse(output)
-        rows = predict(predictor, open_data(predictor.card.kind, data), target)
+        target = Location.parse(output)
+        rows = predict(_find(model, None, knowledge, batch=True), data, target)
     if as_json:
         print_json({"rows": rows, "output": str(target)})
     else:
@@ -61,7 +59,7 @@ def recommend(
 ) -> None:
     """Recommend articles to one reader."""
     ids = [article.strip() for article in history.split(",") if article.strip()]
-    answer = _answer(_load(model, kind="nrms"), history=ids, n=count)
+    answer = _answer(_find(model, "nrms", batch=False).load(), history=ids, n=count)
     if as_json:
         return print_json(answer.model_dump())
     if answer.unknown_ids:
@@ -82,7 +80,7 @@ def describe(
     as_json: AsJson = False,
 ) -> None:
     """Write descriptions of one product."""
-    predictor = _load(model, knowledge, kind="kobe")
+    predictor = _find(model, "kobe", knowledge, batch=False).load()
     answer = _answer(predictor, title=title, aspect=aspect, user_category=user_category, n=count, seed=seed)
     if as_json:
         return print_json(answer.model_dump())
@@ -93,14 +91,10 @@ def describe(
     return print("\n".join(description.text for description in answer.descriptions))
 
 
-def _load(model: str, knowledge: str | None = None, kind: Kind | None = None) -> "Predictor":
-    located = environment.models().locate(model)
-    located.require("kobe" if knowledge else kind or located.kind)
+def _find(model: str, kind: Kind | None = None, knowledge: str | None = None, *, batch: bool) -> "FoundModel":
+    from workflows.loading import FoundModel
 
-    from serve.predictors import load_predictor
-    from workflows.stores import open_knowledge
-
-    return load_predictor(located.folder, located.identity, open_knowledge(knowledge) if knowledge else None)
+    return FoundModel.find(model, kind, knowledge, batch=batch)
 
 
 def _answer(predictor: Any, **fields: Any) -> Any:

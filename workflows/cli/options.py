@@ -9,4 +9,6 @@ Model = Annotated[
 ]
 DataPath = Annotated[str, Option("--data", metavar="PATH", help="A MIND folder, or TaoDescribe's stem or raw file.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Knowledge = Annotated[str | None, Option(metavar="FILE", help="KOBE: a CN-DBpedia dump to retrieve facts from.")]
+Knowledge = Annotated[
+    str | None, Option(metavar="FILE|URL", help="KOBE: a knowledge dump, or a server that `index` has loaded.")
+]

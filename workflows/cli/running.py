@@ -8,7 +8,7 @@ from typer import Option
 from modeling.bundle import Kind
 from serve.models import CHAMPION
 from workflows import environment
-from workflows.cli.options import AsJson
+from workflows.cli.options import AsJson, Knowledge
 from workflows.cli.output import print_json, stdout_reserved
 from workflows.console import note
 from workflows.errors import InputError
@@ -17,6 +17,7 @@ from workflows.errors import InputError
 def serve(
     nrms: Annotated[str | None, Option(metavar="MODEL", help="The model behind /v1/recommend.")] = None,
     kobe: Annotated[str | None, Option(metavar="MODEL", help="The model behind /v1/describe.")] = None,
+    knowledge: Knowledge = None,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535)] = 8000,
 ) -> None:
@@ -26,7 +27,7 @@ def serve(
 
     from workflows.serving import serving
 
-    with stdout_reserved(), serving(served, host, port) as url:
+    with stdout_reserved(), serving(served, host, port, knowledge) as url:
         note(f"Serving {' and '.join(served.values())} at {url}. Try {url}/docs; stop with Ctrl-C.")
         threading.Event().wait()
 

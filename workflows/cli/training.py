@@ -1,4 +1,4 @@
-"""`train`."""
+"""`train` and `index`."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -51,3 +51,19 @@ def train(
     return print(
         f"Registered {trained.name}/{trained.version} (epoch {trained.best_epoch} of {trained.epochs}), {role}."
     )
+
+
+def index(
+    dump: Annotated[str, Argument(metavar="DUMP", help="Triples, OwnThink's CSV or a table; plain, gzip or zip.")],
+    url: Annotated[str, Option("--url", metavar="URL", help="http://HOST:9200, or that and /NAME.")],
+    m2e: Annotated[str | None, Option("--m2e", metavar="FILE", help="Aliases. Default: m2e.txt beside DUMP.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Load a knowledge dump into Elasticsearch or OpenSearch. The old index answers until the new one is whole."""
+    from workflows.stores import index_dump
+
+    store = index_dump(dump, m2e, url)
+    if as_json:
+        print_json({"url": str(store.address), "index": store.index, **asdict(store.info)})
+    else:
+        print(f"Indexed {store.info.entities:,} entities. Use them with --knowledge {store.address}")

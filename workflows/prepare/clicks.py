@@ -15,7 +15,6 @@ from modeling.rows import Rows
 from workflows.config import NrmsRun
 from workflows.console import note
 from workflows.errors import InputError
-from workflows.prepare.jobs import map_in_ray
 from workflows.prepare.prepared import (
     Piece,
     Prepared,
@@ -26,6 +25,7 @@ from workflows.prepare.prepared import (
     writing,
 )
 from workflows.prepare.survey import survey
+from workflows.ray_map import map_in_ray
 from workflows.readers.data import Data
 from workflows.readers.lists import impression_rows
 from workflows.readers.mind import require_labels

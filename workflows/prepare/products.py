@@ -1,15 +1,15 @@
 """From products and knowledge to KOBE's shards: one row of tokens for each description."""
 
+import json
 import zlib
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from knowledge.embedded import EmbeddedStore
 from knowledge.retrieval import Retriever
+from knowledge.store import Store
 from knowledge.words import WordCounts
 from modeling import bundle as files
 from modeling.kobe.config import KobeConfig
@@ -17,10 +17,8 @@ from modeling.kobe.inputs import InputEncoder, Labels
 from modeling.kobe.tokenizer import EOS, NOTHING, TextTokenizer
 from modeling.manifest import write_json
 from modeling.rows import Rows
-from serve.facts import KnowledgeRecord
 from workflows.config import KobeRun
 from workflows.errors import InputError
-from workflows.prepare.jobs import map_in_ray
 from workflows.prepare.prepared import (
     Piece,
     Prepared,
@@ -31,17 +29,19 @@ from workflows.prepare.prepared import (
     writing,
 )
 from workflows.prepare.survey import survey
+from workflows.ray_map import map_in_ray
 from workflows.readers.data import Data
 from workflows.readers.taodescribe import require_descriptions
 from workflows.storage import Location
 
+WORD_COUNTS = "word_counts.json"
 MAX_SPLIT_ROWS = 5000  # every validation row is decoded every epoch
 
 _ATTRIBUTES = ("aspect", "user_category")
 
 
 def prepare_products(
-    storage: Location, config: KobeRun, train: Data, valid: Data | None, store: EmbeddedStore | None
+    storage: Location, config: KobeRun, train: Data, valid: Data | None, store: Store | None
 ) -> Prepared:
     model = config.model
     inputs = {
@@ -59,9 +59,7 @@ def prepare_products(
     return prepare_once(storage, inputs, lambda folder: _prepare(folder, config, train, valid, store))
 
 
-def _prepare(
-    folder: PreparedFolder, config: KobeRun, train: Data, valid: Data | None, store: EmbeddedStore | None
-) -> Summary:
+def _prepare(folder: PreparedFolder, config: KobeRun, train: Data, valid: Data | None, store: Store | None) -> Summary:
     sources = {"train": train, "valid": valid} if valid else {"train": train}
     surveys = dict(zip(sources, survey([data.rows for data in sources.values()], inspect_products), strict=True))
     found = surveys["train"]
@@ -71,17 +69,17 @@ def _prepare(
     titles, descriptions = sample["title"].to_list(), sample["description"].to_list()
     tokenizer = TextTokenizer.train([*dict.fromkeys(titles), *descriptions], config.model.vocabulary_size)
     labels = Labels(*(_by_frequency(found.counts, attribute) for attribute in _ATTRIBUTES))
-    record = KnowledgeRecord(store.info, WordCounts.of(titles)) if store else None
+    word_counts = WordCounts.of(titles if store else [])
+    retriever = Retriever(store, word_counts, config.model.facts) if store else None
 
-    encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), cutoff, store, record)
+    encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), cutoff, retriever)
     written = Written()
     for part in map_in_ray(encode, Piece.all_of(train, valid), "Encoding", stateful=True):
         written.add(part)
     with writing(folder.model_files) as scratch:
         tokenizer.save(scratch / files.TOKENIZER)
         write_json(scratch / files.LABELS, asdict(labels))
-        if record:
-            write_json(scratch / files.KNOWLEDGE, record.to_json())
+    (folder.training_files / WORD_COUNTS).write(json.dumps(asdict(word_counts)).encode())
     settled = {
         "has_attributes": bool(labels.aspects or labels.user_categories),
         "has_knowledge": bool(store or written.counts["with_facts"]),
@@ -158,16 +156,7 @@ class _Encoder:
     folder: PreparedFolder
     inputs: InputEncoder
     cutoff: int
-    store: EmbeddedStore | None
-    record: KnowledgeRecord | None
-
-    @cached_property
-    def _retriever(self) -> Retriever | None:
-        return (
-            Retriever(self.store, self.record.word_counts, self.inputs.config.facts)
-            if self.store and self.record
-            else None
-        )
+    retriever: Retriever | None
 
     def __call__(self, piece: Piece) -> Written:
         products = piece.chunk.read()
@@ -182,8 +171,8 @@ class _Encoder:
 
     def _encode(self, products: pl.DataFrame) -> Rows:
         titles = products["title"].to_list()
-        if self._retriever:
-            facts = [[entry.text for entry in entries] for entries in self._retriever.retrieve(titles)]
+        if self.retriever:
+            facts = [[entry.text for entry in entries] for entries in self.retriever.retrieve(titles)]
         else:
             facts = products["facts"].fill_null([]).to_list()
         rows = self.inputs.encode(titles, products["aspect"].to_list(), products["user_category"].to_list(), facts)

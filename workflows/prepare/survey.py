@@ -9,7 +9,7 @@ from functools import partial
 import polars as pl
 
 from workflows.errors import InputError
-from workflows.prepare.jobs import map_in_ray
+from workflows.ray_map import map_in_ray
 from workflows.readers.lines import Chunk, Source
 
 SAMPLE_ROWS = 60_000

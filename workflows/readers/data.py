@@ -24,11 +24,11 @@ class Data:
     articles: pl.DataFrame  # a click log's `id` and `title`; empty for products
 
 
-def open_data(kind: Kind, path: str) -> Data:
+def open_data(kind: Kind, path: str, chunk_lines: int | None = None) -> Data:
     if kind == "kobe":
-        products = open_products(path)
+        products = open_products(path, chunk_lines)
         return Data(products, products.digest, NO_ARTICLES)
-    impressions, news = open_click_log(path)
+    impressions, news = open_click_log(path, chunk_lines)
     return Data(impressions, impressions.digest + news.digest, read_articles(news))
 
 

@@ -58,9 +58,11 @@ class Source:
     chunks: list[Chunk]
 
     @classmethod
-    def of(cls, label: str, files: Sequence[Location], parse: Callable[..., pl.DataFrame]) -> "Source":
+    def of(
+        cls, label: str, files: Sequence[Location], parse: Callable[..., pl.DataFrame], chunk_lines: int | None = None
+    ) -> "Source":
         digest = hashlib.sha256(parse.__name__.encode())
-        counts, parts = zip(*(_cut(file, digest.update) for file in files), strict=True)
+        counts, parts = zip(*(_cut(file, chunk_lines or CHUNK_LINES, digest.update) for file in files), strict=True)
         if len(set(counts)) > 1:
             lengths = ", ".join(f"{file} has {count:,}" for file, count in zip(files, counts, strict=True))
             raise InputError(f"These files must have one line for each product, but {lengths}. Export them again.")
@@ -70,19 +72,19 @@ class Source:
         return cls(label, digest.hexdigest(), counts[0], chunks)
 
 
-def _cut(file: Location, see: Callable[[bytes], None]) -> tuple[int, list[Lines]]:
+def _cut(file: Location, chunk_lines: int, see: Callable[[bytes], None]) -> tuple[int, list[Lines]]:
     """The number of lines, less any blank ones at the end, and their chunks."""
     starts, offset, newlines, count, end = [0], 0, 0, 0, 0
     for block in file.blocks():
         see(block)
         breaks = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-        starts += (offset + 1 + breaks[(-newlines - 1) % CHUNK_LINES :: CHUNK_LINES]).tolist()
+        starts += (offset + 1 + breaks[(-newlines - 1) % chunk_lines :: chunk_lines]).tolist()
         if filled := len(block.rstrip(b"\r\n")):
             count, end = newlines + int(breaks.searchsorted(filled)) + 1, offset + filled
         offset, newlines = offset + len(block), newlines + len(breaks)
     see(str(offset).encode())
     bounds = [*(start for start in starts if start < end), end]
-    return count, [Lines(file, at * CHUNK_LINES, bounds[at], bounds[at + 1]) for at in range(len(bounds) - 1)]
+    return count, [Lines(file, at * chunk_lines, bounds[at], bounds[at + 1]) for at in range(len(bounds) - 1)]
 
 
 def decode(content: bytes, file: str, first_line: int) -> str:

@@ -20,7 +20,7 @@ _NEWS_FIELDS = (
 )
 
 
-def open_click_log(path: str) -> tuple[Source, Source]:
+def open_click_log(path: str, chunk_lines: int | None) -> tuple[Source, Source]:
     """The impressions and the news."""
     location = Location.parse(path)
     if location.is_file():
@@ -32,7 +32,7 @@ def open_click_log(path: str) -> tuple[Source, Source]:
     for file in (behaviors, news):
         if not file.is_file():
             raise InputError(f"{file} does not exist. A click log is a folder with behaviors.tsv and news.tsv.")
-    return Source.of(str(behaviors), [behaviors], _impressions), Source.of(str(news), [news], _news)
+    return Source.of(str(behaviors), [behaviors], _impressions, chunk_lines), Source.of(str(news), [news], _news)
 
 
 def _news(lines: Lines) -> pl.DataFrame:

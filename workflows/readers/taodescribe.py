@@ -23,16 +23,16 @@ _V1 = (".src.str", ".tgt.str")
 _CONDITION = r"^<(?<user_category>[^<>\s]{1,256})>\s*<(?<aspect>[^<>\s]{1,256})>"
 
 
-def open_products(path: str) -> Source:
+def open_products(path: str, chunk_lines: int | None) -> Source:
     """`path` is the stem of line-aligned files, one of those files, a folder with one set, or a raw file."""
     location = Location.parse(path)
     for endings, parse in ((_V2, _kobe_v2), (_V1, _kobe_v1)):
         stem = _stem(location, endings)
         if stem.plus(endings[0]).is_file():
             files = [file for file in map(stem.plus, endings) if file.is_file()]
-            return Source.of(str(stem), files, parse)
+            return Source.of(str(stem), files, parse, chunk_lines)
     if location.is_file():
-        return Source.of(str(location), [location], _raw)
+        return Source.of(str(location), [location], _raw, chunk_lines)
     raise InputError(
         f"There are no products at {location}. Give the stem of STEM.title and STEM.desc (or STEM.src.str and "
         "STEM.tgt.str), or a file of title<TAB>description lines."

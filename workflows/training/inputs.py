@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from knowledge.embedded import EmbeddedStore
+from knowledge.served import ServedStore
 from modeling.bundle import Kind
+from serve.facts import KnowledgeUse
 from workflows.config import KobeRun, NrmsRun, Override, RunConfig
 from workflows.errors import InputError
 from workflows.prepare.clicks import prepare_clicks
@@ -31,7 +33,7 @@ class Inputs:
     train: Data
     valid: Data | None
     test: Data | None
-    store: EmbeddedStore | None
+    store: EmbeddedStore | ServedStore | None
 
     @classmethod
     def open(cls, request: TrainRequest, config: RunConfig) -> "Inputs":
@@ -49,6 +51,11 @@ class Inputs:
             test,
             open_knowledge(request.knowledge) if request.knowledge and wants_knowledge else None,
         )
+
+    @property
+    def knowledge(self) -> KnowledgeUse:
+        """For scoring the new model: its record of a server has no credentials, and this does."""
+        return KnowledgeUse(self.store.address if isinstance(self.store, ServedStore) else None, required=True)
 
     def prepare(self, storage: Location, config: RunConfig) -> tuple[RunConfig, Prepared]:
         if isinstance(config, NrmsRun):

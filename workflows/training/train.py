@@ -19,7 +19,6 @@ from workflows.errors import InputError, RunError
 from workflows.evaluation import Report, evaluate, evaluate_tables
 from workflows.presets import pick_preset
 from workflows.ray_session import ray_session
-from workflows.storage import Location
 from workflows.training.bundling import make_bundle
 from workflows.training.checkpoints import fetch_newest
 from workflows.training.inputs import Inputs, TrainRequest
@@ -50,7 +49,7 @@ def train(request: TrainRequest) -> Trained:
     cluster, inputs = provisional.cluster, Inputs.open(request, provisional)
     registry = environment.models().registry()
     _check_name(registry, request.name, kind)
-    storage = Location.parse(environment.home())
+    storage = environment.storage()
     with ray_session(min_cpus=cluster.workers or 1):
         hardware = choose_hardware(cluster)
         preset = request.preset or pick_preset(kind, inputs.train.rows.lines, hardware.gpus)
@@ -70,7 +69,7 @@ def train(request: TrainRequest) -> Trained:
             watch(launch(job, hardware), run, config.train.batch_size)
             bundle, progress = _bundle(job, inputs.store, Path(scratch))
             note(f"Scoring the weights of epoch {progress.best_epoch}.")
-            predictor = load_predictor(bundle.folder, ModelId(name=request.name, version=None))
+            predictor = load_predictor(bundle.folder, ModelId(name=request.name, version=None), inputs.knowledge)
             report = _record(run, "final", evaluate_tables(predictor, prepared.valid_as_read(), "the validation data"))
             tested = _record(run, "test", evaluate(predictor, inputs.test)) if inputs.test else None
             run.log_json("config.json", asdict(config))

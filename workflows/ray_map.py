@@ -21,18 +21,24 @@ _MAX_ACTORS = 64
 
 
 def map_in_ray(
-    work: Callable[[Item], Result], items: Sequence[Item], description: str, *, stateful: bool = False
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    description: str,
+    *,
+    stateful: bool = False,
+    use_gpus: bool = False,
 ) -> Iterator[Result]:
     """`map(work, items)`, in order. Stateful work runs in a pool of actors, and keeps its caches there."""
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     ray.data.DataContext.get_current().execution_options.preserve_order = True
-    dataset: ray.data.Dataset = ray.data.from_items(
-        [{"item": pickle.dumps(item)} for item in items], override_num_blocks=len(items)
-    )
+    rows = [{"item": pickle.dumps(item)} for item in items]
+    dataset: ray.data.Dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
     if stateful:
-        size = max(1, min(len(items), int(ray.cluster_resources().get("CPU", 1)), _MAX_ACTORS))
+        resources = ray.cluster_resources()
+        gpus = int(resources.get("GPU", 0)) if use_gpus else 0
+        size = max(1, min(len(items), gpus or int(resources.get("CPU", 1)), _MAX_ACTORS))
         pool = ray.data.ActorPoolStrategy(min_size=1, initial_size=size, max_size=size, max_tasks_in_flight_per_actor=2)
-        dataset = dataset.map(_Worker, fn_constructor_args=(work,), compute=pool, num_cpus=1)
+        dataset = dataset.map(_Worker, fn_constructor_args=(work,), compute=pool, num_cpus=1, num_gpus=min(gpus, 1))
     else:
         dataset = dataset.map(lambda row: _Worker(work)(row))
     for row in tracked(dataset.iter_rows(), description, len(items)):

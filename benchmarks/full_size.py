@@ -1,0 +1,115 @@
+"""Indexing, retrieval and preparation at a tenth of the real size and at all of it, on generated data.
+
+.ci/with-opensearch python -m benchmarks.full_size run FOLDER [index] [retrieval] [products] [clicks]
+"""
+
+import os
+import shutil
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmarks.measure import measure
+from modeling.bundle import Kind
+from workflows import environment
+
+ABSTRACTS, TITLES, IMPRESSIONS, ARTICLES = 4_000_000, 2_129_187, 2_200_000, 160_000
+SHARES = {"tenth": 10, "full": 1}
+
+_COPYDESK = (sys.executable, "-m", "workflows")
+_PREPARE = (sys.executable, "-m", "benchmarks.full_size", "prepare")
+_VALID_SHARE = 0.01
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def generate(folder: Path) -> None:
+    """Write the data: 7 GB. `run` does this if it has to."""
+    from benchmarks.generated import Generator
+
+    folder.mkdir(parents=True, exist_ok=True)
+    generator = Generator()
+    for size, divisor in SHARES.items():
+        generator.dump(folder / f"{size}.dump", ABSTRACTS // divisor)
+        generator.products(folder / size, TITLES // divisor)
+        generator.click_log(folder / f"{size}-clicks", IMPRESSIONS // divisor, ARTICLES)
+    (folder / "generated").touch()
+
+
+@app.command()
+def prepare(kind: Kind, data: str, knowledge: Annotated[str | None, typer.Argument()] = None) -> None:
+    """`copydesk train --preset paper`, up to the point where training would start."""
+    from workflows.config import Override, resolve
+    from workflows.ray_session import ray_session
+    from workflows.training.inputs import Inputs, TrainRequest
+
+    config = resolve(kind, "paper", [Override("data.valid_share", _VALID_SHARE, "benchmark")])
+    inputs = Inputs.open(TrainRequest(kind, kind, data, knowledge=knowledge), config)
+    with ray_session():
+        inputs.prepare(environment.storage(), config)
+
+
+@app.command()
+def run(folder: Path, parts: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Print a table row for each measurement. `retrieval` and `products` need `index` before them."""
+    parts = parts or ["index", "retrieval", "products", "clicks"]
+    if not (folder / "generated").exists():
+        measure(sys.executable, "-m", "benchmarks.full_size", "generate", folder)
+    os.environ["COPYDESK_HOME"] = str(folder / "home")
+    shutil.rmtree(folder / "home", ignore_errors=True)
+    server = os.environ.get("COPYDESK_TEST_SEARCH_URL")
+    print("| Work | Time | Driver | All processes |")
+    for size, divisor in SHARES.items() if "index" in parts else ():
+        cost = measure(*_COPYDESK, "index", folder / f"{size}.dump", "--url", f"{server}/{size}")
+        print(f"| Index {ABSTRACTS // divisor:,} abstracts | {cost} |", flush=True)
+    if "retrieval" in parts:
+        _compare_retrieval(folder / "full.title", f"{server}/full")
+    for size, divisor in SHARES.items() if "products" in parts else ():
+        cost = measure(*_PREPARE, "kobe", folder / size, f"{server}/full")
+        print(f"| Prepare {TITLES // divisor:,} titles | {cost} |", flush=True)
+    if "clicks" in parts:
+        for size, divisor in SHARES.items():
+            cost = measure(*_PREPARE, "nrms", folder / f"{size}-clicks")
+            print(f"| Prepare {IMPRESSIONS // divisor:,} impressions | {cost} |", flush=True)
+        settings = ["--set", "train.max_steps=20", "--set", f"data.valid_share={_VALID_SHARE}"]
+        cost = measure(*_COPYDESK, "train", "nrms", "--data", folder / "full-clicks", "--preset", "paper", *settings)
+        print(f"| Train 20 steps from them, validate and register | {cost} |", flush=True)
+
+
+def _compare_retrieval(titles_file: Path, url: str) -> None:
+    """Both ways start with an empty cache, on titles of their own, and must find the same facts."""
+    from knowledge.retrieval import Retriever
+    from workflows.stores import open_knowledge
+
+    with titles_file.open(encoding="utf-8") as file:
+        titles = [line.strip() for line in islice(file, 106_000)]
+    warm_up, few, many = titles[:3000], titles[3000:6000], titles[6000:]
+    store = open_knowledge(url)
+    for title in warm_up:  # the server's compiler and page cache
+        Retriever(store).retrieve([title])
+
+    start = time.monotonic()
+    one_by_one = [Retriever(store).retrieve([title])[0] for title in few]
+    slow = len(few) / (time.monotonic() - start)
+
+    start, retriever = time.monotonic(), Retriever(store)
+    for at in range(0, len(many), 20_000):
+        retriever.retrieve(many[at : at + 20_000])
+    fast = len(many) / (time.monotonic() - start)
+
+    if retriever.retrieve(few) != one_by_one:
+        raise SystemExit("The two ways found different facts.")
+    facts = sum(map(len, one_by_one)) / len(few)
+    print(
+        f"Retrieval: {fast:,.0f} titles/s, against {slow:,.0f} one by one ({fast / slow:.1f}x); {facts:.1f} facts each"
+    )
+
+
+if __name__ == "__main__":
+    environment.set_library_defaults()
+    app()

@@ -1,0 +1,136 @@
+"""Loads knowledge into a new index, and points the alias at it only once it is complete."""
+
+import json
+import re
+import uuid
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+import numpy as np
+
+from knowledge.documents import Document, MentionFilter, mention_document, mention_hash
+from knowledge.elastic import HURRIED, PASSING_STATUSES, Connection
+from knowledge.embedded import EmbeddedStore
+from knowledge.errors import KnowledgeError, StoreUnavailableError
+from knowledge.served import ServedStore
+from knowledge.store import FORMAT
+
+_BULK_BYTES = 4 * 2**20
+
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def current_indexes(connection: Connection) -> list[str]:
+    """What the alias points at. Refuses a name that is in use for something else."""
+    address = connection.address
+    mappings = connection.request("GET", f"/{address.alias}/_mapping") or {}
+    if any(
+        index == address.alias or "copydesk" not in found["mappings"].get("_meta", {})
+        for index, found in mappings.items()
+    ):
+        raise KnowledgeError(f"{address} holds something other than copydesk's knowledge. End the URL in another name.")
+    return list(mappings)
+
+
+def publish(
+    source: EmbeddedStore, connection: Connection, advance: Callable[[int], None] = lambda _: None
+) -> ServedStore:
+    """`advance` is told each time more mentions are stored."""
+    alias = connection.address.alias
+    index = f"{alias}-{datetime.now(UTC):%Y%m%d%H%M%S%f}-{uuid.uuid4().hex[:6]}"
+    current_indexes(connection)
+    try:
+        _load(source, connection, index, advance)
+    except BaseException:
+        with suppress(KnowledgeError, StoreUnavailableError):  # the next load clears away what this cannot
+            Connection(connection.address, HURRIED).request("DELETE", f"/{index}")
+        raise
+    previous = current_indexes(connection)
+    actions = [{"remove": {"index": old, "alias": alias}} for old in previous]
+    connection.request("POST", "/_aliases", {"actions": [*actions, {"add": {"index": index, "alias": alias}}]})
+    # The previous index stays, for the jobs and servers that are still reading it.
+    for name in connection.request("GET", f"/{alias}-*/_alias") or {}:
+        if re.fullmatch(rf"{re.escape(alias)}-\d{{20}}-[0-9a-f]{{6}}", name) and name < index and name not in previous:
+            connection.request("DELETE", f"/{name}")
+    return ServedStore(connection)
+
+
+def _load(source: EmbeddedStore, connection: Connection, index: str, advance: Callable[[int], None]) -> None:
+    while_loading = {"number_of_replicas": 0, "refresh_interval": "-1", "translog.durability": "async"}
+    connection.request("PUT", f"/{index}", {"settings": while_loading, "mappings": {"dynamic": False}})
+    hashes = array("I")
+
+    def documents() -> Iterator[Document]:
+        for mention, senses in source:
+            hashes.append(mention_hash(mention))
+            yield mention_document(mention, senses)
+
+    _store(connection, index, documents(), advance)
+    filter_documents = list(MentionFilter(np.sort(np.asarray(hashes))).documents())
+    _store(connection, index, filter_documents, lambda _: None)
+    connection.request("POST", f"/{index}/_flush")
+    connection.request("POST", f"/{index}/_refresh")
+    stored, sent = (
+        (connection.request("GET", f"/{index}/_count") or {}).get("count", 0),
+        len(hashes) + len(filter_documents),
+    )
+    if stored != sent:
+        raise StoreUnavailableError(f"The server holds {stored:,} of the {sent:,} documents sent. Run this again.")
+    meta = {"format": FORMAT, **asdict(source.info), "filter_documents": len(filter_documents)}
+    connection.request("PUT", f"/{index}/_mapping", {"_meta": {"copydesk": meta}})
+    afterwards = {"auto_expand_replicas": "0-1", "refresh_interval": None, "translog.durability": None}
+    connection.request("PUT", f"/{index}/_settings", {"index": afterwards})
+
+
+def _store(connection: Connection, index: str, documents: Iterable[Document], advance: Callable[[int], None]) -> None:
+    """The next batch is built while the server works on the last."""
+    sender = ThreadPoolExecutor(1)
+    in_flight: Future | None = None
+    with sender:
+        for batch in _batches(documents):
+            if in_flight:
+                advance(in_flight.result())
+            in_flight = sender.submit(_bulk, connection, index, batch)
+        if in_flight:
+            advance(in_flight.result())
+
+
+def _batches(documents: Iterable[Document]) -> Iterator[list[bytes]]:
+    batch: list[bytes] = []
+    size = 0
+    for name, source in documents:
+        batch.append(f'{{"index":{{"_id":{_to_json(name)}}}}}\n{_to_json(source)}\n'.encode())
+        size += len(batch[-1])
+        if size >= _BULK_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _bulk(connection: Connection, index: str, batch: list[bytes]) -> int:
+    """A bulk reply is 200 even when items failed, so each item's status is read."""
+    pending = batch
+    for _ in connection.patience.attempts():
+        fields = "items.index.status,items.index.error"
+        reply = connection.request("POST", f"/{index}/_bulk", b"".join(pending), filter_path=fields)
+        if reply is None:
+            raise StoreUnavailableError(f"The index {index} was deleted during the load. Run this again.")
+        results = zip(pending, (item["index"] for item in reply["items"]), strict=True)
+        failed = [(lines, result) for lines, result in results if result["status"] >= 300]
+        if not failed:
+            return len(batch)
+        pending = [lines for lines, _ in failed]
+        if hopeless := [(lines, result) for lines, result in failed if result["status"] not in PASSING_STATUSES]:
+            failed = hopeless
+            break
+    lines, result = failed[0]
+    name = json.loads(lines.splitlines()[0])["index"]["_id"]
+    raise StoreUnavailableError(
+        f"The server rejected {len(failed):,} document(s), first {name!r}: "
+        f"{str(result.get('error'))[:300]}. Nothing was switched. Fix the cause, then run this again."
+    )

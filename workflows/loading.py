@@ -1,0 +1,30 @@
+"""A model that has been found but not loaded. It can travel to a Ray worker and be loaded there."""
+
+from dataclasses import dataclass
+
+from modeling.bundle import Kind
+from serve.facts import KnowledgeUse
+from serve.models import Models
+from serve.predictors import Predictor, load_predictor
+from workflows import environment
+from workflows.stores import locate_knowledge
+
+
+@dataclass(frozen=True)
+class FoundModel:
+    models: Models
+    reference: str  # to one version, whatever happens to its aliases
+    kind: Kind
+    knowledge: KnowledgeUse
+
+    @classmethod
+    def find(cls, model: str, kind: Kind | None = None, knowledge: str | None = None, *, batch: bool) -> "FoundModel":
+        models = environment.models()
+        located = models.locate(model)
+        located.require(kind or located.kind).require("kobe" if knowledge else located.kind)
+        use = KnowledgeUse(locate_knowledge(knowledge) if knowledge else None, required=batch)
+        return cls(models, located.reference, located.kind, use)
+
+    def load(self) -> Predictor:
+        located = self.models.locate(self.reference)
+        return load_predictor(located.folder, located.identity, self.knowledge)
