@@ -44,12 +44,12 @@ def generate(folder: Path) -> None:
 @app.command()
 def prepare(kind: Kind, data: str, knowledge: Annotated[str | None, typer.Argument()] = None) -> None:
     """`copydesk train --preset paper`, up to the point where training would start."""
+    from workflows.cluster.session import ray_session
     from workflows.config import Override, resolve
-    from workflows.ray_session import ray_session
     from workflows.training.inputs import Inputs, TrainRequest
 
     config = resolve(kind, "paper", [Override("data.valid_share", _VALID_SHARE, "benchmark")])
-    inputs = Inputs.open(TrainRequest(kind, kind, data, knowledge=knowledge), config)
+    inputs = Inputs.open(TrainRequest(kind, kind, data, knowledge=knowledge))
     with ray_session():
         inputs.prepare(environment.storage(), config)
 

@@ -41,7 +41,7 @@ class ServedStore:
         return MentionFilter.from_sources([self._get([name])[name] for name in ids])
 
     def _get(self, ids: list[str]) -> dict[str, Any]:
-        sources = {}
+        sources: dict[str, Any] = {}
         for start in range(0, len(ids), _IDS_PER_REQUEST):
             documents = self._get_some(ids[start : start + _IDS_PER_REQUEST])
             sources |= {document["_id"]: document["_source"] for document in documents if "_source" in document}

@@ -16,7 +16,7 @@ _WEIGHTS = "weights.safetensors"
 _OPTIMIZER = "optimizer.safetensors"
 
 
-def save_checkpoint(trainer: Trainer, folder: Path) -> None:
+def save_checkpoint(trainer: Trainer, folder: Path, progress: Progress | None = None) -> None:
     moments = {
         f"{parameter}.{name}": tensor
         for parameter, state in trainer.optimizer.state_dict()["state"].items()
@@ -25,12 +25,12 @@ def save_checkpoint(trainer: Trainer, folder: Path) -> None:
     save_file(trainer.model.state_dict(), folder / _WEIGHTS)
     save_file(moments, folder / _OPTIMIZER)
     save_file(trainer.best_weights, folder / BEST_WEIGHTS)
-    write_json(folder / PROGRESS, asdict(trainer.progress))
+    write_json(folder / PROGRESS, asdict(progress or trainer.progress))
     seal(folder, "checkpoint", FORMAT)
 
 
 def read_progress(folder: Path) -> Progress:
-    """Raises BundleError unless the checkpoint is whole."""
+    """Raises DamagedError unless the checkpoint is whole."""
     verify(folder, "checkpoint", FORMAT)
     return Progress(**read_json(folder / PROGRESS))
 

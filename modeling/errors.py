@@ -5,5 +5,9 @@ class BundleError(Exception):
     """A stored model is missing, damaged or too new."""
 
 
+class DamagedError(BundleError):
+    """Its files are not the ones that were written."""
+
+
 class TrainingError(Exception):
     """Training cannot go on."""

@@ -49,6 +49,7 @@ class Progress:
     epoch_loss_sum: float = 0.0
     last_loss: float = math.nan
     best_epoch: int = 0
+    finished: bool = False
     curve: list[dict[str, float]] = field(default_factory=list)  # one entry per finished epoch
 
 
@@ -73,7 +74,7 @@ class Trainer:
         if self.team.size > 1:
             model = DistributedDataParallel(model, gradient_as_bucket_view=True)
         progress = self.progress
-        while not self._finished():
+        while not progress.finished:
             model.train()
             for rows in self.feed.batches(progress.epochs, skip=progress.step_in_epoch):
                 self._step(model, rows)
@@ -85,10 +86,6 @@ class Trainer:
             self._close_epoch()
             report(EpochDone(progress.epochs, progress.step, progress.curve[-1]))
             checkpoint()
-
-    def _finished(self) -> bool:
-        stale_epochs = self.progress.epochs - self.progress.best_epoch
-        return self.progress.step >= self.total_steps or 0 < self.config.patience <= stale_epochs
 
     def _step(self, model: nn.Module, rows: Rows) -> None:
         progress, team = self.progress, self.team
@@ -141,6 +138,8 @@ class Trainer:
         if progress.best_epoch == 0 or merit(metrics) > merit(progress.curve[progress.best_epoch - 1]):
             progress.best_epoch = progress.epochs
             self.best_weights = {name: w.to("cpu", copy=True) for name, w in self.model.state_dict().items()}
+        stale_epochs = progress.epochs - progress.best_epoch
+        progress.finished = progress.step >= self.total_steps or 0 < self.config.patience <= stale_epochs
 
 
 def learning_rate(config: TrainConfig, step: int, total_steps: int) -> float:

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from modeling.errors import BundleError
+from modeling.errors import BundleError, DamagedError
 
 MANIFEST = "manifest.json"
 
@@ -32,7 +32,7 @@ def verify(folder: Path, kind: str, newest_version: int) -> dict[str, Any]:
     except (OSError, ValueError, KeyError, TypeError):
         found_kind = None
     if found_kind != kind:
-        raise BundleError(f"{folder} is not a {kind}: it has no valid {MANIFEST}. Give the folder that holds one.")
+        raise DamagedError(f"{folder} is not a {kind}: it has no valid {MANIFEST}. Give the folder that holds one.")
     if version > newest_version:
         raise BundleError(
             f"{folder} is a {kind} of format {version}, and this release reads up to {newest_version}. "
@@ -41,7 +41,7 @@ def verify(folder: Path, kind: str, newest_version: int) -> dict[str, Any]:
     for name, expected in files.items():
         path = folder / name
         if not path.is_file() or _checksum(path) != expected:
-            raise BundleError(f"{path} is missing or does not match its checksum. Copy the {kind} again.")
+            raise DamagedError(f"{path} is missing or does not match its checksum. Copy the {kind} again.")
     return manifest
 
 

@@ -11,11 +11,12 @@ from ray.exceptions import RayActorError
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
+from knowledge.address import Address
 from modeling.bundle import Kind
-from serve.errors import RequestError
+from serve.errors import RequestError, UnknownModelError
 from serve.facts import KnowledgeUse
 from serve.http import BackendUnavailableError, create_app
-from serve.models import Models
+from serve.models import Models, Reference
 from serve.schemas import ModelCard
 
 _MAX_BATCH = 32
@@ -25,20 +26,19 @@ _OPTIONS: dict[str, Any] = {"max_ongoing_requests": 4 * _MAX_BATCH, "ray_actor_o
 
 
 class ModelReplica:
-    def __init__(self, models: Models, model: str, knowledge: KnowledgeUse) -> None:
-        from serve.predictors import load_predictor  # the gateway shares this module, and needs no torch
+    def __init__(self, models: Models, model: str, start_with: str, knowledge: KnowledgeUse) -> None:
+        from serve.live import LiveModel  # the gateway shares this module, and needs no torch
 
-        located = models.locate(model)
-        self._predictor: Any = load_predictor(located.folder, located.identity, knowledge)
-        self._predictor.warm_up()
+        self._model = LiveModel(models, model, start_with, knowledge)
+        self._model.follow()
 
     async def card(self) -> ModelCard:
-        return self._predictor.card
+        return self._model.card
 
     async def answer(self, request: Any) -> Any:
         """A refusal is returned, not raised: Ray would log it as a failure and bury its message."""
         try:
-            self._predictor.check(request)
+            self._model.predictor.check(request)
         except RequestError as refusal:
             return refusal
         return await self._answer_batch(request)
@@ -46,7 +46,7 @@ class ModelReplica:
     # No waiting: a batch is whatever arrived while the last one was being answered.
     @ray.serve.batch(max_batch_size=_MAX_BATCH, batch_wait_timeout_s=0)
     async def _answer_batch(self, requests: list[Any]) -> list[Any]:
-        return await asyncio.to_thread(self._predictor.answer, requests)
+        return await asyncio.to_thread(self._model.predictor.answer, requests)
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,23 @@ class Gateway:
 
 
 def application(models: Models, served: Mapping[Kind, str], knowledge: KnowledgeUse) -> ray.serve.Application:
-    replicas = {
-        str(kind): ray.serve.deployment(ModelReplica, name=kind, **_OPTIONS).bind(models, model, knowledge)
-        for kind, model in served.items()
-    }
+    """A model that is named by an alias follows that alias."""
+    replicas = {}
+    for kind, model in served.items():
+        located = models.locate(model).require(kind)
+        follows = located.identity.version is not None and Reference.parse(model).alias is not None
+        arguments = (models, model if follows else located.reference, located.reference, knowledge)
+        replicas[str(kind)] = ray.serve.deployment(ModelReplica, name=kind, **_OPTIONS).bind(*arguments)
     return ray.serve.deployment(ray.serve.ingress()(Gateway), name="gateway", **_OPTIONS).bind(**replicas)
+
+
+def build(arguments: dict[str, str]) -> ray.serve.Application:
+    """For `serve deploy`. Its `args` are `nrms` and `kobe`, each a MODEL, and `knowledge`, a server's URL."""
+    kinds: tuple[Kind, ...] = ("nrms", "kobe")
+    served = {kind: arguments[kind] for kind in kinds if kind in arguments}
+    if not served or set(arguments) - {*kinds, "knowledge"}:
+        raise UnknownModelError(
+            f"The args are {', '.join(arguments)}. Give nrms, kobe or both, and optionally knowledge."
+        )
+    place = Address.parse(arguments["knowledge"]) if "knowledge" in arguments else None
+    return application(Models.from_environment(), served, KnowledgeUse(place))

@@ -42,8 +42,8 @@ class Describer:
         return self._finder.fingerprint() if self._finder else None
 
     def warm_up(self) -> list[str]:
-        """Loads what the first request would, and gives the warnings that it would get."""
-        return self._facts(["热身"], None)[1]
+        """Tries a request. Gives the warnings that every request would get."""
+        return self.answer([DescribeRequest(title="热身")])[0].warnings
 
     def check(self, request: DescribeRequest) -> None:
         """Refuse a label that the model does not know. `answer` alone replaces it, and warns."""

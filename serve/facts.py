@@ -47,6 +47,12 @@ class KnowledgeRecord:
         return cls(StoreInfo(**stored["store"]), WordCounts(**stored["word_counts"]), stored["url"], stored["index"])
 
 
+def own_knowledge(bundle: Bundle) -> KnowledgePlace | None:
+    if record := KnowledgeRecord.of_bundle(bundle):
+        return Address.parse(record.url) if record.url else bundle.folder / files.KNOWLEDGE_STORE
+    return None
+
+
 @dataclass(frozen=True)
 class KnowledgeUse:
     place: KnowledgePlace | None = None  # None: the model's own
@@ -56,9 +62,7 @@ class KnowledgeUse:
 class FactFinder:
     def __init__(self, bundle: Bundle, limit: int, use: KnowledgeUse) -> None:
         self._record, self._limit, self._required = KnowledgeRecord.of_bundle(bundle), limit, use.required
-        self._place = use.place
-        if self._place is None and (record := self._record):
-            self._place = Address.parse(record.url) if record.url else bundle.folder / files.KNOWLEDGE_STORE
+        self._place = use.place or own_knowledge(bundle)
         self._retriever: Retriever | None = None
         self._failure, self._resting_until = "", 0.0
 

@@ -1,5 +1,6 @@
 """From what a user calls a MODEL to a bundle on this machine."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,21 @@ if TYPE_CHECKING:
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
 CHAMPION = "champion"
+MLFLOW_DEFAULTS = {
+    # Nothing phones home.
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    # A dead server is reported in seconds, not minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    # Copydesk reports progress itself.
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
 
+_SQLITE = "sqlite:///"
 _REFERENCE = re.compile(rf"(?P<name>{NAME})(?:@(?P<alias>[\w-]+)|/(?P<version>[0-9]{{1,9}}))?")
 
 
@@ -66,9 +81,26 @@ class Models:
     tracking_uri: str | None = None
 
     def registry(self) -> "Registry":
+        for name, value in MLFLOW_DEFAULTS.items():
+            os.environ.setdefault(name, value)
+
         from serve.registry import Registry  # MLflow takes seconds to import, and a folder does not need it
 
-        return Registry(self.home, self.tracking_uri)
+        return Registry(self.home, f"{_SQLITE}{self.database}" if self.database else str(self.tracking_uri))
+
+    @property
+    def database(self) -> Path | None:
+        """The SQLite file, unless MLflow has a server."""
+        uri = self.tracking_uri or f"{_SQLITE}{self.home / 'mlflow.db'}"
+        return Path(uri.removeprefix(_SQLITE)) if uri.startswith(_SQLITE) else None
+
+    @classmethod
+    def from_environment(cls) -> "Models":
+        """With absolute paths, since Ray's workers have another working folder."""
+        uri = os.environ.get("MLFLOW_TRACKING_URI") or None
+        if uri and uri.startswith(_SQLITE):
+            uri = f"{_SQLITE}{Path(uri.removeprefix(_SQLITE)).resolve()}"
+        return cls(Path(os.environ.get("COPYDESK_HOME") or ".copydesk").expanduser().resolve(), uri)
 
     def locate(self, model: str) -> Located:
         if _is_folder(model):
@@ -84,8 +116,3 @@ def _is_folder(model: str) -> bool:
     """A folder that happens to be called `nrms` does not hide the registered model, unless it is a bundle."""
     path = Path(model)
     return (path / "manifest.json").is_file() if _REFERENCE.fullmatch(model) else bool(model) and path.is_dir()
-
-
-def absolute_reference(model: str) -> str:
-    """The same model for a process with another working folder."""
-    return str(Path(model).resolve()) if _is_folder(model) else model

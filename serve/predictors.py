@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
 
 from modeling.bundle import Bundle
+from modeling.errors import BundleError
 from serve.describer import Describer
 from serve.facts import KnowledgeUse
 from serve.recommender import Recommender
@@ -16,6 +18,9 @@ Predictor = Recommender | Describer
 def load_predictor(folder: Path, identity: ModelId, knowledge: KnowledgeUse | None = None) -> Predictor:
     bundle = Bundle.open(folder)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if bundle.kind == "nrms":
-        return Recommender(bundle, identity, device)
-    return Describer(bundle, identity, device, knowledge or KnowledgeUse())
+    try:
+        if bundle.kind == "nrms":
+            return Recommender(bundle, identity, device)
+        return Describer(bundle, identity, device, knowledge or KnowledgeUse())
+    except (OSError, SafetensorError) as error:
+        raise BundleError(f"The bundle {folder} cannot be loaded: {error}. Copy or train it again.") from None

@@ -38,7 +38,8 @@ class Recommender:
         return Ranker(self._ranker.model, self._ranker.tokenizer, self._ranker.catalogue.updated(ids, titles))
 
     def warm_up(self) -> list[str]:
-        self._ranker.encode()
+        """Encodes the catalogue and tries a request. Gives the warnings that every request would get."""
+        self.answer([RecommendRequest(history=self._ranker.catalogue.ids[:1])])
         return []
 
     def check(self, request: RecommendRequest) -> None:

@@ -1,10 +1,9 @@
-"""Runs, versions and aliases in MLflow. Nothing here touches MLflow's global state."""
+"""Versions and aliases in MLflow. Nothing here touches MLflow's global state."""
 
+import json
 import shutil
 import tempfile
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import metadata
@@ -13,17 +12,16 @@ from typing import Any
 
 import mlflow
 from filelock import FileLock
-from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
-from sqlalchemy.exc import SQLAlchemyError
 
 from modeling.bundle import Bundle, Kind
 from serve.errors import RegistryError, UnknownModelError
 from serve.models import CHAMPION, Reference
-
-EXPERIMENT = "copydesk"
+from serve.runs import Run, Runs, explained, unless_it_exists
 
 _KIND_TAG = "copydesk.kind"
+_FORMER_TAG = "copydesk.former_champions"
+_FORMER_KEPT = 100
 _BUNDLE = "artifacts/bundle"
 _MISSING = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # the second is how MLflow reports no alias
 # A logged model carries copydesk's own code, so it needs only these.
@@ -53,19 +51,22 @@ class Version:
 
 
 class Registry:
-    def __init__(self, home: Path, tracking_uri: str | None) -> None:
+    def __init__(self, home: Path, tracking_uri: str) -> None:
         self._home = home
-        self._uri = tracking_uri or f"sqlite:///{home / 'mlflow.db'}"
+        self._uri = tracking_uri
         home.mkdir(parents=True, exist_ok=True)
         # Two commands that both find no database would both try to create its tables.
-        with FileLock(home / "mlflow.lock"), _explained():
+        with FileLock(home / "mlflow.lock"), explained():
             self._client = mlflow.MlflowClient(self._uri, self._uri)
             if self._uri.startswith("sqlite"):
                 self._client.search_registered_models(max_results=1)
+        # Without a server the default artifact folder is relative, and would follow the working folder.
+        has_server = self._uri.startswith(("http", "databricks"))
+        self.runs = Runs(self._client, None if has_server else (home / "artifacts").as_uri())
 
     def versions(self, name: str | None = None) -> list[Version]:
         """Copydesk's versions, by name and then oldest first."""
-        with _explained():
+        with explained():
             found, token = [], None
             while True:
                 page = self._client.search_model_versions(f"name = '{name}'" if name else None, page_token=token)
@@ -78,7 +79,7 @@ class Registry:
 
     def find(self, reference: Reference) -> Version:
         name = reference.name
-        with _explained():
+        with explained():
             try:
                 aliases = self._client.get_registered_model(name).aliases
                 number = reference.version if reference.alias is None else aliases.get(reference.alias)
@@ -99,7 +100,7 @@ class Registry:
     def fetch(self, version: Version) -> Path:
         """The version's bundle on this machine. A remote one is downloaded once."""
         source = f"{version.source}/{_BUNDLE}"
-        with _explained():
+        with explained():
             if source.startswith(("file:", "/")):
                 return Path(mlflow.artifacts.download_artifacts(source, tracking_uri=self._uri))
             cached = self._home / "bundles" / version.run_id / str(version.version)
@@ -110,68 +111,53 @@ class Registry:
                     shutil.move(Bundle.open(Path(fetched)).folder, cached)
             return cached
 
-    def details(self, version: Version) -> dict[str, Any]:
-        with _explained():
-            data = self._client.get_run(version.run_id).data
-        metrics = {
-            name.removeprefix("final/"): value for name, value in data.metrics.items() if name.startswith("final/")
-        }
-        return {"metrics": dict(sorted(metrics.items())), "params": dict(sorted(data.params.items()))}
-
-    def start_run(self, name: str, params: Mapping[str, Any], tags: Mapping[str, str]) -> "Run":
-        with _explained():
-            run_id = self._client.create_run(self._experiment(), run_name=name, tags=dict(tags)).info.run_id
-            self._client.log_batch(run_id, params=[Param(key, str(value)) for key, value in params.items()])
-        return Run(self._client, run_id)
-
-    def register(self, name: str, run: "Run", bundle: Bundle) -> Version:
-        """Upload the bundle, and only then make it a version. A name's first version becomes its champion."""
-        with _explained():
-            with tempfile.TemporaryDirectory(dir=bundle.folder.parent) as scratch:
-                _save_pyfunc(bundle, Path(scratch) / "model")
-                self._client.log_artifacts(run.id, f"{scratch}/model", "model")
-            with _unless_it_exists():
-                self._client.create_registered_model(name)
-            source = f"{self._client.get_run(run.id).info.artifact_uri}/model"
-            number = self._client.create_model_version(name, source, run.id, tags={_KIND_TAG: bundle.kind}).version
+    def register(self, name: str, run: Run, bundle: Bundle) -> Version:
+        """A run gets one version, however often it is resumed. A name's first version becomes its champion."""
+        with explained():
+            if not any(version.run_id == run.id for version in self.versions(name)):
+                # The upload comes first, so that no version ever points at half a bundle.
+                with tempfile.TemporaryDirectory(dir=self._home) as scratch:
+                    _save_pyfunc(bundle, Path(scratch) / "model")
+                    self._client.log_artifacts(run.id, f"{scratch}/model", "model")
+                with unless_it_exists():
+                    self._client.create_registered_model(name)
+                source = f"{self._client.get_run(run.id).info.artifact_uri}/model"
+                self._client.create_model_version(name, source, run.id, tags={_KIND_TAG: bundle.kind})
             if CHAMPION not in self._client.get_registered_model(name).aliases:
-                self._client.set_registered_model_alias(name, CHAMPION, str(number))
-        return self.find(Reference(name, None, int(number)))
+                self._client.set_registered_model_alias(name, CHAMPION, str(self.versions(name)[0].version))
+        return next(version for version in self.versions(name) if version.run_id == run.id)
 
-    def _experiment(self) -> str:
-        # Without a server the default artifact folder is relative, and would follow the working folder.
-        artifacts = None if self._uri.startswith(("http", "databricks")) else (self._home / "artifacts").as_uri()
-        if (experiment := self._client.get_experiment_by_name(EXPERIMENT)) is None:
-            with _unless_it_exists():
-                return self._client.create_experiment(EXPERIMENT, artifacts)
-            return self._experiment()
-        return experiment.experiment_id
+    def promote(self, version: Version, champion: Version | None) -> None:
+        """Move the alias from `champion`, and remember that for `rollback`."""
+        with explained():
+            holder = self._client.get_registered_model(version.name).aliases.get(CHAMPION)
+            if (holder and int(holder)) != (champion and champion.version):
+                raise RegistryError(f"The champion of {version.name} changed meanwhile. Promote again.")
+            if champion and champion.version != version.version:
+                self._set_former(version.name, [*self._former(version.name), champion.version])
+            self._client.set_registered_model_alias(version.name, CHAMPION, str(version.version))
 
+    def rollback(self, name: str) -> Version:
+        """Undo the last promotion that has not been undone."""
+        champion, existing = self.find(Reference(name)), {version.version for version in self.versions(name)}
+        with explained():
+            former = [version for version in self._former(name) if version in existing]
+            while former and former[-1] == champion.version:  # a promotion or rollback that was cut off halfway
+                former.pop()
+            if not former:
+                raise UnknownModelError(
+                    f"{name} has no promotion to undo. To pick a version, run `copydesk models promote MODEL --force`."
+                )
+            Bundle.open(self.fetch(self.find(Reference(name, None, former[-1]))))
+            self._client.set_registered_model_alias(name, CHAMPION, str(former.pop()))
+            self._set_former(name, former)
+        return self.find(Reference(name))
 
-class Run:
-    """Leaving its `with` block marks the run finished, failed or killed."""
+    def _former(self, name: str) -> list[int]:
+        return json.loads(self._client.get_registered_model(name).tags.get(_FORMER_TAG, "[]"))
 
-    def __init__(self, client: mlflow.MlflowClient, run_id: str) -> None:
-        self._client, self.id = client, run_id
-
-    def __enter__(self) -> "Run":
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        status = "FINISHED" if kind is None else "FAILED" if issubclass(kind, Exception) else "KILLED"
-        with _explained():
-            self._client.set_terminated(self.id, status)
-
-    def log_metrics(self, prefix: str, metrics: Mapping[str, float], step: int = 0) -> None:
-        now = int(time.time() * 1000)
-        with _explained():
-            self._client.log_batch(
-                self.id, [Metric(f"{prefix}/{name}", value, now, step) for name, value in metrics.items()]
-            )
-
-    def log_json(self, name: str, value: dict[str, Any]) -> None:
-        with _explained():
-            self._client.log_dict(self.id, value, name)
+    def _set_former(self, name: str, versions: list[int]) -> None:
+        self._client.set_registered_model_tag(name, _FORMER_TAG, json.dumps(versions[-_FORMER_KEPT:]))
 
 
 def _save_pyfunc(bundle: Bundle, folder: Path) -> None:
@@ -197,23 +183,3 @@ def _version(found: Any, aliases: Mapping[str, Any]) -> Version:
         run_id=found.run_id,
         source=found.source,
     )
-
-
-@contextmanager
-def _unless_it_exists() -> Iterator[None]:
-    try:
-        yield
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except (MlflowException, SQLAlchemyError, OSError) as error:
-        raise RegistryError(
-            f"MLflow failed: {str(error).splitlines()[0][:300]}\n"
-            "Check MLFLOW_TRACKING_URI and that its server is up, or the free space under COPYDESK_HOME."
-        ) from error

@@ -46,6 +46,7 @@ class ModelCard(ModelId):
     articles: int | None = None
     aspects: list[str] | None = None
     user_categories: list[str] | None = None
+    problem: str | None = Field(None, description="Why the server is not following its alias.")
 
 
 class ScoredItem(BaseModel):

@@ -44,6 +44,9 @@ class Command:
         return self
 
     def __exit__(self, *_):
+        self.kill()
+
+    def kill(self):
         for process in self.family():
             with suppress(psutil.Error):
                 process.kill()
@@ -57,8 +60,11 @@ class Command:
                     found.append(process)
         return found
 
+    def said(self, text):
+        return text in self._err.read_text()
+
     def wait_for(self, text):
-        wait_until(lambda: text in self._err.read_text() or self.process.poll() is not None, text)
+        wait_until(lambda: self.said(text) or self.process.poll() is not None, text)
         assert text in self._err.read_text()
 
     def press_ctrl_c(self):

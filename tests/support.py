@@ -16,7 +16,7 @@ from modeling.loop import Trainer
 from modeling.team import Team
 from serve.predictors import load_predictor
 from serve.schemas import ModelId
-from workflows.config import Override, resolve
+from workflows.config import Override
 from workflows.storage import Location
 from workflows.training.bundling import make_bundle
 from workflows.training.inputs import Inputs, TrainRequest
@@ -54,23 +54,24 @@ def without_ray():
         yield
 
 
-def prepare(folder, kind, data, settings=None, knowledge=None, valid=None, preset="tiny"):
-    config = resolve(kind, preset, [Override(key, value, "test") for key, value in (settings or {}).items()])
-    request = TrainRequest(kind, kind, str(data), valid and str(valid), knowledge=knowledge and str(knowledge))
+def prepare(folder, kind, data, settings=None, knowledge=None, valid=None, preset="tiny", init=None):
+    overrides = [Override(key, value, "test") for key, value in (settings or {}).items()]
+    valid, knowledge, init = (path and str(path) for path in (valid, knowledge, init))
+    request = TrainRequest(kind, kind, str(data), valid, None, knowledge, preset, init, overrides)
     with mock.patch.dict(os.environ, COPYDESK_HOME=str(folder)), without_ray():
-        inputs = Inputs.open(request, config)
-        return *inputs.prepare(Location.parse(folder), config), inputs.store
+        inputs = Inputs.open(request)
+        return *inputs.prepare(Location.parse(folder), request.configure(preset, inputs.parent)), inputs.store
 
 
-def train_without_ray(folder, kind, data, settings=None, knowledge=None):
+def train_without_ray(folder, kind, data, settings=None, knowledge=None, init=None):
     """The folder of a bundle, trained in this process."""
-    config, prepared, store = prepare(folder, kind, data, settings, knowledge)
+    config, prepared, store = prepare(folder, kind, data, settings, knowledge, init=init)
     feed = Feed(prepared.train, config.train.batch_size, config.train.seed)
     trainer = Trainer(build_task(config, prepared), feed, config.train, Team(CPU))
     trainer.run(lambda _: None, lambda: None)
     (folder / "checkpoint").mkdir()
     save_checkpoint(trainer, folder / "checkpoint")
-    return make_bundle(folder / "bundle", folder / "checkpoint", config, prepared, store).folder
+    return make_bundle(folder / "bundle", folder / "checkpoint", "tiny", config, prepared, store).folder
 
 
 def load(bundle, knowledge=None):

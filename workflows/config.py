@@ -15,6 +15,8 @@ from workflows.errors import InputError, suggest
 from workflows.presets import PRESETS
 from workflows.storage import Location
 
+SEARCH = "search."  # the section that only `tune` reads
+
 
 @dataclass(frozen=True)
 class DataConfig:
@@ -34,7 +36,7 @@ class ClusterConfig:
     workers: int | None = None  # None: one for each GPU, or one
     gpus: bool | None = None  # None: where the cluster has any
     cpus_per_worker: int | None = None  # None: a local Ray's cores shared out, and 1 on a cluster
-    max_failures: int = 3
+    max_failures: int = 3  # in a row, with no new checkpoint between them
 
     def __post_init__(self) -> None:
         require_at_least(self, 1, "workers", "cpus_per_worker")
@@ -121,6 +123,8 @@ def resolve(kind: Kind, preset: str, overrides: Sequence[Override] = ()) -> RunC
 
 def _checked(override: Override, types: Mapping[str, Any]) -> Any:
     key = override.key
+    if key.startswith(SEARCH):
+        raise InputError(f"{override.origin}: only `copydesk tune` reads the search section. Run that, or remove it.")
     if key not in types:
         same_name = [known for known in types if known.partition(".")[2] == key.rpartition(".")[2]]
         hint = f"Did you mean {same_name[0]}?" if same_name else suggest(key, list(types))

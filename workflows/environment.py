@@ -4,25 +4,17 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from serve.models import Models
+from serve.models import MLFLOW_DEFAULTS, Models
 
 if TYPE_CHECKING:
     from workflows.storage import Location
 
-_LIBRARY_DEFAULTS = {
+_RAY_DEFAULTS = {
     # Nothing phones home.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_GRAFANA_HOST": "DISABLED",
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_MODEL_CATALOG_URI": "",
-    # A dead MLflow server is reported in seconds, not minutes.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
-    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     # Copydesk reports progress itself.
-    "MLFLOW_LOGGING_LEVEL": "ERROR",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "RAY_BACKEND_LOG_LEVEL": "fatal",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
     # Each checkpoint waits for one poll of the workers.
@@ -32,7 +24,7 @@ _LIBRARY_DEFAULTS = {
 
 def set_library_defaults() -> None:
     """Call before importing Ray or MLflow, which read these once. The user's own values win."""
-    for name, value in _LIBRARY_DEFAULTS.items():
+    for name, value in (_RAY_DEFAULTS | MLFLOW_DEFAULTS).items():
         os.environ.setdefault(name, value)
     if ray_address() is None:
         # Without these, a local Ray and gloo would listen on the machine's LAN address.
@@ -42,7 +34,7 @@ def set_library_defaults() -> None:
 
 
 def home() -> Path:
-    return Path(os.environ.get("COPYDESK_HOME") or ".copydesk").expanduser().resolve()
+    return models().home
 
 
 def storage() -> "Location":
@@ -59,7 +51,4 @@ def ray_address() -> str | None:
 
 
 def models() -> Models:
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or None
-    if uri and uri.startswith("sqlite:///"):  # Ray's workers have another working folder
-        uri = f"sqlite:///{Path(uri.removeprefix('sqlite:///')).resolve()}"
-    return Models(home(), uri)
+    return Models.from_environment()

@@ -1,6 +1,8 @@
 """A model that has been found but not loaded. It can travel to a Ray worker and be loaded there."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from modeling.bundle import Kind
 from serve.facts import KnowledgeUse
@@ -8,6 +10,9 @@ from serve.models import Models
 from serve.predictors import Predictor, load_predictor
 from workflows import environment
 from workflows.stores import locate_knowledge
+
+if TYPE_CHECKING:
+    from workflows.cluster.checks import Need
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,15 @@ class FoundModel:
         located.require(kind or located.kind).require("kobe" if knowledge else located.kind)
         use = KnowledgeUse(locate_knowledge(knowledge) if knowledge else None, required=batch)
         return cls(models, located.reference, located.kind, use)
+
+    @property
+    def needs(self) -> list["Need"]:
+        """What a Ray worker must reach to load it. A server that is down only degrades a request."""
+        from workflows.cluster.checks import need_knowledge, need_model  # imports Ray
+
+        place = self.knowledge.place
+        vital = self.knowledge.required or isinstance(place, Path)
+        return [need_model(self.reference), *([need_knowledge(place)] if place and vital else [])]
 
     def load(self) -> Predictor:
         located = self.models.locate(self.reference)

@@ -108,12 +108,16 @@ class _Shards:
         for chunk in tracked(missing, "Checking", len(missing)):  # a bad line should not turn up hours in
             chunk.read()
         if missing:
-            from workflows.ray_map import map_in_ray  # small inputs never pay for importing Ray
-            from workflows.ray_session import ray_session
+            self._run(missing)
 
-            with ray_session():
-                for _ in map_in_ray(self._write, missing, "Predicting", stateful=True, use_gpus=True):
-                    pass
+    def _run(self, chunks: list[Chunk]) -> None:
+        from workflows.cluster import checks, mapping, session  # small inputs never pay for importing Ray
+
+        with checks.need_storage() as storage, session.ray_session():
+            needs = [storage, checks.need_file("the data", chunks[0].parts[0].file), *self.answer.model.needs]
+            checks.enforce(checks.check_nodes(needs))
+            for _ in mapping.map_in_ray(self._write, chunks, "Predicting", stateful=True, use_gpus=True):
+                pass
 
     def _write(self, chunk: Chunk) -> None:
         self.file(chunk).write(self.answer(chunk))

@@ -11,12 +11,12 @@ from modeling.bundle import Kind
 from serve.deployment import application
 from serve.describer import Describer
 from serve.facts import KnowledgeUse
-from serve.models import absolute_reference
 from workflows import environment
+from workflows.cluster.checks import check_nodes, enforce
+from workflows.cluster.session import ray_session
 from workflows.console import warn
 from workflows.errors import InputError, RunError
 from workflows.loading import FoundModel
-from workflows.ray_session import ray_session
 
 _APPLICATION = "copydesk"
 
@@ -26,24 +26,24 @@ def serving(served: Mapping[Kind, str], host: str, port: int, knowledge: str | N
     """Yields the server's URL once every model is loaded."""
     if knowledge and "kobe" not in served:
         raise InputError("--knowledge is for a KOBE model. Give --kobe MODEL too, or leave it out.")
-    models, use = environment.models(), KnowledgeUse()
+    use, needs = KnowledgeUse(), []
     for kind, model in served.items():  # found out here, a mistake is one line and not a replica's traceback
         found = FoundModel.find(model, kind, knowledge if kind == "kobe" else None, batch=False)
-        predictor = found.load()
-        if isinstance(predictor, Describer):
+        needs += found.needs
+        if isinstance(predictor := found.load(), Describer):
             use = found.knowledge
             for warning in predictor.warm_up():
                 warn(warning)
     if environment.ray_address() is None:
         _require_free(host, port)
-    absolute = {kind: absolute_reference(model) for kind, model in served.items()}
     with ray_session():
+        enforce(check_nodes(needs))
         logging.getLogger("ray.serve").disabled = True
         quiet = {"log_level": "WARNING", "enable_access_log": False}
         ray.serve.start(http_options={"host": host, "port": port}, logging_config=quiet)
         try:
             try:
-                ray.serve.run(application(models, absolute, use), name=_APPLICATION, logging_config=quiet)
+                ray.serve.run(application(environment.models(), served, use), name=_APPLICATION, logging_config=quiet)
             except RuntimeError as error:
                 raise RunError(f"The models did not start: {error}") from error
             yield f"http://{host}:{port}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 import uuid
 from collections.abc import Iterator
@@ -28,7 +29,9 @@ class Location:
     def parse(cls, text: str | Path) -> Location:
         text = str(text)
         if "://" not in text:
-            return cls(fs.LocalFileSystem(), str(Path(text).expanduser().resolve()), text.rstrip("/") or "/")
+            return cls(
+                fs.LocalFileSystem(), os.path.normpath(Path(text).expanduser().absolute()), text.rstrip("/") or "/"
+            )
         label = re.sub(r"//.*@", "//", text).partition("?")[0].rstrip("/")
         try:
             filesystem, path = fs.FileSystem.from_uri(text)
@@ -141,3 +144,5 @@ class Location:
     def remove(self) -> None:
         if self.is_folder():
             self.filesystem.delete_dir(self.path)
+        elif self.is_file():
+            self.filesystem.delete_file(self.path)

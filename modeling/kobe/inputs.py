@@ -17,6 +17,13 @@ class Labels:
     aspects: list[str]
     user_categories: list[str]
 
+    def extended(self, more: "Labels") -> "Labels":
+        """Known values keep their places, and so their embeddings."""
+        return Labels(
+            list(dict.fromkeys(self.aspects + more.aspects)),
+            list(dict.fromkeys(self.user_categories + more.user_categories)),
+        )
+
 
 @dataclass(frozen=True)
 class InputEncoder:

@@ -17,15 +17,18 @@ class WordTokenizer:
         self._tokenizer = tokenizer
 
     @classmethod
-    def train(cls, titles: Iterable[str], size: int) -> "WordTokenizer":
-        """The `size` most frequent words, and one token for all others."""
+    def train(cls, titles: Iterable[str], size: int, parent: "WordTokenizer | None" = None) -> "WordTokenizer":
+        """The `size` most frequent words, and one token for all others. A parent's words keep their tokens."""
         splitter = cls._with_words([])._tokenizer
         counts = Counter(
             word
             for title in titles
             for word, _ in splitter.pre_tokenizer.pre_tokenize_str(splitter.normalizer.normalize_str(title))
         )
-        return cls._with_words(sorted(counts, key=lambda word: (-counts[word], word))[:size])
+        known = parent.vocabulary if parent else {}
+        kept = sorted(known, key=known.__getitem__)[1:]
+        added = sorted(counts.keys() - known.keys(), key=lambda word: (-counts[word], word))
+        return cls._with_words(kept + added[: max(size - len(kept), 0)])
 
     @classmethod
     def _with_words(cls, words: list[str]) -> "WordTokenizer":

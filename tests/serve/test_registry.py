@@ -28,7 +28,7 @@ def models(tmp_path_factory, nrms_bundle, kobe_bundle):
     models = Models(tmp_path_factory.mktemp("registry"))
     registry = models.registry()
     for name, folder in [("nrms", nrms_bundle), ("nrms", nrms_bundle), ("kobe", kobe_bundle)]:
-        with registry.start_run(name, {}, {}) as run:
+        with registry.runs.start(name, {}) as run:
             registry.register(name, run, Bundle.open(folder))
     return models
 

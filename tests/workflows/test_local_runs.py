@@ -15,8 +15,8 @@ import pytest
 
 from tests.processes import Command, wait_until
 from tests.support import ask, write, write_log
+from workflows.cluster.session import private_home
 from workflows.demo.shop import unseen_brands
-from workflows.ray_session import private_home
 from workflows.serving import free_port
 
 pytestmark = pytest.mark.ray

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from workflows import environment
-from workflows.cli import answers, models, running, training
+from workflows.cli import answers, cluster, models, running, training
 from workflows.console import console
 from workflows.errors import BAD_INPUT, FAILED_RUN
 
@@ -16,16 +16,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    running.demo,
-    training.train,
-    answers.evaluate,
-    answers.predict,
-    answers.recommend,
-    answers.describe,
+    *(running.demo, training.train, training.tune, training.index),
+    *(answers.evaluate, answers.predict, answers.recommend, answers.describe),
+    *(running.serve, cluster.submit, cluster.doctor),
 ):
     app.command()(command)
-app.command()(running.serve)
-app.command()(training.index)
 app.add_typer(models.app, name="models")
 
 

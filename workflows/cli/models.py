@@ -1,7 +1,7 @@
 """`models`: the registry."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -9,11 +9,12 @@ from modeling import bundle as files
 from modeling.bundle import Bundle
 from serve.models import Reference
 from workflows import environment
-from workflows.cli.options import AsJson, Model
-from workflows.cli.output import print_json, print_table
+from workflows.cli.options import AsJson, Knowledge, Model
+from workflows.cli.output import print_json, print_table, stdout_reserved
 from workflows.console import note
+from workflows.errors import RunError
 
-app = typer.Typer(help="List and inspect registered models.", no_args_is_help=True)
+app = typer.Typer(help="List, inspect and release registered models.", no_args_is_help=True)
 
 
 @app.command("list")
@@ -45,13 +46,52 @@ def show(model: Model, as_json: AsJson = False) -> None:
     else:
         registry = models.registry()
         version = registry.find(Reference(located.identity.name, None, located.identity.version))
-        facts |= asdict(version) | registry.details(version)
+        run = registry.runs.record(version.run_id)
+        final = {name.removeprefix("final/"): value for name, value in run.metrics.items() if name.startswith("final/")}
+        facts |= asdict(version) | {"metrics": dict(sorted(final.items())), "params": dict(sorted(run.params.items()))}
     if bundle.has(files.LABELS):
         facts |= bundle.json(files.LABELS)
     if as_json:
         print_json(facts)
     else:
         print_table(["", ""], _flat(facts))
+
+
+@app.command()
+def promote(
+    model: Model,
+    data: Annotated[str | None, typer.Option(metavar="PATH", help="Default: the candidate's validation data.")] = None,
+    knowledge: Knowledge = None,
+    force: Annotated[bool, typer.Option("--force", help="Promote without comparing.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make a version the champion, unless it scores worse than the champion on the same data."""
+    from workflows.promotion import promote
+
+    with stdout_reserved():
+        result = promote(model, data, knowledge, force)
+    compared = ""
+    if result.candidate_score is not None:
+        compared = (
+            f" Its {result.metric} is {result.candidate_score:.4f}, "
+            f"against {result.champion_score:.4f} for version {result.champion_before}."
+        )
+    if as_json:
+        print_json(asdict(result))
+    elif result.promoted:
+        print(f"{result.name}/{result.version} is the champion.{compared}")
+    if not result.promoted:
+        raise RunError(f"{result.name}/{result.version} was not promoted.{compared} Add --force to promote it anyway.")
+
+
+@app.command()
+def rollback(name: Annotated[str, typer.Argument(metavar="NAME")], as_json: AsJson = False) -> None:
+    """Give the champion alias back to the version that had it before the last promotion."""
+    version = environment.models().registry().rollback(Reference.parse(name).name)
+    if as_json:
+        print_json(asdict(version))
+    else:
+        print(f"{version.name}/{version.version} is the champion again.")
 
 
 def _flat(facts: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:

@@ -1,56 +1,116 @@
-"""`train` and `index`."""
+"""`train`, `tune` and `index`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from modeling.bundle import Kind
-from workflows.cli.options import AsJson, DataPath, Knowledge
+from workflows.cli.options import AsJson, Assignments, ConfigFile, DataPath, Knowledge, Workers
 from workflows.cli.output import print_json, print_scores, stdout_reserved
+
+if TYPE_CHECKING:
+    from workflows.config import Override
+    from workflows.training.release import Trained
+
+Which = Annotated[Kind, Argument(help="nrms ranks news; kobe writes product descriptions.")]
+Valid = Annotated[str | None, Option(metavar="PATH", help="Default: split off from --data.")]
+Test = Annotated[str | None, Option(metavar="PATH", help="Scored once, at the end. Chooses nothing.")]
+Preset = Annotated[str | None, Option(help="paper, small (KOBE) or tiny. Default: what suits the data.")]
+Name = Annotated[str | None, Option(help="The name to register under. Default: nrms or kobe.")]
+Epochs = Annotated[int | None, Option(min=1, help="At most this many.")]
+Seed = Annotated[int | None, Option(min=0)]
+Init = Annotated[str | None, Option(metavar="MODEL", help="Fine-tune this model instead of starting afresh.")]
 
 
 def train(
-    kind: Annotated[Kind, Argument(help="nrms ranks news; kobe writes product descriptions.")],
+    kind: Which,
     data: DataPath,
-    valid: Annotated[str | None, Option(metavar="PATH", help="Default: split off from --data.")] = None,
-    test: Annotated[str | None, Option(metavar="PATH", help="Scored once, at the end. Chooses nothing.")] = None,
+    valid: Valid = None,
+    test: Test = None,
     knowledge: Knowledge = None,
-    preset: Annotated[str | None, Option(help="paper, small (KOBE) or tiny. Default: what suits the data.")] = None,
-    name: Annotated[str | None, Option(help="The name to register under. Default: nrms or kobe.")] = None,
-    config: Annotated[str | None, Option(metavar="FILE", help="Settings in YAML, on top of the preset.")] = None,
-    assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting.")] = None,
-    epochs: Annotated[int | None, Option(min=1, help="At most this many.")] = None,
-    seed: Annotated[int | None, Option(min=0)] = None,
-    workers: Annotated[int | None, Option(min=1, help="Default: one for each GPU, or one.")] = None,
+    preset: Preset = None,
+    name: Name = None,
+    config: ConfigFile = None,
+    assignments: Assignments = None,
+    epochs: Epochs = None,
+    seed: Seed = None,
+    workers: Workers = None,
+    init: Init = None,
+    resume: Annotated[bool, Option("--resume", help="Carry on with this name's unfinished run.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Prepare data, train, evaluate and register a model."""
-    from workflows.config import read_overrides, resolve
+    from workflows.config import resolve
+
+    overrides = _overrides(config, assignments, epochs, seed, workers)
+    if not init:
+        resolve(kind, preset or "tiny", overrides)  # a mistyped key is refused before the slow imports
+
+    from workflows.training.inputs import TrainRequest
+    from workflows.training.train import train
+
+    with stdout_reserved():
+        trained = train(TrainRequest(kind, name or kind, data, valid, test, knowledge, preset, init, overrides), resume)
+    if as_json:
+        print_json(asdict(trained))
+    else:
+        _print_trained(trained)
+
+
+def tune(
+    kind: Which,
+    data: DataPath,
+    config: ConfigFile = None,
+    trials: Annotated[int, Option(min=1, help="How many settings to try.")] = 10,
+    valid: Valid = None,
+    test: Test = None,
+    knowledge: Knowledge = None,
+    preset: Preset = None,
+    name: Name = None,
+    assignments: Assignments = None,
+    epochs: Epochs = None,
+    seed: Seed = None,
+    workers: Workers = None,
+    init: Init = None,
+    as_json: AsJson = False,
+) -> None:
+    """Search the ranges in a config file's `search` section, one trial for each worker, and register the best."""
+    from workflows.training.inputs import TrainRequest
+    from workflows.training.tuning import tune_and_register
+
+    overrides = _overrides(config, assignments, epochs, seed, workers)
+    with stdout_reserved():
+        request = TrainRequest(kind, name or kind, data, valid, test, knowledge, preset, init, overrides)
+        trained, tried = tune_and_register(request, trials)
+    if as_json:
+        print_json({**asdict(trained), "trials": [asdict(trial) for trial in tried]})
+    else:
+        _print_trained(trained)
+
+
+def _overrides(
+    config: str | None, assignments: Sequence[str] | None, epochs: int | None, seed: int | None, workers: int | None
+) -> list["Override"]:
+    from workflows.config import read_overrides
 
     flags = {
         "--epochs": ("train.epochs", epochs),
         "--seed": ("train.seed", seed),
         "--workers": ("cluster.workers", workers),
     }
-    overrides = read_overrides(config, assignments or [], flags)
-    resolve(kind, preset or "tiny", overrides)  # a mistyped key is refused before the slow imports
+    return read_overrides(config, assignments or [], flags)
 
-    from workflows.training.inputs import TrainRequest
-    from workflows.training.train import train
 
-    with stdout_reserved():
-        trained = train(TrainRequest(kind, name or kind, data, valid, test, knowledge, preset, overrides))
-    if as_json:
-        return print_json(asdict(trained))
+def _print_trained(trained: "Trained") -> None:
     print_scores(trained.metrics, trained.baselines)
     if trained.test_metrics:
         print("On the test data:")
         print_scores(trained.test_metrics, {})
-    role = "the champion" if trained.aliases else "not the champion"
-    return print(
-        f"Registered {trained.name}/{trained.version} (epoch {trained.best_epoch} of {trained.epochs}), {role}."
-    )
+    model = f"{trained.name}/{trained.version}"
+    role = "It is the champion." if trained.aliases else f"Release it with `copydesk models promote {model}`."
+    print(f"Registered {model} (epoch {trained.best_epoch} of {trained.epochs}). {role}")
 
 
 def index(

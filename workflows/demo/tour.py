@@ -7,11 +7,11 @@ from typing import Any
 
 from modeling.bundle import Kind
 from workflows import environment
+from workflows.cluster.session import ray_session
 from workflows.config import Override
 from workflows.console import note
 from workflows.demo.news import headlines, write_click_log
 from workflows.demo.shop import unseen_brands, write_shop
-from workflows.ray_session import ray_session
 from workflows.serving import free_port, serving
 from workflows.training.inputs import TrainRequest
 from workflows.training.train import train

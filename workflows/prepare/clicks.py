@@ -1,5 +1,6 @@
 """From click logs to NRMS's shards: one row for each training click, and one for each validation impression."""
 
+import shutil
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,9 +13,11 @@ from modeling import bundle as files
 from modeling.nrms.catalogue import UNKNOWN, Catalogue, usable_history
 from modeling.nrms.tokenizer import WordTokenizer
 from modeling.rows import Rows
+from workflows.cluster.mapping import map_in_ray
 from workflows.config import NrmsRun
 from workflows.console import note
 from workflows.errors import InputError
+from workflows.prepare.parent import Parent
 from workflows.prepare.prepared import (
     Piece,
     Prepared,
@@ -25,7 +28,6 @@ from workflows.prepare.prepared import (
     writing,
 )
 from workflows.prepare.survey import survey
-from workflows.ray_map import map_in_ray
 from workflows.readers.data import Data
 from workflows.readers.lists import impression_rows
 from workflows.readers.mind import require_labels
@@ -35,25 +37,33 @@ from workflows.storage import Location
 WORD_VECTORS = "word_vectors.safetensors"
 
 
-def prepare_clicks(storage: Location, config: NrmsRun, train: Data, valid: Data | None) -> Prepared:
+def prepare_clicks(
+    storage: Location, config: NrmsRun, train: Data, valid: Data | None, parent: Parent | None
+) -> Prepared:
     vectors = config.data.word_vectors
     inputs = {
         "train": train.digest,
         "valid": valid.digest if valid else config.data.valid_share,
         "vectors": vectors and [Location.parse(vectors).digest(), config.model.embedding_size],
+        "parent": parent and parent.digest,
         "settings": [config.model.history_clicks, config.model.vocabulary_size],
     }
-    return prepare_once(storage, inputs, lambda folder: _prepare(folder, config, train, valid))
+    return prepare_once(storage, inputs, lambda folder: _prepare(folder, config, train, valid, parent))
 
 
-def _prepare(folder: PreparedFolder, config: NrmsRun, train: Data, valid: Data | None) -> Summary:
+def _prepare(
+    folder: PreparedFolder, config: NrmsRun, train: Data, valid: Data | None, parent: Parent | None
+) -> Summary:
     logs = {"train": train, "valid": valid} if valid else {"train": train}
     surveys = dict(zip(logs, survey([log.rows for log in logs.values()], inspect_impressions), strict=True))
     catalogue = Catalogue.unclicked(train.articles["id"].to_list(), train.articles["title"].to_list())
     later = catalogue.updated(valid.articles["id"].to_list(), valid.articles["title"].to_list()) if valid else catalogue
-    tokenizer = WordTokenizer.train(catalogue.titles, config.model.vocabulary_size)
+    inherited = WordTokenizer.load(parent.file(files.TOKENIZER)) if parent else None
+    tokenizer = WordTokenizer.train(catalogue.titles, config.model.vocabulary_size, inherited)
     with writing(folder.training_files) as scratch:
         catalogue.save(scratch / files.CATALOGUE)
+        if parent:
+            shutil.copyfile(parent.file(files.WEIGHTS), scratch / files.WEIGHTS)
         if config.data.word_vectors:
             source = Location.parse(config.data.word_vectors)
             vectors = read_word_vectors(source, tokenizer.vocabulary, config.model.embedding_size)

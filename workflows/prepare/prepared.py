@@ -115,18 +115,23 @@ class Prepared:
 
 def prepare_once(storage: Location, inputs: dict[str, Any], prepare: Callable[[PreparedFolder], Summary]) -> Prepared:
     key = hashlib.sha256(json.dumps([FORMAT, inputs], sort_keys=True).encode()).hexdigest()[:20]
-    folder = PreparedFolder(storage / "prepared" / key)
-    summary_file = folder.location / _SUMMARY
-    if summary_file.is_file():
+    if prepared := find_prepared(storage, key):
         note("Reusing prepared data.")
-        summary = Summary(**json.loads(summary_file.read()))
     else:
         note("Preparing data.")
-        summary = prepare(folder)
-        summary_file.write(json.dumps(asdict(summary), indent=1).encode())  # last, so that it means "complete"
-    for warning in summary.warnings:
+        folder = PreparedFolder(storage / "prepared" / key)
+        prepared = Prepared(folder, prepare(folder))
+        # Written last, so that it means "complete".
+        (folder.location / _SUMMARY).write(json.dumps(asdict(prepared.summary), indent=1).encode())
+    for warning in prepared.summary.warnings:
         warn(warning)
-    return Prepared(folder, summary)
+    return prepared
+
+
+def find_prepared(storage: Location, key: str) -> Prepared | None:
+    folder = PreparedFolder(storage / "prepared" / key)
+    summary = folder.location / _SUMMARY
+    return Prepared(folder, Summary(**json.loads(summary.read()))) if summary.is_file() else None
 
 
 @contextmanager

@@ -17,8 +17,10 @@ from modeling.kobe.inputs import InputEncoder, Labels
 from modeling.kobe.tokenizer import EOS, NOTHING, TextTokenizer
 from modeling.manifest import write_json
 from modeling.rows import Rows
+from workflows.cluster.mapping import map_in_ray
 from workflows.config import KobeRun
 from workflows.errors import InputError
+from workflows.prepare.parent import Parent
 from workflows.prepare.prepared import (
     Piece,
     Prepared,
@@ -29,7 +31,6 @@ from workflows.prepare.prepared import (
     writing,
 )
 from workflows.prepare.survey import survey
-from workflows.ray_map import map_in_ray
 from workflows.readers.data import Data
 from workflows.readers.taodescribe import require_descriptions
 from workflows.storage import Location
@@ -41,13 +42,14 @@ _ATTRIBUTES = ("aspect", "user_category")
 
 
 def prepare_products(
-    storage: Location, config: KobeRun, train: Data, valid: Data | None, store: Store | None
+    storage: Location, config: KobeRun, train: Data, valid: Data | None, store: Store | None, parent: Parent | None
 ) -> Prepared:
     model = config.model
     inputs = {
         "train": train.digest,
         "valid": valid.digest if valid else config.data.valid_share,
         "knowledge": store.info.fingerprint if store else None,
+        "parent": parent and parent.digest,
         "settings": [
             model.vocabulary_size,
             model.title_tokens,
@@ -56,10 +58,12 @@ def prepare_products(
             model.fact_tokens,
         ],
     }
-    return prepare_once(storage, inputs, lambda folder: _prepare(folder, config, train, valid, store))
+    return prepare_once(storage, inputs, lambda folder: _prepare(folder, config, train, valid, store, parent))
 
 
-def _prepare(folder: PreparedFolder, config: KobeRun, train: Data, valid: Data | None, store: Store | None) -> Summary:
+def _prepare(
+    folder: PreparedFolder, config: KobeRun, train: Data, valid: Data | None, store: Store | None, parent: Parent | None
+) -> Summary:
     sources = {"train": train, "valid": valid} if valid else {"train": train}
     surveys = dict(zip(sources, survey([data.rows for data in sources.values()], inspect_products), strict=True))
     found = surveys["train"]
@@ -67,8 +71,13 @@ def _prepare(folder: PreparedFolder, config: KobeRun, train: Data, valid: Data |
     cutoff = 0 if valid else _cutoff(found.sample["title"], share, train.rows.label)
     sample = found.sample.filter(_title_hashes(found.sample["title"]) >= cutoff)
     titles, descriptions = sample["title"].to_list(), sample["description"].to_list()
-    tokenizer = TextTokenizer.train([*dict.fromkeys(titles), *descriptions], config.model.vocabulary_size)
     labels = Labels(*(_by_frequency(found.counts, attribute) for attribute in _ATTRIBUTES))
+    if parent:
+        tokenizer = TextTokenizer.load(parent.file(files.TOKENIZER))
+        labels = Labels(**parent.bundle.json(files.LABELS)).extended(labels)
+        (folder.training_files / files.WEIGHTS).write(parent.file(files.WEIGHTS).read_bytes())
+    else:
+        tokenizer = TextTokenizer.train([*dict.fromkeys(titles), *descriptions], config.model.vocabulary_size)
     word_counts = WordCounts.of(titles if store else [])
     retriever = Retriever(store, word_counts, config.model.facts) if store else None
 

@@ -8,8 +8,8 @@ from functools import partial
 
 import polars as pl
 
+from workflows.cluster.mapping import map_in_ray
 from workflows.errors import InputError
-from workflows.ray_map import map_in_ray
 from workflows.readers.lines import Chunk, Source
 
 SAMPLE_ROWS = 60_000

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -109,7 +109,9 @@ def _pairs(lines: NumberedLines, name: str, expected: str) -> Iterator[list[str]
 
 
 def _table(lines: NumberedLines, name: str, first: int, delimiter: str, width: int) -> Iterator[list[str]]:
-    quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL  # as in the dumps, a TSV's quotes are text
+    quoting: Any = (
+        csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
+    )  # as in the dumps, a TSV's quotes are text
     reader = csv.reader(
         (decode(line, name, at) for at, line in lines), delimiter=delimiter, quoting=quoting, strict=True
     )

@@ -34,7 +34,8 @@ class Stream:
         try:
             with self.file.open() as file, io.BufferedReader(_Counted(file, advance), 2**20) as raw:
                 if self.member:
-                    yield io.BufferedReader(zipfile.ZipFile(raw).open(self.member), 2**20)  # type: ignore[type-var]
+                    with zipfile.ZipFile(raw) as archive, archive.open(self.member) as member:
+                        yield io.BufferedReader(member, 2**20)  # type: ignore[type-var]
                 elif raw.peek(2).startswith(b"\x1f\x8b"):
                     yield io.BufferedReader(gzip.GzipFile(fileobj=raw), 2**20)
                 else:

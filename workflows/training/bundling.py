@@ -18,11 +18,14 @@ from workflows.prepare.prepared import Prepared
 from workflows.prepare.products import WORD_COUNTS
 
 
-def make_bundle(folder: Path, checkpoint: Path, config: RunConfig, prepared: Prepared, store: Store | None) -> Bundle:
+def make_bundle(
+    folder: Path, checkpoint: Path, preset: str, config: RunConfig, prepared: Prepared, store: Store | None
+) -> Bundle:
     prepared.folder.model_files.download(folder)
     shutil.copyfile(checkpoint / BEST_WEIGHTS, folder / files.WEIGHTS)
     settings = asdict(config)
-    write_json(folder / files.CONFIG, {name: settings[name] for name in ("model", "decode") if name in settings})
+    sections = {name: settings[name] for name in ("model", "decode") if name in settings}
+    write_json(folder / files.CONFIG, {"preset": preset, **sections})
     if store:
         word_counts = WordCounts(**json.loads((prepared.folder.training_files / WORD_COUNTS).read()))
         write_json(folder / files.KNOWLEDGE, asdict(KnowledgeRecord.of_store(store, word_counts)))

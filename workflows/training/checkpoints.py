@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from modeling.checkpoint import read_progress
-from modeling.errors import BundleError
+from modeling.errors import DamagedError
 from modeling.loop import Progress
-from workflows.errors import InputError
+from workflows.console import warn
 from workflows.storage import Location
 
 
@@ -15,14 +15,20 @@ def checkpoint_name(progress: Progress) -> str:
     return f"step-{progress.step:09}-epoch-{progress.epochs:04}"
 
 
-def fetch_newest(run_folder: Location, target: Path) -> Progress | None:
-    """Download the newest checkpoint that is whole. A crash or a full disk may have cut the last one short."""
+def saved_checkpoints(run_folder: Location) -> list[Location]:
+    """Newest first."""
     launches = [launch for launch in run_folder.children() if launch.is_folder()]
     saved = [each for launch in launches for each in launch.children() if each.name.startswith("step-")]
-    for checkpoint in sorted(saved, key=lambda each: each.name, reverse=True):
+    return sorted(saved, key=lambda each: each.name, reverse=True)
+
+
+def fetch_newest(run_folder: Location, target: Path) -> Progress | None:
+    """Download the newest checkpoint that is whole. A crash or a full disk may have cut the last one short."""
+    for checkpoint in saved_checkpoints(run_folder):
+        checkpoint.download(target)
         try:
-            checkpoint.download(target)
             return read_progress(target)
-        except (BundleError, InputError):
-            shutil.rmtree(target, ignore_errors=True)
+        except DamagedError:
+            warn(f"The checkpoint {checkpoint} is incomplete, so an earlier one is used.")
+            shutil.rmtree(target)
     return None

@@ -1,19 +1,23 @@
 """What a training run was asked for, and the data that it names. Opening it starts nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from knowledge.elastic import PATIENT
 from knowledge.embedded import EmbeddedStore
 from knowledge.served import ServedStore
 from modeling.bundle import Kind
-from serve.facts import KnowledgeUse
-from workflows.config import KobeRun, NrmsRun, Override, RunConfig
+from serve.facts import KnowledgePlace, KnowledgeUse, open_store, own_knowledge
+from workflows.cluster.checks import Need, need_file, need_knowledge
+from workflows.config import KobeRun, NrmsRun, Override, RunConfig, resolve
 from workflows.errors import InputError
 from workflows.prepare.clicks import prepare_clicks
+from workflows.prepare.parent import Parent
 from workflows.prepare.prepared import Prepared
 from workflows.prepare.products import prepare_products, settle
 from workflows.readers.data import Data, open_data, require_answers
 from workflows.storage import Location
-from workflows.stores import open_knowledge
+from workflows.stores import locate_knowledge
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,15 @@ class TrainRequest:
     test: str | None = None
     knowledge: str | None = None
     preset: str | None = None
+    init: str | None = None
     overrides: list[Override] = field(default_factory=list)
+
+    def configure(self, preset: str | None, parent: Parent | None, more: Sequence[Override] = ()) -> RunConfig:
+        """Before a preset has been picked, any will do for checking the settings."""
+        config = resolve(self.kind, preset or "tiny", [*(parent.settings if parent else []), *self.overrides, *more])
+        if parent:
+            parent.require_same_architecture(config)
+        return config
 
 
 @dataclass(frozen=True)
@@ -33,32 +45,45 @@ class Inputs:
     train: Data
     valid: Data | None
     test: Data | None
+    parent: Parent | None
+    place: KnowledgePlace | None
     store: EmbeddedStore | ServedStore | None
 
     @classmethod
-    def open(cls, request: TrainRequest, config: RunConfig) -> "Inputs":
-        if request.knowledge and isinstance(config, NrmsRun):
+    def open(cls, request: TrainRequest) -> "Inputs":
+        if request.knowledge and request.kind == "nrms":
             raise InputError("NRMS takes no knowledge. Leave out --knowledge.")
+        parent = Parent.find(request.init, request.kind) if request.init else None
+        config = request.configure(request.preset, parent)
         train = open_data(request.kind, request.data)
         valid, test = (open_data(request.kind, path) if path else None for path in (request.valid, request.test))
         if test:  # it is scored last, when a bad line would cost the whole run
             for chunk in test.rows.chunks:
                 require_answers(chunk.read(), test.rows.label)
-        wants_knowledge = isinstance(config, KobeRun) and (config.model.mode is None or config.model.uses_knowledge)
-        return cls(
-            train,
-            valid,
-            test,
-            open_knowledge(request.knowledge) if request.knowledge and wants_knowledge else None,
-        )
+        place = None
+        if isinstance(config, KobeRun) and (config.model.mode is None or config.model.uses_knowledge):
+            inherited = own_knowledge(parent.bundle) if parent else None
+            place = locate_knowledge(request.knowledge) if request.knowledge else inherited
+        return cls(train, valid, test, parent, place, open_store(place, PATIENT) if place else None)
+
+    @property
+    def needs(self) -> list[Need]:
+        """What Ray's workers will read."""
+        files = [
+            lines.file
+            for data in (self.train, self.valid, self.test)
+            if data
+            for lines in data.rows.chunks[0].parts[:1]
+        ]
+        return [need_file("the data", file) for file in files] + ([need_knowledge(self.place)] if self.place else [])
 
     @property
     def knowledge(self) -> KnowledgeUse:
-        """For scoring the new model: its record of a server has no credentials, and this does."""
-        return KnowledgeUse(self.store.address if isinstance(self.store, ServedStore) else None, required=True)
+        """For scoring the new model: its own record of a server has no credentials, and this does."""
+        return KnowledgeUse(self.place, required=True)
 
     def prepare(self, storage: Location, config: RunConfig) -> tuple[RunConfig, Prepared]:
         if isinstance(config, NrmsRun):
-            return config, prepare_clicks(storage, config, self.train, self.valid)
-        prepared = prepare_products(storage, config, self.train, self.valid, self.store)
+            return config, prepare_clicks(storage, config, self.train, self.valid, self.parent)
+        prepared = prepare_products(storage, config, self.train, self.valid, self.store, self.parent)
         return settle(config, prepared), prepared

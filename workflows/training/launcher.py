@@ -1,72 +1,67 @@
-"""Starts the workers with Ray Train, and relays what they report."""
+"""Runs the workers with Ray Train, relays what they report, and starts them again when one is lost."""
 
 import logging
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
 
-import ray
-import ray.train
-from ray.train.torch import TorchTrainer
+from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.torch.torch_trainer import TorchTrainer
 from ray.util.queue import Empty, Queue
 
 from modeling.events import Event
-from workflows import environment
-from workflows.config import ClusterConfig
-from workflows.errors import InputError, RunError
-from workflows.ray_session import cores
+from workflows.cluster.checks import last_line
+from workflows.cluster.hardware import Hardware
+from workflows.cluster.nodes import on_this_node, responsive_nodes
+from workflows.console import note, warn
+from workflows.errors import RunError
+from workflows.training.checkpoints import saved_checkpoints
 from workflows.training.worker import Job, Worker
 
 # By default glibc returns each large tensor to the kernel, and the next step faults its pages back in.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32), "MALLOC_ARENA_MAX": "1"}
 
 
-@dataclass(frozen=True)
-class Hardware:
-    workers: int
-    gpus: bool
-    cpus_per_worker: int
-
-    def __str__(self) -> str:
-        return f"{self.workers} worker(s), each with {'a GPU and ' if self.gpus else ''}{self.cpus_per_worker} CPU(s)"
-
-
-def choose_hardware(config: ClusterConfig) -> Hardware:
-    resources = ray.cluster_resources()
-    found_gpus = int(resources.get("GPU", 0))
-    gpus = found_gpus > 0 if config.gpus is None else config.gpus
-    workers = config.workers or (max(found_gpus, 1) if gpus else 1)
-    local = environment.ray_address() is None
-    hardware = Hardware(workers, gpus, config.cpus_per_worker or (max(cores() // workers, 1) if local else 1))
-    if (gpus and workers > found_gpus) or workers * hardware.cpus_per_worker > resources.get("CPU", 0):
-        raise InputError(
-            f"Training needs {hardware}, but Ray has {found_gpus} GPU(s) and {resources.get('CPU', 0):g} CPU(s). "
-            "Lower --workers or cluster.cpus_per_worker, or set cluster.gpus=false."
-        )
-    return hardware
-
-
 def launch(job: Job, hardware: Hardware) -> Iterator[Event]:
-    """Train to the end, yielding the workers' events. The result is the run folder's newest checkpoint."""
+    """Train to the end, yielding the workers' events. The result is the run folder's newest checkpoint.
+
+    Ray Train's own retries would wait for ever for a node that no autoscaler will replace. The batch does not
+    depend on the number of workers, so we go on with those that are left.
+    """
     logging.getLogger("ray.train").setLevel(logging.ERROR)
-    events = Queue(actor_options={"num_cpus": 0})
-    worker = Worker(job, hardware.cpus_per_worker, events)
+    failures, newest, current = 0, None, hardware
+    while error := (yield from _attempt(job, current)):
+        if type(getattr(error, "controller_failure", None)).__name__ == "WorkerGroupStartupTimeoutError":
+            reason = "nodes may be starting" if hardware.autoscales else "the cluster is busy"
+            note(f"Still waiting for {current}: {reason}.")
+        else:
+            before, newest = newest, next((checkpoint.name for checkpoint in saved_checkpoints(job.run_folder)), None)
+            failures = failures + 1 if newest == before else 1  # a long run may lose many nodes, one at a time
+            if failures > job.config.cluster.max_failures:
+                raise RunError(f"Training failed {failures} time(s) in a row: {_cause(error)}") from error
+            warn(f"Training was cut off, and goes on from its last checkpoint: {_cause(error)}")
+        if (left := hardware.shrunk_to(responsive_nodes())).workers == 0:
+            raise RunError("No node that is left can hold a worker. Bring one back.") from error
+        if left != current:
+            note(f"Going on with {left}.")
+        current = left
+
+
+def _attempt(job: Job, hardware: Hardware) -> Generator[Event, None, BaseException | None]:
+    events = Queue(actor_options=on_this_node())
     trainer = TorchTrainer(
-        worker.run,
-        scaling_config=ray.train.ScalingConfig(
-            num_workers=hardware.workers,
-            use_gpu=hardware.gpus,
-            resources_per_worker={"CPU": hardware.cpus_per_worker},
+        Worker(job, hardware.cpus_per_worker, events).run,
+        scaling_config=ScalingConfig(
+            num_workers=hardware.workers, use_gpu=hardware.gpus, resources_per_worker=hardware.resources
         ),
-        run_config=ray.train.RunConfig(
+        run_config=RunConfig(
             name=f"launch-{uuid.uuid4().hex[:8]}",  # Ray Train does nothing under a finished run's name
             storage_path=job.run_folder.path,
             storage_filesystem=job.run_folder.filesystem,
             worker_runtime_env={"env_vars": _KEEP_FREED_MEMORY},
-            checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
-            failure_config=ray.train.FailureConfig(max_failures=job.config.cluster.max_failures),
+            checkpoint_config=CheckpointConfig(num_to_keep=2),
+            failure_config=FailureConfig(controller_failure_limit=0, max_preemption_failures=0),
         ),
     )
     outcome = _fit_in_background(trainer)
@@ -80,8 +75,7 @@ def launch(job: Job, hardware: Hardware) -> Iterator[Event]:
             raise event
         yield event
     events.shutdown()
-    if error := outcome.exception():
-        raise RunError(f"Training failed, and failed again when retried: {error}") from error
+    return outcome.exception()
 
 
 def _fit_in_background(trainer: TorchTrainer) -> Future:
@@ -96,3 +90,8 @@ def _fit_in_background(trainer: TorchTrainer) -> Future:
 
     threading.Thread(target=fit, daemon=True).start()
     return outcome
+
+
+def _cause(error: BaseException) -> str:
+    first = next(iter(getattr(error, "worker_failures", {}).values()), getattr(error, "controller_failure", error))
+    return last_line(first)[:300]

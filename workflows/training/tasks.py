@@ -27,12 +27,17 @@ def build_task(config: RunConfig, prepared: Prepared) -> Task:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         prepared.folder.model_files.download(folder)
-        return _nrms(config, prepared, folder) if isinstance(config, NrmsRun) else _kobe(config, prepared, folder)
+        prepared.folder.training_files.download(folder / "training")
+        task = _nrms(config, prepared, folder) if isinstance(config, NrmsRun) else _kobe(config, prepared, folder)
+        if (inherited := folder / "training" / files.WEIGHTS).exists():
+            weights = task.model.state_dict()
+            for name, parents in load_file(inherited).items():
+                weights[name][: len(parents)] = parents  # new words and labels are rows at the end
+        return task
 
 
 def _nrms(config: NrmsRun, prepared: Prepared, folder: Path) -> NrmsTask:
     training = folder / "training"
-    prepared.folder.training_files.download(training)
     tokenizer = WordTokenizer.load(folder / files.TOKENIZER)
     model = Nrms(config.model, len(tokenizer))
     if (training / WORD_VECTORS).exists():

@@ -2,48 +2,69 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
+from functools import partial
 
 from modeling.events import EpochDone, Event, StepDone
-from serve.registry import Run
-from workflows.console import console, note, progress_bar
+from serve.errors import RegistryError
+from serve.runs import Run
+from workflows.console import console, note, progress_bar, warn
 
 _LOG_EVERY_S = 5
 _PLAIN_LINE_EVERY_S = 30  # a log file gets lines instead of a bar
+_REST_AFTER_FAILURE_S = 60
 
 
 def watch(events: Iterable[Event], run: Run, batch_size: int) -> None:
     recent: deque[tuple[float, int]] = deque(maxlen=120)
-    logged, printed = 0.0, time.monotonic()
+    recorder, logged, printed = _Recorder(), 0.0, time.monotonic()
     with progress_bar() as bar:
         task = bar.add_task("Starting workers", total=None, detail="")
         for event in events:
             now = time.monotonic()
             if isinstance(event, EpochDone):
-                metrics = dict(event.metrics)
-                run.log_metrics("train", {"epoch_loss": metrics.pop("train_loss")}, event.epoch)
-                run.log_metrics("valid", metrics, event.epoch)
                 note(
                     f"Epoch {event.epoch}: " + ", ".join(f"{name} {value:.4f}" for name, value in event.metrics.items())
                 )
+                recorder.attempt(partial(log_epoch, run, event.epoch, event.metrics))
                 continue
+            if recent and event.step <= recent[-1][1]:  # the workers went back to a checkpoint
+                recent.clear()
             recent.append((now, event.step))
             steps_per_s = (event.step - recent[0][1]) / max(now - recent[0][0], 1e-9)
             detail = f"loss {event.loss:.3f}, {steps_per_s * batch_size:,.0f} rows/s"
             bar.update(
-                task,
-                description=f"Epoch {event.epoch}",
-                completed=event.step,
-                total=event.total_steps,
-                detail=detail,
+                task, description=f"Epoch {event.epoch}", completed=event.step, total=event.total_steps, detail=detail
             )
             if now - logged >= _LOG_EVERY_S:
-                run.log_metrics("train", {"loss": event.loss}, event.step)
+                recorder.attempt(partial(run.log_metrics, "train", {"loss": event.loss}, event.step))
                 logged = now
             if not console.is_terminal and now - printed >= _PLAIN_LINE_EVERY_S and steps_per_s > 0:
                 note(_plain_line(event, detail, steps_per_s))
                 printed = now
+
+
+def log_epoch(run: Run, epoch: int, metrics: dict[str, float]) -> None:
+    valid = dict(metrics)
+    train_loss = valid.pop("train_loss")
+    run.log_metrics("valid", valid, epoch)
+    run.log_metrics("train", {"epoch_loss": train_loss}, epoch)
+
+
+class _Recorder:
+    """Training outlives MLflow. The epochs that it missed are in the checkpoint, and are logged at the end."""
+
+    def __init__(self) -> None:
+        self._resting_until = 0.0
+
+    def attempt(self, log: Callable[[], None]) -> None:
+        try:
+            if time.monotonic() >= self._resting_until:
+                log()
+        except RegistryError:
+            warn("MLflow is not answering. Training goes on, and will need it again at the end.")
+            self._resting_until = time.monotonic() + _REST_AFTER_FAILURE_S
 
 
 def _plain_line(event: StepDone, detail: str, steps_per_s: float) -> str:

@@ -4,20 +4,24 @@ import logging
 import os
 import shutil
 import signal
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import psutil
 import ray
+from ray.exceptions import AuthenticationError
 
 from workflows import environment
 from workflows.console import note
-from workflows.errors import RunError
+from workflows.errors import InputError, RunError
 
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+_PORTS = {"": 6379, "http": 80, "https": 443}
 _OBJECT_STORE_BYTES = 512 * 2**20  # data travels as Parquet files, not through Ray's memory
 
 
@@ -38,12 +42,27 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def require_listening(url: str, remedy: str) -> None:
+    try:
+        parts = urlsplit(url)
+        socket.create_connection((parts.hostname, parts.port or _PORTS[parts.scheme]), timeout=10).close()
+    except (OSError, ValueError) as error:
+        raise RunError(f"Nothing answers at {url.removeprefix('//')}: {error}. {remedy}") from None
+
+
 @contextmanager
 def _joined(address: str) -> Iterator[None]:
+    if "://" in address:
+        raise InputError(
+            f"RAY_ADDRESS is {address}, which is for use from outside a cluster. Run `copydesk submit --address "
+            "http://HEAD:8265 -- ...`, or, on one of its nodes, set RAY_ADDRESS to HEAD:6379 or auto."
+        )
+    if address != "auto":  # Ray would go on trying for many minutes
+        require_listening(f"//{address}", "Fix RAY_ADDRESS, or unset it to run locally.")
     try:
         with _muted():
             ray.init(address, **_QUIET)
-    except (ConnectionError, ValueError) as error:
+    except (ConnectionError, ValueError, AuthenticationError) as error:
         raise RunError(f"Cannot join Ray at {address}: {error}\nFix RAY_ADDRESS, or unset it to run locally.") from None
     try:
         _stop_on_sigterm()

@@ -1,0 +1,10 @@
+# `serve deploy deploy/serve.yaml`. The cluster's nodes need copydesk and MLFLOW_TRACKING_URI.
+http_options:
+  host: 127.0.0.1 # Ray's default here is 0.0.0.0, and the routes have no authentication
+  port: 8000
+applications:
+  - name: copydesk
+    import_path: serve.deployment:build
+    args:
+      nrms: nrms@champion
+      kobe: kobe@champion

@@ -1,0 +1,76 @@
+"""A model that follows its alias. A new version is loaded on the side, and takes over only if it works."""
+
+import logging
+import math
+import threading
+import time
+from typing import Any
+
+from serve.errors import RegistryError, UnknownModelError
+from serve.facts import KnowledgeUse
+from serve.models import Models, Reference
+from serve.predictors import Predictor, load_predictor
+from serve.schemas import ModelCard
+
+POLL_S = 2
+_RETRY_BROKEN_S = 60  # its download may only have been unlucky
+
+logger = logging.getLogger("ray.serve")
+
+
+class LiveModel:
+    def __init__(self, models: Models, model: str, start_with: str, knowledge: KnowledgeUse) -> None:
+        """`start_with` is a version of `model` that is known to work, in case the alias no longer points at one."""
+        self._models, self._knowledge = models, knowledge
+        self._alias = Reference.parse(model) if model != start_with else None
+        self._broken, self._retry_at = "", -math.inf
+        self._problem: str | None = None
+        self.predictor: Any = self._load(start_with)
+        if self._alias:
+            self._registry = models.registry()
+            self.refresh()
+
+    @property
+    def card(self) -> ModelCard:
+        card: ModelCard = self.predictor.card
+        return card.model_copy(update={"problem": self._problem}) if self._problem else card
+
+    def follow(self) -> None:
+        def poll() -> None:
+            while True:
+                time.sleep(POLL_S)
+                self.refresh()
+
+        if self._alias:
+            threading.Thread(target=poll, daemon=True).start()
+
+    def refresh(self) -> None:
+        assert self._alias
+        try:
+            version = self._registry.find(self._alias)
+        except (RegistryError, UnknownModelError) as error:
+            return self._report(f"Cannot follow the alias: {error}")
+        reference = f"{version.name}/{version.version}"
+        if version.version == self.predictor.identity.version:
+            self._problem = None
+        elif reference != self._broken or time.monotonic() >= self._retry_at:
+            try:
+                self._models.locate(reference).require(self.predictor.card.kind)
+                # One assignment: a batch that has begun finishes on the predictor that it began with.
+                self.predictor, self._problem = self._load(reference), None
+            except Exception as error:  # whatever is wrong with the new version, the old one goes on
+                self._broken, self._retry_at = reference, time.monotonic() + _RETRY_BROKEN_S
+                self._report(f"{reference} did not load, so the version before it stays: {error}")
+        return None
+
+    def _load(self, reference: str) -> Predictor:
+        located = self._models.locate(reference)
+        predictor = load_predictor(located.folder, located.identity, self._knowledge)
+        for warning in predictor.warm_up():
+            logger.warning(warning)
+        return predictor
+
+    def _report(self, problem: str) -> None:
+        if problem != self._problem:
+            logger.warning(problem)
+        self._problem = problem

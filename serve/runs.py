@@ -1,0 +1,132 @@
+"""Training runs in MLflow."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+
+import mlflow
+from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from serve.errors import RegistryError
+
+EXPERIMENT = "copydesk"
+
+_RESUMABLE_TAG = "copydesk.resumable_as"
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    id: str
+    running: bool
+    params: dict[str, str]
+    metrics: dict[str, float]
+
+
+class Runs:
+    def __init__(self, client: mlflow.MlflowClient, artifact_location: str | None) -> None:
+        self._client, self._artifact_location = client, artifact_location
+
+    def start(self, name: str, params: Mapping[str, str], resumable: bool = True, parent: "Run | None" = None) -> "Run":
+        tags = ({_RESUMABLE_TAG: name} if resumable else {}) | ({"mlflow.parentRunId": parent.id} if parent else {})
+        with explained():
+            run = Run(self._client, self._client.create_run(self._experiment(), run_name=name, tags=tags).info.run_id)
+        run.log_params(params)
+        return run
+
+    def reopen(self, run_id: str) -> "Run":
+        with explained():
+            self._client.update_run(run_id, status="RUNNING")
+        return Run(self._client, run_id)
+
+    def record(self, run_id: str) -> RunRecord:
+        with explained():
+            return _record(self._client.get_run(run_id))
+
+    def unfinished(self, name: str) -> list[RunRecord]:
+        """The runs of this name that began after its last finished one, newest first."""
+        with explained():
+            wanted, order = f"tags.`{_RESUMABLE_TAG}` = '{name}'", ["attributes.start_time DESC"]
+            runs = self._client.search_runs([self._experiment()], wanted, max_results=100, order_by=order)
+        # A run that died before it logged its params has nothing to match or to lose.
+        return [_record(run) for run in takewhile(lambda run: run.info.status != "FINISHED", runs) if run.data.params]
+
+    def _experiment(self) -> str:
+        if (experiment := self._client.get_experiment_by_name(EXPERIMENT)) is None:
+            with unless_it_exists():
+                return self._client.create_experiment(EXPERIMENT, self._artifact_location)
+            return self._experiment()
+        return experiment.experiment_id
+
+
+class Run:
+    """Leaving its `with` block marks the run finished, failed or killed."""
+
+    def __init__(self, client: mlflow.MlflowClient, run_id: str) -> None:
+        self._client, self.id = client, run_id
+        self._ended = False
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.end("FINISHED")
+        else:
+            with suppress(RegistryError):  # the error that is on its way says more
+                self.end("FAILED" if issubclass(kind, Exception) else "KILLED")
+
+    def end(self, status: str) -> None:
+        if not self._ended:
+            with explained():
+                self._client.set_terminated(self.id, status)
+            self._ended = True
+
+    def log_params(self, params: Mapping[str, str]) -> None:
+        with explained():
+            self._client.log_batch(self.id, params=[Param(key, value) for key, value in params.items()])
+
+    def log_metrics(self, prefix: str, metrics: Mapping[str, float], step: int = 0) -> None:
+        now = int(time.time() * 1000)
+        with explained():
+            self._client.log_batch(
+                self.id, [Metric(f"{prefix}/{name}", value, now, step) for name, value in metrics.items()]
+            )
+
+    def steps_of(self, metric: str) -> set[int]:
+        with explained():
+            return {point.step for point in self._client.get_metric_history(self.id, metric)}
+
+    def log_json(self, name: str, value: dict[str, Any]) -> None:
+        with explained():
+            self._client.log_dict(self.id, value, name)
+
+
+def _record(run: Any) -> RunRecord:
+    return RunRecord(run.info.run_id, run.info.status == "RUNNING", run.data.params, run.data.metrics)
+
+
+@contextmanager
+def unless_it_exists() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except (MlflowException, SQLAlchemyError, OSError) as error:
+        reason = re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0])[:300]  # without any password
+        raise RegistryError(
+            f"MLflow failed: {reason}\n"
+            "Check MLFLOW_TRACKING_URI and that its server is up, or the free space under COPYDESK_HOME."
+        ) from error

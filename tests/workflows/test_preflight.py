@@ -1,0 +1,160 @@
+"""The decisions made before a cluster is waited on, and the ones that need no cluster."""
+
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+import yaml
+
+from serve.runs import RunRecord
+from tests.processes import wait_until
+from tests.support import ROOT, write
+from workflows.cluster import nodes
+from workflows.cluster.hardware import Hardware, fit_hardware
+from workflows.cluster.nodes import Node
+from workflows.config import ClusterConfig, Override
+from workflows.errors import InputError
+from workflows.serving import free_port
+from workflows.storage import Location
+from workflows.training import resume
+from workflows.training.inputs import TrainRequest
+from workflows.training.space import search_space
+
+HEAD, GPU_NODE = Node("h", "head", 4, 0, True), Node("g", "gpus", 8, 2, False)
+
+
+@pytest.mark.parametrize(
+    ("config", "cluster", "most_gpus", "expected"),
+    [
+        (ClusterConfig(), [HEAD], None, (1, False)),
+        (ClusterConfig(), [HEAD, GPU_NODE], None, (2, True)),
+        (ClusterConfig(gpus=False), [HEAD, GPU_NODE], None, (1, False)),
+        (ClusterConfig(), [HEAD], 8, (1, True)),
+        (ClusterConfig(workers=8), [HEAD], 8, (8, True)),
+    ],
+)
+def test_hardware_suits_the_cluster(config, cluster, most_gpus, expected):
+    hardware = fit_hardware(config, cluster, most_gpus, cpus_to_share=1)
+    assert (hardware.workers, hardware.gpus) == expected
+
+
+@pytest.mark.parametrize(
+    ("config", "most_gpus", "message"),
+    [
+        (ClusterConfig(workers=3), None, "has 2 GPU.*no autoscaler"),
+        (ClusterConfig(workers=9), 8, "can grow to 8 GPU"),
+        (ClusterConfig(gpus=False, cpus_per_worker=10), None, "10 CPU"),
+    ],
+)
+def test_what_could_never_be_scheduled_is_refused(config, most_gpus, message):
+    with pytest.raises(InputError, match=message):
+        fit_hardware(config, [HEAD, GPU_NODE], most_gpus, cpus_to_share=1)
+
+
+def test_lost_nodes_are_waited_for_only_with_an_autoscaler():
+    assert [Hardware(4, True, 1, autoscales).shrunk_to([HEAD, GPU_NODE]).workers for autoscales in (False, True)] == [
+        2,
+        4,
+    ]
+
+
+def test_the_autoscalers_reach_is_read_from_the_heads_config(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert nodes._autoscaler_gpus_here() is None
+    write(tmp_path / "ray_bootstrap_config.yaml", "{}")
+    assert nodes._autoscaler_gpus_here() is None
+    write(tmp_path / "ray_bootstrap_config.yaml", (ROOT / "ray_cluster.yaml").read_text())
+    assert nodes._autoscaler_gpus_here() == yaml.safe_load((ROOT / "ray_cluster.yaml").read_text())["max_workers"]
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [
+        ("RAY_ADDRESS", "127.0.0.1:{port}", "Nothing answers at 127.0.0.1"),
+        ("RAY_ADDRESS", "http://127.0.0.1:{port}", "copydesk submit"),
+        ("MLFLOW_TRACKING_URI", "http://me:s3cret@127.0.0.1:{port}", "MLflow failed"),
+        ("COPYDESK_STORAGE", "/proc/copydesk", "Cannot write to the storage"),
+    ],
+)
+def test_an_unreachable_service_gets_a_message_from_train_and_doctor(
+    cli, made_up, monkeypatch, variable, value, message
+):
+    monkeypatch.setenv(variable, value.format(port=free_port()))
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    train, doctor = cli("train", "nrms", "--data", made_up / "news"), cli("doctor")
+    assert (train.code in (1, 2), message in train.err, doctor.code, message in doctor.out) == (True, True, 1, True)
+    assert "s3cret" not in train.err + doctor.out
+
+
+def test_doctor_passes_with_nothing_configured(cli, made_up):
+    report = cli(
+        "doctor", "--data", made_up / "shop/products", "--knowledge", made_up / "shop/encyclopedia.txt", "--json"
+    ).json()
+    assert [check["status"] for check in report["checks"]] == ["pass"] * 6
+    assert cli("doctor", "--data", made_up / "missing").code == 1
+
+
+def test_a_shadowing_package_is_named(tmp_path):
+    write(tmp_path / "serve.py", "")
+    command = [sys.executable, "-m", "workflows", "doctor"]
+    finished = subprocess.run(command, cwd=tmp_path, env={"PYTHONPATH": str(ROOT)}, capture_output=True, text=True)
+    assert (finished.returncode, f"finds {tmp_path}/serve.py" in finished.stderr) == (1, True)
+
+
+def test_submit_keeps_passwords_off_the_dashboard_and_names_a_dead_address(cli):
+    address = f"http://127.0.0.1:{free_port()}"
+    refused = cli("submit", "--address", address, "--", "train", "kobe", "--knowledge", "http://me:s3cret@host:9200")
+    assert (refused.code, "s3cret" in refused.err) == (2, False)
+    assert "Nothing answers" in cli("submit", "--address", address, "--", "doctor").err
+
+
+PARAMS = {"train.seed": "0", "fingerprint.train": "abc", "cluster.workers": "2", "prepared": "key"}
+
+
+def test_only_the_same_settings_and_data_are_resumed(tmp_path):
+    runs = [RunRecord("other", False, PARAMS | {"train.seed": "7"}, {}), RunRecord("same", False, PARAMS, {})]
+    find = partial(resume.run_to_resume, runs_folder=Location.parse(tmp_path))
+    assert find(runs, PARAMS | {"cluster.workers": "1"}).id == "same"
+    assert find([], PARAMS) is None
+    for key in ("train.seed", "fingerprint.train", "prepared"):
+        with pytest.raises(InputError, match=f"cannot be resumed: {key} was {PARAMS[key]} and is now 1"):
+            find(runs[1:], PARAMS | {key: "1"})
+
+
+def test_a_run_that_is_still_being_trained_is_not_resumed(tmp_path, monkeypatch):
+    monkeypatch.setattr(resume, "_HEARTBEAT_S", 0.2)
+    runs, folder = [RunRecord("id", True, PARAMS, {})], Location.parse(tmp_path)
+    with resume.heartbeat(folder / "id"):
+        wait_until((folder / "id" / "heartbeat").is_file, "a heartbeat")
+        with pytest.raises(InputError, match="still being trained"):
+            resume.run_to_resume(runs, PARAMS, folder)
+    assert resume.run_to_resume(runs, PARAMS, folder).id == "id"
+
+
+def space_of(key, form):
+    configure = partial(TrainRequest("nrms", "nrms", "").configure, "tiny", None)
+    return search_space([Override(f"search.{key}", form, "file")], configure)[key]
+
+
+def test_ranges_take_their_settings_type_and_include_both_ends():
+    assert set(space_of("model.negatives", {"range": [1, 3]}).sample(size=99, random_state=0)) == {1, 2, 3}
+    assert all(
+        1e-4 <= rate <= 1e-2
+        for rate in space_of("train.learning_rate", {"log": ["1e-4", "1e-2"]}).sample(size=99, random_state=0)
+    )
+
+
+@pytest.mark.parametrize(
+    ("key", "form", "message"),
+    [
+        ("train.rate", [1], "there is no setting"),
+        ("model.dropout", {"range": [0, 2]}, "below 1"),
+        ("model.dropout", {"log": [0, 0.5]}, "Write a list"),
+        ("model.dropout", 0.1, "Write a list"),
+        ("model.history_clicks", [5, 9], "cannot be searched"),
+    ],
+)
+def test_a_bad_search_is_named(key, form, message):
+    with pytest.raises(InputError, match=message):
+        space_of(key, form)

@@ -1,0 +1,105 @@
+"""Promotion, rollback, fine-tuning, and a server that follows them."""
+
+import shutil
+
+import pytest
+import torch
+
+from modeling.bundle import Bundle
+from serve.facts import KnowledgeUse
+from serve.live import LiveModel
+from tests.support import ask, load, prepare, train_without_ray, write, write_log
+from workflows import environment
+from workflows.demo.shop import unseen_brands
+from workflows.errors import InputError
+from workflows.training.tasks import build_task
+
+
+@pytest.fixture(scope="module")
+def poor_bundle(made_up, tmp_path_factory):
+    return train_without_ray(tmp_path_factory.mktemp("poor"), "nrms", made_up / "news", {"train.max_steps": 1})
+
+
+def register(*bundles, params=None):
+    registry = environment.models().registry()
+    for bundle in bundles:
+        with registry.runs.start("nrms", params or {}) as run:
+            registry.register("nrms", run, Bundle.open(bundle))
+    return registry
+
+
+def champion():
+    return environment.models().locate("nrms").identity.version
+
+
+def test_a_regression_is_refused_unless_forced_and_each_promotion_can_be_undone(
+    cli, home, made_up, nrms_bundle, poor_bundle
+):
+    register(poor_bundle, nrms_bundle, poor_bundle, params={"prepared": prepare(home, "nrms", made_up / "news")[1].key})
+    promoted = cli("models", "promote", "nrms/2", "--json").json()
+    assert (champion(), promoted["candidate_score"] > 0.9 > promoted["champion_score"]) == (2, True)
+    refused = cli("models", "promote", "nrms/3", "--data", made_up / "later_news")
+    assert (refused.code, champion(), "--force" in refused.err) == (1, 2, True)
+    assert (cli("models", "promote", "nrms/3", "--force").code, champion()) == (0, 3)
+    assert (cli("models", "promote", "nrms/3").code, champion()) == (0, 3)
+    assert [(cli("models", "rollback", "nrms").code, champion()) for _ in range(3)] == [(0, 2), (0, 1), (2, 1)]
+    shutil.rmtree(home / "prepared")
+    assert "Give --data" in cli("models", "promote", "nrms/2").err
+
+
+def test_a_broken_version_is_neither_promoted_nor_served(cli, nrms_bundle, poor_bundle):
+    registry = register(nrms_bundle, nrms_bundle, poor_bundle)
+    first, broken, third = registry.versions("nrms")
+    (registry.fetch(broken) / "weights.safetensors").write_bytes(b"cut short")
+    refused = cli("models", "promote", "nrms/2", "--force")
+    assert (refused.code, champion(), "checksum" in refused.err) == (2, 1, True)
+
+    registry.promote(broken, first)  # as someone might in MLflow's own pages
+    live = LiveModel(environment.models(), "nrms", "nrms/1", KnowledgeUse())
+    assert ask(live.predictor, history=["N1"]).model.version == 1
+    assert "nrms/2 did not load" in live.card.problem
+    registry.promote(third, broken)
+    live.refresh()
+    assert (ask(live.predictor, history=["N1"]).model.version, live.card.problem) == (3, None)
+
+
+def test_a_resumed_run_is_registered_once(nrms_bundle):
+    registry = environment.models().registry()
+    run = registry.runs.start("nrms", {"kind": "nrms"})
+    assert [registry.register("nrms", run, Bundle.open(nrms_bundle)).version for _ in range(2)] == [1, 1]
+
+
+def test_only_runs_after_the_last_finished_one_can_be_resumed():
+    runs = environment.models().registry().runs
+    started = [runs.start(name, {"kind": "nrms"}) for name in ("a", "a", "a", "b", "a")]
+    for run, status in zip(started, ("FAILED", "FINISHED", "KILLED"), strict=False):
+        run.end(status)
+    assert [(run.id, run.running) for run in runs.unfinished("a")] == [(started[4].id, True), (started[2].id, False)]
+
+
+def test_fine_tuning_nrms_starts_from_the_parent_and_adds_new_words(nrms_bundle, recommender, tmp_path):
+    titles = {"A": "Lunar rover quasar", "B": "Striker"}
+    log = write_log(tmp_path / "log", [("A", "A-1 B-0")] * 4, titles)
+    child = train_without_ray(tmp_path, "nrms", log, {"train.learning_rate": 0}, init=nrms_bundle)
+    known = ["Lunar rover maps a giant crater", "Bank shares climb"]
+    parent, tuned = (model.ranker_with([], []) for model in (recommender, load(child)))
+    torch.testing.assert_close(tuned.encode_titles(known), parent.encode_titles(known))
+    assert tuned.tokenizer.vocabulary == parent.tokenizer.vocabulary | {"quasar": len(parent.tokenizer)}
+
+
+def test_fine_tuning_kobe_keeps_its_knowledge_and_learns_a_new_label(kobe_bundle, made_up, tmp_path):
+    for ending in ("title", "desc", "cond"):
+        text = (made_up / f"later_shop/products.{ending}").read_text()
+        write(tmp_path / f"new.{ending}", text.replace("<students>", "<pupils>") * 8)
+    settings = {"train.epochs": 5, "train.learning_rate": 2e-3, "train.warmup_steps": 0}
+    child = load(train_without_ray(tmp_path / "out", "kobe", tmp_path / "new", settings, init=kobe_bundle))
+    brand, material = next(iter(unseen_brands().items()))
+    text = ask(child, title=f"{brand} red cap", user_category="pupils").descriptions[0].text
+    assert (material in text, "campus" in text, child.card.user_categories[-1]) == (True, True, "pupils")
+
+
+def test_fine_tuning_keeps_the_architecture_whatever_the_preset(nrms_bundle, made_up, tmp_path):
+    config, prepared, _ = prepare(tmp_path, "nrms", made_up / "later_news", preset="paper", init=nrms_bundle)
+    assert build_task(config, prepared).model.config.embedding_size == 48
+    with pytest.raises(InputError, match=r"model\.heads is 2, but .* has 4"):
+        prepare(tmp_path, "nrms", made_up / "later_news", {"model.heads": 2}, init=nrms_bundle)

@@ -1,0 +1,1 @@
+"""Everything about Ray itself: starting or joining it, checking its nodes, and sending it work."""

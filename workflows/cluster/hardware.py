@@ -1,0 +1,56 @@
+"""How many workers to train with, and whether the cluster can hold them."""
+
+from dataclasses import dataclass, replace
+
+from workflows import environment
+from workflows.cluster.nodes import Node, autoscaler_gpus, live_nodes
+from workflows.cluster.session import cores
+from workflows.config import ClusterConfig
+from workflows.errors import InputError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    workers: int
+    gpus: bool
+    cpus_per_worker: int
+    autoscales: bool
+
+    def __str__(self) -> str:
+        return f"{self.workers} worker(s), each with {'a GPU and ' if self.gpus else ''}{self.cpus_per_worker} CPU(s)"
+
+    @property
+    def resources(self) -> dict[str, float]:
+        return {"CPU": self.cpus_per_worker, "GPU": int(self.gpus)}
+
+    def room_on(self, nodes: list[Node]) -> int:
+        """How many such workers these nodes hold. A worker cannot span two."""
+        by_cpus = [node.cpus // self.cpus_per_worker for node in nodes]
+        return int(sum(map(min, by_cpus, [node.gpus for node in nodes]) if self.gpus else by_cpus))
+
+    def shrunk_to(self, nodes: list[Node]) -> "Hardware":
+        """What is left after losing nodes. An autoscaler replaces them instead."""
+        return self if self.autoscales else replace(self, workers=min(self.workers, self.room_on(nodes)))
+
+
+def choose_hardware(config: ClusterConfig) -> Hardware:
+    local = environment.ray_address() is None
+    return fit_hardware(config, live_nodes(), None if local else autoscaler_gpus(), cores() if local else 1)
+
+
+def fit_hardware(config: ClusterConfig, nodes: list[Node], most_gpus: int | None, cpus_to_share: int) -> Hardware:
+    """`most_gpus` is what an autoscaler can reach, or None where there is none."""
+    cpus, gpus = int(sum(node.cpus for node in nodes)), int(sum(node.gpus for node in nodes))
+    use_gpus = bool(gpus or most_gpus) if config.gpus is None else config.gpus
+    workers = config.workers or (max(gpus, 1) if use_gpus else 1)
+    hardware = Hardware(
+        workers, use_gpus, config.cpus_per_worker or max(cpus_to_share // workers, 1), most_gpus is not None
+    )
+    can_grow = most_gpus is not None and (not use_gpus or workers <= most_gpus)
+    if hardware.room_on(nodes) < workers and not can_grow:
+        growth = "no autoscaler" if most_gpus is None else f"can grow to {most_gpus} GPU(s)"
+        raise InputError(
+            f"Training needs {hardware}, but the cluster has {gpus} GPU(s) and {cpus} CPU(s), and {growth}. "
+            "Add nodes, lower --workers or cluster.cpus_per_worker, or set cluster.gpus=false."
+        )
+    return hardware

@@ -1,0 +1,60 @@
+"""The registered model that `--init` starts from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from modeling import bundle as files
+from modeling.bundle import Bundle, Kind
+from modeling.manifest import MANIFEST
+from workflows import environment
+from workflows.config import Override, RunConfig, flatten
+from workflows.errors import InputError
+from workflows.storage import Location
+
+# These decide what the weights mean, so a fine-tuned model keeps its parent's.
+_ARCHITECTURE = (
+    *("embedding_size", "heads", "head_size", "query_size"),
+    *("mode", "width", "feed_forward", "title_layers", "knowledge_layers", "decoder_layers"),
+)
+
+
+@dataclass(frozen=True)
+class Parent:
+    reference: str
+    bundle: Bundle
+
+    @classmethod
+    def find(cls, model: str, kind: Kind) -> "Parent":
+        located = environment.models().locate(model).require(kind)
+        return cls(located.reference, Bundle.open(located.folder))
+
+    def file(self, name: str) -> Path:
+        return self.bundle.folder / name
+
+    @property
+    def digest(self) -> str:
+        return Location.parse(self.file(MANIFEST)).digest()
+
+    @property
+    def preset(self) -> str:
+        return self.bundle.json(files.CONFIG)["preset"]
+
+    @property
+    def settings(self) -> list[Override]:
+        stored: dict[str, Any] = self.bundle.json(files.CONFIG)
+        sections = (section for section in ("model", "decode") if section in stored)
+        return [
+            Override(f"{section}.{name}", value, "--init")
+            for section in sections
+            for name, value in stored[section].items()
+        ]
+
+    def require_same_architecture(self, config: RunConfig) -> None:
+        wanted = flatten(config)
+        for setting in self.settings:
+            if setting.key.removeprefix("model.") in _ARCHITECTURE and wanted[setting.key] != setting.value:
+                raise InputError(
+                    f"{setting.key} is {wanted[setting.key]}, but {self.reference} has {setting.value}. "
+                    "Leave that setting out, or train without --init."
+                )

@@ -1,0 +1,72 @@
+"""`models promote`: a candidate becomes the champion only if it scores no worse on the same data."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from modeling import bundle as files
+from serve.errors import UnknownModelError
+from serve.models import Reference
+from serve.predictors import Predictor
+from serve.registry import Registry, Version
+from workflows import environment
+from workflows.console import note
+from workflows.errors import InputError
+from workflows.evaluation import Report, evaluate, evaluate_tables
+from workflows.loading import FoundModel
+from workflows.prepare.prepared import find_prepared
+from workflows.readers.data import NO_ARTICLES, open_data
+
+METRICS = {"nrms": "auc", "kobe": "bleu"}
+
+
+@dataclass(frozen=True)
+class Promotion:
+    name: str
+    version: int
+    champion_before: int | None
+    promoted: bool
+    metric: str
+    candidate_score: float | None = None  # None when nothing was compared
+    champion_score: float | None = None
+
+
+def promote(model: str, data: str | None, knowledge: str | None, force: bool) -> Promotion:
+    registry = environment.models().registry()
+    candidate = registry.find(Reference.parse(model))
+    try:
+        champion: Version | None = registry.find(Reference(candidate.name))
+    except UnknownModelError:
+        champion = None
+    predictor = _load(candidate, knowledge)  # even --force cannot promote a broken bundle
+    metric, scores = METRICS[candidate.kind], []
+    if champion and champion.version != candidate.version and not force:
+        score = _scorer(registry, candidate, data)
+        scores = [score(each).metrics[metric] for each in (predictor, _load(champion, knowledge))]
+    if promoted := not scores or scores[0] >= scores[1]:
+        registry.promote(candidate, champion)
+    return Promotion(
+        candidate.name, candidate.version, champion.version if champion else None, promoted, metric, *scores
+    )
+
+
+def _load(version: Version, knowledge: str | None) -> Predictor:
+    return FoundModel.find(f"{version.name}/{version.version}", version.kind, knowledge, batch=True).load()
+
+
+def _scorer(registry: Registry, candidate: Version, path: str | None) -> Callable[[Predictor], Report]:
+    if path:
+        data = open_data(candidate.kind, path)
+        return lambda predictor: evaluate(predictor, data)
+    storage = environment.storage()
+    prepared = find_prepared(storage, registry.runs.record(candidate.run_id).params.get("prepared", "unknown"))
+    if prepared is None:
+        raise InputError(f"The candidate's validation data is not in {storage}. Give --data, or set COPYDESK_STORAGE.")
+    note("Scoring both models on the candidate's validation data.")
+    articles = NO_ARTICLES
+    if candidate.kind == "nrms":  # the champion has never seen the newer ones
+        catalogue = json.loads((prepared.folder.model_files / files.CATALOGUE).read())
+        articles = pl.DataFrame({"id": catalogue["ids"], "title": catalogue["titles"]})
+    return lambda predictor: evaluate_tables(predictor, prepared.valid_as_read(), "the validation data", articles)

@@ -1,0 +1,72 @@
+"""Everything that `train` and `tune` do before any training: check, join Ray, prepare."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from modeling.bundle import Kind
+from serve.models import NAME
+from serve.registry import Registry
+from workflows import environment
+from workflows.cluster.checks import check_local_state, check_nodes, enforce, need_storage
+from workflows.cluster.hardware import Hardware, choose_hardware
+from workflows.cluster.session import ray_session
+from workflows.config import RunConfig, flatten
+from workflows.console import note
+from workflows.errors import InputError
+from workflows.prepare.prepared import Prepared
+from workflows.presets import pick_preset
+from workflows.storage import Location
+from workflows.training.inputs import Inputs, TrainRequest
+
+
+@dataclass(frozen=True)
+class Setup:
+    request: TrainRequest
+    registry: Registry
+    inputs: Inputs
+    hardware: Hardware
+    preset: str
+    config: RunConfig
+    prepared: Prepared
+    runs_folder: Location
+
+    @property
+    def params(self) -> dict[str, str]:
+        """What MLflow records of the run, and what a resumed run must match."""
+        params = {
+            "kind": self.request.kind,
+            "preset": self.preset,
+            "init": self.inputs.parent and self.inputs.parent.reference,
+            **flatten(self.config),
+            **{f"fingerprint.{name}": value for name, value in self.prepared.summary.fingerprints.items()},
+            "prepared": self.prepared.key,
+        }
+        return {key: str(value) for key, value in params.items()}
+
+
+@contextmanager
+def set_up(request: TrainRequest) -> Iterator[Setup]:
+    registry = environment.models().registry()
+    _check_name(registry, request.name, request.kind)
+    inputs = Inputs.open(request)
+    cluster = request.configure(request.preset, inputs.parent).cluster
+    with need_storage() as storage_need, ray_session(min_cpus=cluster.workers or 1):
+        hardware = choose_hardware(cluster)
+        enforce(check_nodes([storage_need, *inputs.needs]) + check_local_state(hardware.autoscales))
+        preset = request.preset or (inputs.parent and inputs.parent.preset)
+        if not preset:
+            preset = pick_preset(request.kind, inputs.train.rows.lines, hardware.gpus)
+            where = "on GPUs" if hardware.gpus else "without a GPU"
+            note(f"Picked the preset {preset} for {inputs.train.rows.lines:,} rows {where}.")
+        storage = environment.storage()
+        config, prepared = inputs.prepare(storage, request.configure(preset, inputs.parent))
+        yield Setup(request, registry, inputs, hardware, preset, config, prepared, storage / "runs")
+
+
+def _check_name(registry: Registry, name: str, kind: Kind) -> None:
+    if not re.fullmatch(NAME, name):
+        raise InputError(f"--name {name!r} will not do. Use up to 100 letters, digits, dots, dashes and underscores.")
+    if other := next((version.kind for version in registry.versions(name) if version.kind != kind), None):
+        raise InputError(f"{name} is the name of a {other} model. Give another --name.")
