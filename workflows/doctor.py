@@ -17,7 +17,7 @@ from workflows.cluster.checks import (
     need_storage,
 )
 from workflows.cluster.hardware import choose_hardware
-from workflows.cluster.nodes import live_nodes
+from workflows.cluster.nodes import autoscaler_gpus, live_nodes
 from workflows.cluster.session import cores, ray_session
 from workflows.config import ClusterConfig
 from workflows.errors import EXPECTED, InputError
@@ -61,9 +61,8 @@ def examine(cluster: ClusterConfig, data: str | None, knowledge: str | None) -> 
                 seen.append(f"RAY_ADDRESS is not set, so commands start a local Ray on {cores()} cores.")
             else:
                 stack.enter_context(ray_session(min_cpus=cluster.workers or 1))
-                findings += check_nodes(needs)
+                findings += check_nodes(needs) + check_local_state(autoscaler_gpus() is not None)
                 hardware = choose_hardware(cluster)
-                findings += check_local_state(hardware.autoscales)
                 seen.append(f"Its {len(live_nodes())} node(s) can train with {hardware}.")
     return findings
 

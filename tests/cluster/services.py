@@ -24,6 +24,8 @@ import sys, threading
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 role, port, dashboard, scratch = sys.argv[1:]
+# In one folder, each node would replace the other's copy of a job's code.
+scratch = f"{scratch}/{role[0]}"
 common = dict(num_cpus=1, object_store_memory=100 * 2**20, temp_dir=scratch, dashboard_agent_listen_port=0)
 if role == "head":
     ports = dict(gcs_server_port=int(port), dashboard_port=int(dashboard))
