@@ -71,4 +71,4 @@ class Command:
         os.killpg(self.process.pid, signal.SIGINT)
 
     def outcome(self):
-        return Outcome(self.process.wait(timeout=400), self._out.read_text(), self._err.read_text())
+        return Outcome(self.process.wait(timeout=300), self._out.read_text(), self._err.read_text())

@@ -1,6 +1,6 @@
 """`serve` and `demo`."""
 
-import threading
+import time
 from typing import Annotated
 
 from typer import Option
@@ -29,7 +29,8 @@ def serve(
 
     with stdout_reserved(), serving(served, host, port, knowledge) as url:
         note(f"Serving {' and '.join(served.values())} at {url}. Try {url}/docs; stop with Ctrl-C.")
-        threading.Event().wait()
+        while True:  # a wait without a timeout would sleep through Ctrl-C, since polars restarts system calls
+            time.sleep(0.5)
 
 
 def _default_models() -> dict[Kind, str]:

@@ -1,6 +1,7 @@
 """`copydesk submit`: runs a command as a Ray job, with this very code."""
 
 import asyncio
+import logging
 import os
 import re
 import shlex
@@ -36,6 +37,8 @@ def submit(address: str, arguments: Sequence[str], wait: bool) -> int:
             "A URL in this job holds a password, which Ray would log and show. "
             "Take it out, and set the credentials in the environment of the cluster's nodes."
         )
+    for chatty in ("ray.dashboard.modules.dashboard_sdk", "ray.dashboard.modules.job.sdk"):
+        logging.getLogger(chatty).setLevel(logging.WARNING)
     client, mark = _connect(address), f"copydesk-result-{uuid.uuid4().hex}"
     with tempfile.TemporaryDirectory() as scratch:
         command = shlex.join(["python", "-m", "workflows", *_ship(arguments, Path(scratch))])

@@ -83,7 +83,7 @@ class _Plan:
 def _search(setup: Setup, plan: _Plan, space: dict[str, Any], count: int, run: Run) -> dict[str, Trial]:
     hardware = setup.hardware
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    os.environ.update(TUNE_DISABLE_SIGINT_HANDLER="1", TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1")
+    os.environ.update(TUNE_DISABLE_SIGINT_HANDLER="1", TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", RAY_AIR_NEW_OUTPUT="0")
     note(f"Trying {count} settings, {hardware.workers} at a time.")
     with ExitStack() as children:
         recorder = _Recorder(setup, run, children)
