@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PEERS ?= .venv-peers
+SAMPLES ?= $(or $(COPYDESK_TEST_SAMPLES),samples)
 
-.PHONY: install demo test lint format
+.PHONY: install demo test bench lint format
 
 install: $(VENV)/.installed
 
@@ -16,6 +18,15 @@ demo: install
 
 test: install
 	$(BIN)/pytest $(ARGS)
+
+$(PEERS)/.installed: benchmarks/speed/peers/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --requirement $<
+	$(PEERS)/bin/pip install --quiet --no-deps recommenders==1.2.1
+	touch $@
+
+bench: install $(PEERS)/.installed
+	$(BIN)/python -m benchmarks.speed $(PEERS)/bin/python $(SAMPLES) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """Runs a command and watches its memory."""
 
-import subprocess
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ class Cost:
     seconds: float
     driver_mb: float  # the command's own peak resident memory
     total_mb: float  # with all its descendants, shared pages counted once (PSS)
+    output: str
 
     def __str__(self) -> str:
         return f"{self.seconds:,.0f} s | {self.driver_mb:,.0f} MB | {self.total_mb:,.0f} MB"
@@ -22,7 +23,8 @@ class Cost:
 
 def measure(*command: object) -> Cost:
     start, driver, total = time.monotonic(), 0, 0
-    process = psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    output = tempfile.TemporaryFile("w+")  # noqa: SIM115
+    process = psutil.Popen([str(word) for word in command], stdout=output)
     while process.poll() is None:
         with suppress(psutil.Error):
             driver = max(driver, process.memory_info().rss)
@@ -31,7 +33,9 @@ def measure(*command: object) -> Cost:
             process.wait(_SAMPLE_EVERY_S)
     if process.returncode:
         raise SystemExit(f"{command} failed with {process.returncode}.")
-    return Cost(time.monotonic() - start, driver / 1e6, total / 1e6)
+    with output:
+        output.seek(0)
+        return Cost(time.monotonic() - start, driver / 1e6, total / 1e6, output.read())
 
 
 def _proportional_size(process: psutil.Process) -> int:

@@ -1,10 +1,10 @@
 """The one training loop, for both models and any number of workers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from modeling.feed import Feed
 from modeling.rows import Rows
 from modeling.seeded import seeded_hash
 from modeling.team import Team
+from modeling.transfer import prefetched
 
 
 class Task(Protocol):
@@ -29,7 +30,10 @@ class Task(Protocol):
     def count(self, rows: Rows) -> int:
         """How many terms `loss` sums over for these rows."""
 
-    def loss(self, model: nn.Module, rows: Rows, epoch: int) -> Tensor:
+    def batch(self, rows: Rows, epoch: int) -> Any:
+        """The tensors for these rows, on the model's device."""
+
+    def loss(self, model: nn.Module, batch: Any) -> Tensor:
         """The summed loss. `model` is the task's own, perhaps wrapped for DDP."""
 
     def validate(self, team: Team) -> dict[str, float]:
@@ -51,6 +55,14 @@ class Progress:
     best_epoch: int = 0
     finished: bool = False
     curve: list[dict[str, float]] = field(default_factory=list)  # one entry per finished epoch
+
+
+@dataclass(frozen=True)
+class Share:
+    """One worker's part of a step."""
+
+    batches: list[Any]
+    scale: float  # turns their summed loss into a part of the step's mean
 
 
 class Trainer:
@@ -76,8 +88,8 @@ class Trainer:
         progress = self.progress
         while not progress.finished:
             model.train()
-            for rows in self.feed.batches(progress.epochs, skip=progress.step_in_epoch):
-                self._step(model, rows)
+            for share in prefetched(self.shares(progress.epochs, skip=progress.step_in_epoch)):
+                self.step(model, share)
                 report(StepDone(progress.step, self.total_steps, progress.epochs + 1, progress.last_loss))
                 if progress.step == self.total_steps:
                     break
@@ -87,12 +99,20 @@ class Trainer:
             report(EpochDone(progress.epochs, progress.step, progress.curve[-1]))
             checkpoint()
 
-    def _step(self, model: nn.Module, rows: Rows) -> None:
+    def shares(self, epoch: int, skip: int = 0) -> Iterator[Share]:
+        for rows in self.feed.batches(epoch, skip):
+            scale = 1 / self.task.count(rows)
+            pieces = [piece for piece in self.team.share(rows).split(self.config.accumulate) if len(piece)]
+            if not pieces:  # a last batch smaller than the team: DDP still needs everyone's backward pass
+                pieces, scale = [rows.take(np.arange(1))], 0.0
+            yield Share([self.task.batch(piece, epoch) for piece in pieces], scale)
+
+    def step(self, model: nn.Module, share: Share) -> None:
         progress, team = self.progress, self.team
         # Seeding each step makes dropout replayable without storing any generator's state.
         torch.manual_seed(int(seeded_hash(self.config.seed, progress.step, team.rank)[0]))
-        loss = self._backward(model, rows)
-        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self.config.clip_norm)
+        loss = self._backward(model, share)
+        norm = nn.utils.get_total_norm([weight.grad for weight in self.model.parameters()], foreach=True)
         loss_value, norm_value = torch.stack([team.sum(loss), norm]).tolist()
         if not math.isfinite(loss_value + norm_value):
             raise TrainingError(
@@ -100,6 +120,8 @@ class Trainer:
                 f"Train again with a lower train.learning_rate than {self.config.learning_rate:g}, "
                 "or more train.warmup_steps."
             )
+        if norm_value > self.config.clip_norm:
+            nn.utils.clip_grads_with_norm_(self.model.parameters(), self.config.clip_norm, norm)
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate(self.config, progress.step, self.total_steps)
         self.optimizer.step()
@@ -109,18 +131,14 @@ class Trainer:
         progress.epoch_loss_sum += loss_value
         progress.last_loss = loss_value
 
-    def _backward(self, model: nn.Module, rows: Rows) -> Tensor:
+    def _backward(self, model: nn.Module, share: Share) -> Tensor:
         """Leave the whole batch's mean gradient on every worker. Return this worker's part of the mean loss."""
-        scale = 1 / self.task.count(rows)
-        pieces = [piece for piece in self.team.share(rows).split(self.config.accumulate) if len(piece)]
-        if not pieces:  # a last batch smaller than the team: DDP still needs everyone's backward pass
-            pieces, scale = [rows.take(np.arange(1))], 0.0
         total = torch.zeros((), device=self.team.device)
-        for piece in pieces:
-            defer = isinstance(model, DistributedDataParallel) and piece is not pieces[-1]
+        for batch in share.batches:
+            defer = isinstance(model, DistributedDataParallel) and batch is not share.batches[-1]
             with model.no_sync() if defer else nullcontext():  # type: ignore[operator]
                 with torch.autocast(self.team.device.type, torch.bfloat16, enabled=self._bfloat16):
-                    loss = self.task.loss(model, piece, self.progress.epochs) * scale
+                    loss = self.task.loss(model, batch) * share.scale
                 (loss * self.team.size).backward()  # DDP averages over workers, and we want their sum
             total += loss.detach()
         return total

@@ -1,6 +1,7 @@
-"""The Ray Serve application: one gateway, and one deployment for each model."""
+"""The Ray Serve application: a gateway that also recommends, and a deployment that describes."""
 
 import asyncio
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,38 +16,61 @@ from knowledge.address import Address
 from modeling.bundle import Kind
 from serve.errors import RequestError, UnknownModelError
 from serve.facts import KnowledgeUse
-from serve.http import BackendUnavailableError, create_app
+from serve.http import Backend, BackendUnavailableError, create_app
 from serve.models import Models, Reference
 from serve.schemas import ModelCard
 
 _MAX_BATCH = 32
 _CARD_TIMEOUT_S = 5
+_MAX_DECODING_THREADS = 8
 # Ray Serve's default of 5 requests in flight would cap every batch at 5.
-_OPTIONS: dict[str, Any] = {"max_ongoing_requests": 4 * _MAX_BATCH, "ray_actor_options": {"num_cpus": 0}}
+REPLICA_OPTIONS: dict[str, Any] = {"max_ongoing_requests": 4 * _MAX_BATCH, "ray_actor_options": {"num_cpus": 0}}
 
 
-class ModelReplica:
-    def __init__(self, models: Models, model: str, start_with: str, knowledge: KnowledgeUse) -> None:
-        from serve.live import LiveModel  # the gateway shares this module, and needs no torch
+@dataclass(frozen=True)
+class _Plan:
+    """What a replica needs to load a model and follow it."""
 
-        self._model = LiveModel(models, model, start_with, knowledge)
+    models: Models
+    model: str
+    start_with: str
+    knowledge: KnowledgeUse
+    int8: bool
+
+
+class _LocalModel:
+    def __init__(self, plan: _Plan) -> None:
+        from serve.live import LiveModel  # a gateway without a recommender needs no torch
+
+        self._model = LiveModel(plan.models, plan.model, plan.start_with, plan.knowledge, plan.int8)
         self._model.follow()
 
     async def card(self) -> ModelCard:
         return self._model.card
 
     async def answer(self, request: Any) -> Any:
-        """A refusal is returned, not raised: Ray would log it as a failure and bury its message."""
-        try:
-            self._model.predictor.check(request)
-        except RequestError as refusal:
-            return refusal
+        self._model.predictor.check(request)
         return await self._answer_batch(request)
 
     # No waiting: a batch is whatever arrived while the last one was being answered.
     @ray.serve.batch(max_batch_size=_MAX_BATCH, batch_wait_timeout_s=0)
     async def _answer_batch(self, requests: list[Any]) -> list[Any]:
         return await asyncio.to_thread(self._model.predictor.answer, requests)
+
+
+class DescriberReplica(_LocalModel):
+    def __init__(self, plan: _Plan) -> None:
+        import torch
+
+        torch.set_num_threads(min(len(os.sched_getaffinity(0)), _MAX_DECODING_THREADS))  # Ray would leave it one
+        super().__init__(plan)
+
+    async def answer(self, request: Any) -> Any:
+        """A refusal is returned, not raised: Ray would log it as a failure and bury its message."""
+        try:
+            return await super().answer(request)
+        except RequestError as refusal:
+            return refusal
 
 
 @dataclass(frozen=True)
@@ -72,31 +96,40 @@ async def _result(call: Any, timeout: float | None) -> Any:
 
 
 class Gateway:
-    def __init__(self, **handles: DeploymentHandle) -> None:
-        self._backends: dict[Any, _RemoteModel] = {kind: _RemoteModel(handle) for kind, handle in handles.items()}
+    """It holds the recommender itself, since a call to another replica would cost more than the answer does."""
+
+    def __init__(self, nrms: _Plan | None, kobe: DeploymentHandle | None) -> None:
+        self._backends: dict[Kind, Backend] = {}
+        if nrms:
+            self._backends["nrms"] = _LocalModel(nrms)
+        if kobe:
+            self._backends["kobe"] = _RemoteModel(kobe)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return create_app(self._backends)
 
 
-def application(models: Models, served: Mapping[Kind, str], knowledge: KnowledgeUse) -> ray.serve.Application:
+def application(
+    models: Models, served: Mapping[Kind, str], knowledge: KnowledgeUse, int8: bool = False
+) -> ray.serve.Application:
     """A model that is named by an alias follows that alias."""
-    replicas = {}
+    plans = {}
     for kind, model in served.items():
         located = models.locate(model).require(kind)
         follows = located.identity.version is not None and Reference.parse(model).alias is not None
-        arguments = (models, model if follows else located.reference, located.reference, knowledge)
-        replicas[str(kind)] = ray.serve.deployment(ModelReplica, name=kind, **_OPTIONS).bind(*arguments)
-    return ray.serve.deployment(ray.serve.ingress()(Gateway), name="gateway", **_OPTIONS).bind(**replicas)
+        plans[kind] = _Plan(models, model if follows else located.reference, located.reference, knowledge, int8)
+    describer = ray.serve.deployment(DescriberReplica, name="kobe", **REPLICA_OPTIONS)
+    gateway = ray.serve.deployment(ray.serve.ingress()(Gateway), name="gateway", **REPLICA_OPTIONS)
+    return gateway.bind(plans.get("nrms"), describer.bind(plans["kobe"]) if "kobe" in plans else None)
 
 
-def build(arguments: dict[str, str]) -> ray.serve.Application:
-    """For `serve deploy`. Its `args` are `nrms` and `kobe`, each a MODEL, and `knowledge`, a server's URL."""
+def build(arguments: dict[str, Any]) -> ray.serve.Application:
+    """For `serve deploy`. Its `args` are `nrms` and `kobe`, each a MODEL, a `knowledge` URL, and `int8`."""
     kinds: tuple[Kind, ...] = ("nrms", "kobe")
     served = {kind: arguments[kind] for kind in kinds if kind in arguments}
-    if not served or set(arguments) - {*kinds, "knowledge"}:
+    if not served or set(arguments) - {*kinds, "knowledge", "int8"}:
         raise UnknownModelError(
-            f"The args are {', '.join(arguments)}. Give nrms, kobe or both, and optionally knowledge."
+            f"The args are {', '.join(arguments)}. Give nrms, kobe or both, and optionally knowledge and int8."
         )
     place = Address.parse(arguments["knowledge"]) if "knowledge" in arguments else None
-    return application(Models.from_environment(), served, KnowledgeUse(place))
+    return application(Models.from_environment(), served, KnowledgeUse(place), arguments.get("int8") in (True, "true"))

@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from knowledge.entries import Entry
 from modeling import bundle as files
 from modeling.bundle import Bundle
+from modeling.frozen import freeze
 from modeling.kobe.config import DecodeConfig, KobeConfig
 from modeling.kobe.inputs import InputEncoder, Labels
 from modeling.kobe.model import Kobe
@@ -21,7 +22,9 @@ from serve.schemas import DescribeRequest, DescribeResponse, Description, Fact, 
 class Describer:
     request_type = DescribeRequest
 
-    def __init__(self, bundle: Bundle, identity: ModelId, device: torch.device, knowledge: KnowledgeUse) -> None:
+    def __init__(
+        self, bundle: Bundle, identity: ModelId, device: torch.device, knowledge: KnowledgeUse, int8: bool
+    ) -> None:
         self.identity = identity
         stored = bundle.json(files.CONFIG)
         config, self._decode = KobeConfig(**stored["model"]), DecodeConfig(**stored["decode"])
@@ -30,7 +33,7 @@ class Describer:
         self._inputs = InputEncoder(config, self._tokenizer, labels)
         self._model = Kobe(config, len(self._tokenizer), labels)
         self._model.load_state_dict(load_file(bundle.folder / files.WEIGHTS))
-        self._model.to(device).eval()
+        freeze(self._model.to(device), int8)
         self._labels = labels if config.uses_attributes else Labels([], [])
         self._finder = FactFinder(bundle, config.facts, knowledge) if config.uses_knowledge else None
 

@@ -19,9 +19,11 @@ logger = logging.getLogger("ray.serve")
 
 
 class LiveModel:
-    def __init__(self, models: Models, model: str, start_with: str, knowledge: KnowledgeUse) -> None:
+    def __init__(
+        self, models: Models, model: str, start_with: str, knowledge: KnowledgeUse, int8: bool = False
+    ) -> None:
         """`start_with` is a version of `model` that is known to work, in case the alias no longer points at one."""
-        self._models, self._knowledge = models, knowledge
+        self._models, self._knowledge, self._int8 = models, knowledge, int8
         self._alias = Reference.parse(model) if model != start_with else None
         self._broken, self._retry_at = "", -math.inf
         self._problem: str | None = None
@@ -65,7 +67,7 @@ class LiveModel:
 
     def _load(self, reference: str) -> Predictor:
         located = self._models.locate(reference)
-        predictor = load_predictor(located.folder, located.identity, self._knowledge)
+        predictor = load_predictor(located.folder, located.identity, self._knowledge, self._int8)
         for warning in predictor.warm_up():
             logger.warning(warning)
         return predictor

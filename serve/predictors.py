@@ -15,12 +15,14 @@ from serve.schemas import ModelId
 Predictor = Recommender | Describer
 
 
-def load_predictor(folder: Path, identity: ModelId, knowledge: KnowledgeUse | None = None) -> Predictor:
+def load_predictor(
+    folder: Path, identity: ModelId, knowledge: KnowledgeUse | None = None, int8: bool = False
+) -> Predictor:
     bundle = Bundle.open(folder)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         if bundle.kind == "nrms":
             return Recommender(bundle, identity, device)
-        return Describer(bundle, identity, device, knowledge or KnowledgeUse())
+        return Describer(bundle, identity, device, knowledge or KnowledgeUse(), int8)
     except (OSError, SafetensorError) as error:
         raise BundleError(f"The bundle {folder} cannot be loaded: {error}. Copy or train it again.") from None

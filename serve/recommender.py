@@ -73,8 +73,8 @@ class Recommender:
         count = count or _DEFAULT_ITEMS
         enough = min(count + len(history), len(scores))
         rows = np.flatnonzero(scores >= np.partition(scores, -enough)[-enough])
-        rows = rows[~np.isin(rows, history)]
-        best = rows[np.lexsort((catalogue.tiebreaks[rows], -scores[rows]))[:count]]
+        read, ranked = set(history.tolist()), rows[np.lexsort((catalogue.tiebreaks[rows], -scores[rows]))[:enough]]
+        best = [row for row in ranked.tolist() if row not in read][:count]
         return [ScoredItem(id=catalogue.ids[row], title=catalogue.titles[row], score=scores[row]) for row in best]
 
     def _ranked(self, candidates: list[str | Article], reader: np.ndarray | None) -> list[ScoredItem]:

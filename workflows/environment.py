@@ -19,6 +19,8 @@ _RAY_DEFAULTS = {
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
     # Each checkpoint waits for one poll of the workers.
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
+    # One process less to start. A run that loses a node goes on from its checkpoint anyway.
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
 }
 
 

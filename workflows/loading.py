@@ -21,14 +21,17 @@ class FoundModel:
     reference: str  # to one version, whatever happens to its aliases
     kind: Kind
     knowledge: KnowledgeUse
+    int8: bool
 
     @classmethod
-    def find(cls, model: str, kind: Kind | None = None, knowledge: str | None = None, *, batch: bool) -> "FoundModel":
+    def find(
+        cls, model: str, kind: Kind | None = None, knowledge: str | None = None, *, batch: bool, int8: bool = False
+    ) -> "FoundModel":
         models = environment.models()
         located = models.locate(model)
-        located.require(kind or located.kind).require("kobe" if knowledge else located.kind)
+        located.require(kind or located.kind).require("kobe" if knowledge or int8 else located.kind)
         use = KnowledgeUse(locate_knowledge(knowledge) if knowledge else None, required=batch)
-        return cls(models, located.reference, located.kind, use)
+        return cls(models, located.reference, located.kind, use, int8)
 
     @property
     def needs(self) -> list["Need"]:
@@ -41,4 +44,4 @@ class FoundModel:
 
     def load(self) -> Predictor:
         located = self.models.locate(self.reference)
-        return load_predictor(located.folder, located.identity, self.knowledge)
+        return load_predictor(located.folder, located.identity, self.knowledge, self.int8)

@@ -61,7 +61,7 @@ def _key(model: FoundModel, data: Data) -> str:
     predictor = model.load()
     knowledge = predictor.knowledge_fingerprint() if isinstance(predictor, Describer) else None
     manifest = (model.models.locate(model.reference).folder / MANIFEST).read_text()
-    parts = [model.reference, manifest, data.digest, knowledge, SHARD_ROWS[model.kind]]
+    parts = [model.reference, model.int8, manifest, data.digest, knowledge, SHARD_ROWS[model.kind]]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]
 
 

@@ -18,14 +18,19 @@ from workflows.console import warn
 from workflows.errors import InputError, RunError
 from workflows.loading import FoundModel
 
+QUIET = {"log_level": "WARNING", "enable_access_log": False}
+
 _APPLICATION = "copydesk"
 
 
 @contextmanager
-def serving(served: Mapping[Kind, str], host: str, port: int, knowledge: str | None = None) -> Iterator[str]:
+def serving(
+    served: Mapping[Kind, str], host: str, port: int, knowledge: str | None = None, int8: bool = False
+) -> Iterator[str]:
     """Yields the server's URL once every model is loaded."""
-    if knowledge and "kobe" not in served:
-        raise InputError("--knowledge is for a KOBE model. Give --kobe MODEL too, or leave it out.")
+    if (knowledge or int8) and "kobe" not in served:
+        flag = "--knowledge" if knowledge else "--int8"
+        raise InputError(f"{flag} is for a KOBE model. Give --kobe MODEL too, or leave it out.")
     use, needs = KnowledgeUse(), []
     for kind, model in served.items():  # found out here, a mistake is one line and not a replica's traceback
         found = FoundModel.find(model, kind, knowledge if kind == "kobe" else None, batch=False)
@@ -39,11 +44,12 @@ def serving(served: Mapping[Kind, str], host: str, port: int, knowledge: str | N
     with ray_session():
         enforce(check_nodes(needs))
         logging.getLogger("ray.serve").disabled = True
-        quiet = {"log_level": "WARNING", "enable_access_log": False}
-        ray.serve.start(http_options={"host": host, "port": port}, logging_config=quiet)
+        ray.serve.start(http_options={"host": host, "port": port}, logging_config=QUIET)
         try:
             try:
-                ray.serve.run(application(environment.models(), served, use), name=_APPLICATION, logging_config=quiet)
+                ray.serve.run(
+                    application(environment.models(), served, use, int8), name=_APPLICATION, logging_config=QUIET
+                )
             except RuntimeError as error:
                 raise RunError(f"The models did not start: {error}") from error
             yield f"http://{host}:{port}"

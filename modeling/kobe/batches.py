@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from modeling.rows import Ragged, Rows
+from modeling.transfer import on_device
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Sequences:
     def of(cls, tokens: Ragged, device: torch.device) -> "Sequences":
         mask = np.arange(tokens.lengths.max()) < tokens.lengths[:, None]
         arrays = (tokens.values.astype(np.int64), tokens.owners, tokens.positions, np.flatnonzero(mask), mask)
-        return cls(*(torch.as_tensor(array, device=device) for array in arrays))
+        return cls(*(on_device(array, device) for array in arrays))
 
     def pad(self, x_TD: Tensor) -> Tensor:
         padded = x_TD.new_zeros(self.mask_BL.numel(), x_TD.shape[-1])
@@ -47,8 +48,8 @@ class Source:
     def of(cls, rows: Rows, device: torch.device) -> "Source":
         return cls(
             Sequences.of(rows.lists["title"], device),
-            torch.as_tensor(rows.numbers["aspect"].astype(np.int64), device=device),
-            torch.as_tensor(rows.numbers["user_category"].astype(np.int64), device=device),
+            on_device(rows.numbers["aspect"].astype(np.int64), device),
+            on_device(rows.numbers["user_category"].astype(np.int64), device),
             Sequences.of(rows.lists["knowledge"], device),
         )
 
@@ -58,4 +59,4 @@ def teacher_forcing(targets: Ragged, device: torch.device) -> tuple[Sequences, T
     positions = targets.positions
     read = targets.keep(positions < (targets.lengths - 1)[targets.owners])
     following = targets.values[positions > 0].astype(np.int64)
-    return Sequences.of(read, device), torch.as_tensor(following, device=device)
+    return Sequences.of(read, device), on_device(following, device)

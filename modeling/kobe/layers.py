@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from modeling.dropout import Dropout
 from modeling.kobe.batches import Sequences
 from modeling.kobe.config import KobeConfig
+from modeling.linear import Linear
 
 
 def sinusoids(positions_T: Tensor, width: int) -> Tensor:
@@ -25,18 +26,18 @@ class Attention(nn.Module):
     def __init__(self, config: KobeConfig) -> None:
         super().__init__()
         self.heads = config.heads
-        self.query = nn.Linear(config.width, config.width)
-        self.key_value = nn.Linear(config.width, 2 * config.width)
-        self.output = nn.Linear(config.width, config.width)
+        self.query = Linear(config.width, config.width)
+        self.key_value = Linear(config.width, 2 * config.width)
+        self.output = Linear(config.width, config.width)
 
     def keys_and_values(self, states_TD: Tensor, layout: Sequences) -> Tensor:
         """2 × B × H × M × d."""
         return layout.pad(self.key_value(states_TD)).unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
 
-    def attend(self, queries_BLD: Tensor, keys_values: Tensor, mask_BM: Tensor | None, causal: bool = False) -> Tensor:
+    def attend(self, queries_BLD: Tensor, keys_values: Tensor, mask_BLM: Tensor | None, causal: bool = False) -> Tensor:
         queries = queries_BLD.unflatten(-1, (self.heads, -1)).transpose(1, 2)
         keys, values = keys_values
-        mask = None if mask_BM is None else mask_BM[:, None, None, :]
+        mask = None if mask_BLM is None else mask_BLM.unsqueeze(1)
         return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal).transpose(1, 2).flatten(2)
 
     def forward(
@@ -47,15 +48,16 @@ class Attention(nn.Module):
         mask_BM: Tensor | None,
         causal: bool = False,
     ) -> Tensor:
-        return self.output(layout.pack(self.attend(layout.pad(self.query(x_TD)), keys_values, mask_BM, causal)))
+        mask_B1M = None if mask_BM is None else mask_BM.unsqueeze(1)
+        return self.output(layout.pack(self.attend(layout.pad(self.query(x_TD)), keys_values, mask_B1M, causal)))
 
 
 def _feed_forward(config: KobeConfig) -> nn.Module:
     return nn.Sequential(
         nn.LayerNorm(config.width),
-        nn.Linear(config.width, config.feed_forward),
+        Linear(config.width, config.feed_forward),
         nn.ReLU(inplace=True),
-        nn.Linear(config.feed_forward, config.width),
+        Linear(config.feed_forward, config.width),
     )
 
 
@@ -88,7 +90,7 @@ class Encoder(nn.Module):
 
 @dataclass
 class LayerCache:
-    written: Tensor  # 2 × R × H × longest output × d: keys and values of the tokens so far
+    written: Tensor  # 2 × B × H × L × K × d: keys and values of the tokens so far
     memory: Tensor  # 2 × B × H × M × d: one copy for all of a product's hypotheses
 
 
@@ -111,13 +113,14 @@ class DecoderLayer(nn.Module):
         y_TD = y_TD + self.dropout(self.cross_attention(self.cross_norm(y_TD), layout, source, title.mask_BL))
         return y_TD + self.dropout(self.feed_forward(y_TD))
 
-    def step(self, y_RD: Tensor, position: int, cache: LayerCache, mask_BM: Tensor) -> Tensor:
-        """`forward` for one new token of each hypothesis."""
-        own, cross = self.self_attention, self.cross_attention
+    def step(self, y_RD: Tensor, at: int, cache: LayerCache, own_past: Tensor | None, mask_B1M: Tensor) -> Tensor:
+        """`forward` for one new token of each hypothesis. `own_past` hides what the other hypotheses wrote."""
+        own, cross, by_product = self.self_attention, self.cross_attention, (len(mask_B1M), -1, y_RD.shape[1])
         normed_RD = self.self_norm(y_RD)
-        cache.written[:, :, :, position] = own.key_value(normed_RD).unflatten(-1, (2, own.heads, -1)).transpose(0, 1)
-        attended = own.attend(own.query(normed_RD).unsqueeze(1), cache.written[:, :, :, : position + 1], None)
-        y_RD = y_RD + own.output(attended.squeeze(1))
-        queries_BKD = cross.query(self.cross_norm(y_RD)).unflatten(0, (len(mask_BM), -1))
-        y_RD = y_RD + cross.output(cross.attend(queries_BKD, cache.memory, mask_BM).flatten(0, 1))
+        new = cache.written[:, :, :, at].permute(1, 3, 0, 2, 4)
+        new.copy_(own.key_value(normed_RD).view(new.shape))
+        written = cache.written[:, :, :, : at + 1].flatten(3, 4)
+        y_RD = y_RD + own.output(own.attend(own.query(normed_RD).view(by_product), written, own_past).flatten(0, 1))
+        queries_BKD = cross.query(self.cross_norm(y_RD)).view(by_product)
+        y_RD = y_RD + cross.output(cross.attend(queries_BKD, cache.memory, mask_B1M).flatten(0, 1))
         return y_RD + self.feed_forward(y_RD)

@@ -5,7 +5,6 @@ A mask's True is real.
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from modeling.dropout import Dropout
@@ -13,6 +12,7 @@ from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.inputs import Labels
 from modeling.kobe.layers import DecoderLayer, Encoder, sinusoids
+from modeling.linear import Linear, TiedLinear
 
 
 class Bidaf(nn.Module):
@@ -21,7 +21,7 @@ class Bidaf(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.similarity = nn.Parameter(torch.randn(3, width) * (3 * width) ** -0.5)
-        self.output = nn.Linear(4 * width, width)
+        self.output = Linear(4 * width, width)
 
     def forward(self, h_BND: Tensor, title_mask_BN: Tensor, u_BMD: Tensor, knowledge_mask_BM: Tensor) -> Tensor:
         # S_ij = w_sᵀ [h_i; u_j; h_i ∘ u_j], with w_s split in three so that no N × M × 3D tensor is built.
@@ -51,6 +51,7 @@ class Kobe(nn.Module):
             self.bidaf = Bidaf(width)
         self.decoder_layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
         self.decoder_norm = nn.LayerNorm(width)
+        self.output = TiedLinear(self.embedding)
         self.dropout = Dropout(config.dropout)
         for module in self.modules():
             if isinstance(module, nn.Embedding):
@@ -80,7 +81,7 @@ class Kobe(nn.Module):
         return title.pack(self.bidaf(title.pad(h_TD), title.mask_BL, knowledge.pad(u_TD), knowledge.mask_BL))
 
     def logits(self, y_TD: Tensor) -> Tensor:
-        return F.linear(self.decoder_norm(y_TD), self.embedding.weight)
+        return self.output(self.decoder_norm(y_TD))
 
     def forward(self, source: Source, written: Sequences) -> Tensor:
         """T × V: the logits of P(y_t | y_<t, x, a, w) after each written token."""

@@ -16,6 +16,7 @@ from modeling.kobe.model import Kobe
 from modeling.kobe.tokenizer import EOS
 from modeling.rows import Rows
 from modeling.seeded import seeded_uniform
+from modeling.transfer import on_device
 
 _HYPOTHESES_AT_ONCE = 256
 
@@ -38,24 +39,19 @@ def generate(model: Kobe, rows: Rows, config: DecodeConfig, seeds: np.ndarray | 
     return texts
 
 
-def _single_path(drafts: Drafts, choose: Callable[[Tensor], Tensor]) -> list[list[int]]:
-    texts: list[list[int]] = [[] for _ in drafts.products_B]
+def _single_path(drafts: Drafts, pick: Callable[[Tensor], Tensor]) -> list[list[int]]:
     while len(drafts.products_B):
-        tokens_B = choose(drafts.next_log_probabilities())
-        if (ended_B := tokens_B == EOS).any():
-            for product, text in zip(drafts.products_B[ended_B].tolist(), drafts.tokens[ended_B, 1:], strict=True):
-                texts[product] = text.tolist()
-            going = (~ended_B).nonzero().squeeze(1)
-            drafts.select(going, going)
-            tokens_B = tokens_B[going]
-        drafts.append(tokens_B)
-    return texts
+        tokens_B = pick(drafts.next_log_probabilities().squeeze(1))
+        drafts.choose(ended_B := tokens_B == EOS)
+        drafts.append(tokens_B.unsqueeze(1))
+        drafts.retire(ended_B)
+    return drafts.texts
 
 
 def _nucleus_search(drafts: Drafts, config: DecodeConfig, seeds: np.ndarray) -> list[list[int]]:
     # Each product has its own stream of random numbers, so its companions cannot use any up.
     uniform = seeded_uniform(seeds[:, None], np.arange(config.max_tokens + 1))
-    draws = torch.as_tensor(uniform, dtype=torch.float32, device=drafts.tokens.device)
+    draws = on_device(uniform.astype(np.float32), drafts.products_B.device)
 
     def sample(scores_BV: Tensor) -> Tensor:
         return sample_nucleus(scores_BV / config.temperature, config.top_p, draws[drafts.products_B, drafts.length])
@@ -74,24 +70,21 @@ def sample_nucleus(scores_BV: Tensor, top_p: float, draws_B: Tensor) -> Tensor:
 
 def _beam_search(drafts: Drafts, config: DecodeConfig) -> list[list[int]]:
     """A product is done once K hypotheses have ended, or none can go on."""
-    beams, device = config.beams, drafts.tokens.device
-    ended: list[list[tuple[float, list[int]]]] = [[] for _ in drafts.products_B]
-    totals_BK = torch.full((len(ended), beams), -torch.inf, device=device)
-    totals_BK[:, 0] = 0  # all beams start alike, so only one may count
+    beams, products, device = config.beams, len(drafts.products_B), drafts.products_B.device
+    totals_BK = torch.full((products, beams), -torch.inf, device=device)
+    best_B, ended_B = totals_BK[:, 0].clone(), torch.zeros(products, device=device)
+    totals_BK[:, 0].fill_(0)  # all beams start alike, so only one may count
     while len(totals_BK):
-        scores_BKV = drafts.next_log_probabilities().unflatten(0, (-1, beams)) + totals_BK.unsqueeze(2)
+        scores_BKV = drafts.next_log_probabilities().add_(totals_BK.unsqueeze(2))
         # Of the best 2K continuations at most K end, so K always remain to go on.
-        best, places = scores_BKV.flatten(1).topk(2 * beams)
-        first_rows = torch.arange(len(best), device=device).unsqueeze(1) * beams
-        parents, tokens = first_rows + places // scores_BKV.shape[2], places % scores_BKV.shape[2]
-        products = drafts.products_B.tolist()
-        for row, place in ((tokens == EOS) & best.isfinite())[:, :beams].nonzero().tolist():
-            score = best[row, place].item() / (drafts.length + 1) ** config.length_penalty
-            ended[products[row]].append((score, drafts.tokens[parents[row, place], 1:].tolist()))
-        totals_BK, kept = best.masked_fill(tokens == EOS, -torch.inf).topk(beams)
-        unfinished_B = torch.tensor([len(ended[product]) < beams for product in products], device=device)
-        going = (unfinished_B & totals_BK[:, 0].isfinite()).nonzero().squeeze(1)
-        drafts.select(parents.gather(1, kept)[going].flatten(), going)
-        drafts.append(tokens.gather(1, kept)[going].flatten())
-        totals_BK = totals_BK[going]
-    return [max(hypotheses)[1] for hypotheses in ended]
+        totals, places = scores_BKV.flatten(1).topk(2 * beams)
+        parents, tokens = places // scores_BKV.shape[2], places % scores_BKV.shape[2]
+        endings_BK = totals.masked_fill(tokens != EOS, -torch.inf)[:, :beams]
+        ending_B, place_B = (endings_BK / (drafts.length + 1) ** config.length_penalty).max(1)
+        drafts.choose(ending_B > best_B, parents.gather(1, place_B.unsqueeze(1)))
+        best_B, ended_B = best_B.maximum(ending_B), ended_B + endings_BK.isfinite().sum(1)
+        totals_BK, kept = totals.masked_fill(tokens == EOS, -torch.inf).topk(beams)
+        drafts.append(tokens.gather(1, kept), parents.gather(1, kept))
+        going = drafts.retire((ended_B >= beams) | totals_BK[:, 0].isneginf())
+        totals_BK, best_B, ended_B = totals_BK[going], best_B[going], ended_B[going]
+    return drafts.texts

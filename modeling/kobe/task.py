@@ -1,6 +1,7 @@
 """What the training loop needs to train KOBE."""
 
 import math
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import torch
@@ -8,7 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from modeling.feed import Blocks
-from modeling.kobe.batches import Source, teacher_forcing
+from modeling.frozen import freeze
+from modeling.kobe.batches import Sequences, Source, teacher_forcing
 from modeling.kobe.config import DecodeConfig
 from modeling.kobe.metrics import Scorer
 from modeling.kobe.model import Kobe
@@ -18,6 +20,8 @@ from modeling.rows import Rows
 from modeling.team import Team
 
 _VALID_ROWS_AT_ONCE = 64
+
+Batch = tuple[Source, Sequences, Tensor]
 
 
 @dataclass
@@ -32,23 +36,27 @@ class KobeTask:
     def count(self, rows: Rows) -> int:
         return len(rows.lists["target"].values) - len(rows)
 
-    def loss(self, model: nn.Module, rows: Rows, epoch: int) -> Tensor:
-        return self._cross_entropy(model, rows, self.model.config.label_smoothing)
+    def batch(self, rows: Rows, epoch: int) -> Batch:
+        return Source.of(rows, self.model.device), *teacher_forcing(rows.lists["target"], self.model.device)
 
-    def _cross_entropy(self, model: nn.Module, rows: Rows, smoothing: float) -> Tensor:
-        written, following_T = teacher_forcing(rows.lists["target"], self.model.device)
-        logits_TV = model(Source.of(rows, self.model.device), written)
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        return self._cross_entropy(model, batch, self.model.config.label_smoothing)
+
+    def _cross_entropy(self, model: nn.Module, batch: Batch, smoothing: float) -> Tensor:
+        source, written, following_T = batch
+        logits_TV = model(source, written)
         return F.cross_entropy(logits_TV.float(), following_T, reduction="sum", label_smoothing=smoothing)
 
     def validate(self, team: Team) -> dict[str, float]:
         """The loss per token, and the BLEU of greedy search: a beam would cost more than a small epoch."""
         loss_and_count = torch.zeros(2, dtype=torch.float64, device=team.device)
         pairs: list[tuple[str, str]] = []
+        frozen = freeze(deepcopy(self.model))
         for rows in team.share_of(self.valid):
             for part in rows.split(math.ceil(len(rows) / _VALID_ROWS_AT_ONCE)):
-                loss_and_count[0] += self._cross_entropy(self.model, part, smoothing=0.0)
+                loss_and_count[0] += self._cross_entropy(frozen, self.batch(part, 0), smoothing=0.0)
             loss_and_count[1] += self.count(rows)
-            texts = generate(self.model, rows, replace(self.decode, search="greedy"))
+            texts = generate(frozen, rows, replace(self.decode, search="greedy"))
             for text, target in zip(texts, rows.lists["target"].tolist(), strict=True):
                 pairs.append((self.tokenizer.decode(text), self.tokenizer.decode(target)))
         loss, count = team.sum(loss_and_count).tolist()

@@ -7,15 +7,18 @@ from torch import Tensor
 from modeling.nrms.model import Batch, Titles
 from modeling.rows import Ragged, Rows
 from modeling.seeded import seeded_hash
+from modeling.transfer import on_device
 
 
 def pack_titles(titles: Ragged, device: torch.device) -> Titles:
     order = np.argsort(titles.lengths, kind="stable")
     lengths, counts = np.unique(titles.lengths, return_counts=True)
+    words, places = np.unique(titles.take(order).values, return_inverse=True)
     return Titles(
-        words_T=torch.as_tensor(titles.take(order).values, dtype=torch.long, device=device),
+        words_W=on_device(words.astype(np.int64), device),
+        places_T=on_device(places, device),
         groups=list(zip(counts.tolist(), lengths.tolist(), strict=True)),
-        order_N=torch.as_tensor(np.argsort(order), device=device),
+        order_N=on_device(np.argsort(order), device),
     )
 
 
@@ -23,7 +26,7 @@ def pad_histories(histories: Ragged, device: torch.device) -> tuple[Tensor, Tens
     mask_BH = np.arange(histories.lengths.max(initial=1)) < histories.lengths[:, None]
     history_BH = np.zeros(mask_BH.shape, np.int64)
     history_BH[mask_BH] = histories.values
-    return torch.as_tensor(history_BH, device=device), torch.as_tensor(mask_BH, device=device)
+    return on_device(history_BH, device), on_device(mask_BH, device)
 
 
 def draw_negatives(clicks: Rows, count: int, seed: int, epoch: int) -> np.ndarray:
@@ -47,6 +50,6 @@ def training_batch(clicks: Rows, negatives: np.ndarray, titles: Ragged, device: 
     return Batch(
         pack_titles(titles.take(articles), device),
         *pad_histories(histories.with_values(places[candidates.size :]), device),
-        reader_of_click=torch.as_tensor(reader_of_click, device=device),
-        candidates=torch.as_tensor(places[: candidates.size].reshape(candidates.shape), device=device),
+        reader_of_click=on_device(reader_of_click, device),
+        candidates=on_device(places[: candidates.size].reshape(candidates.shape), device),
     )

@@ -12,6 +12,7 @@ class NrmsConfig:
     head_size: int = 16
     query_size: int = 200
     dropout: float = 0.2
+    shared_word_dropout: bool = False  # one mask for all of a word's places in a batch, which is faster
     negatives: int = 4
     title_tokens: int = 30
     history_clicks: int = 50

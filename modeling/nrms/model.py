@@ -1,7 +1,7 @@
 """NRMS, in the paper's order.
 
 Shapes: B readers, H clicks in a history, C candidates, N distinct titles, T all their words end to end,
-G sequences of one length L, E embedding size, D heads × head size. A mask's True is real.
+W distinct words, G sequences of one length L, E embedding size, D heads × head size. A mask's True is real.
 """
 
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from modeling.dropout import Dropout
+from modeling.linear import Linear
 from modeling.nrms.config import NrmsConfig
 
 
@@ -18,7 +19,8 @@ from modeling.nrms.config import NrmsConfig
 class Titles:
     """Titles end to end, those of one length side by side, so that attention needs no padding."""
 
-    words_T: Tensor
+    words_W: Tensor
+    places_T: Tensor  # in `words_W`
     groups: list[tuple[int, int]]  # (how many titles, their length)
     order_N: Tensor  # where each title, as it was given, now stands
 
@@ -33,7 +35,7 @@ class SelfAttention(nn.Module):
     def __init__(self, input_size: int, config: NrmsConfig) -> None:
         super().__init__()
         self.heads = config.heads
-        self.project = nn.Linear(input_size, 3 * config.heads * config.head_size, bias=False)
+        self.project = Linear(input_size, 3 * config.heads * config.head_size, bias=False)
         for weight in self.project.weight.chunk(3):
             nn.init.xavier_uniform_(weight)
 
@@ -48,7 +50,7 @@ class AdditivePooling(nn.Module):
 
     def __init__(self, config: NrmsConfig) -> None:
         super().__init__()
-        self.project = nn.Linear(config.heads * config.head_size, config.query_size)
+        self.project = Linear(config.heads * config.head_size, config.query_size)
         self.query = nn.Linear(config.query_size, 1, bias=False)
 
     def importance(self, states: Tensor) -> Tensor:
@@ -67,23 +69,24 @@ class NewsEncoder(nn.Module):
         self.attention = SelfAttention(config.embedding_size, config)
         self.pooling = AdditivePooling(config)
         self.dropout = Dropout(config.dropout)
+        self.shared_word_dropout = config.shared_word_dropout
 
     def forward(self, titles: Titles) -> Tensor:
         def by_length(values_T: Tensor) -> list[Tensor]:
             parts = values_T.split([count * length for count, length in titles.groups])
             return [part.unflatten(0, group) for part, group in zip(parts, titles.groups, strict=True)]
 
-        attended = [self.attention.attend(group) for group in by_length(self._project(titles.words_T))]
+        attended = [self.attention.attend(group) for group in by_length(self._project(titles))]
         states_TD = self.dropout(torch.cat([group.flatten(0, 1) for group in attended]))
         pooled = map(self.pooling.pool, by_length(states_TD), by_length(self.pooling.importance(states_TD)))
         return torch.cat(list(pooled)).index_select(0, titles.order_N)
 
-    def _project(self, words_T: Tensor) -> Tensor:
-        if self.training and self.dropout.rate:
-            return self.attention.project(self.dropout(self.embedding(words_T)))
-        # Without dropout a word projects the same wherever it stands, so each is projected once.
-        distinct, places_T = words_T.unique(return_inverse=True)
-        return self.attention.project(self.embedding(distinct)).index_select(0, places_T)
+    def _project(self, titles: Titles) -> Tensor:
+        words_WE = self.embedding(titles.words_W)
+        if self.training and self.dropout.rate and not self.shared_word_dropout:
+            return self.attention.project(self.dropout(words_WE.index_select(0, titles.places_T)))
+        # A word that is the same wherever it stands is projected once.
+        return self.attention.project(self.dropout(words_WE)).index_select(0, titles.places_T)
 
 
 class UserEncoder(nn.Module):

@@ -1,10 +1,12 @@
 """Ranks articles with a trained NRMS. Validation, evaluation and serving all come through here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 
+from modeling.frozen import fixed_product
 from modeling.nrms.batches import pack_titles, pad_histories
 from modeling.nrms.catalogue import UNKNOWN, Catalogue, usable_history
 from modeling.nrms.metrics import ranks_of
@@ -72,9 +74,12 @@ class Ranker:
 
     def score_catalogue(self, readers: np.ndarray) -> np.ndarray:
         """Readers × articles."""
+        return self._score_titles(torch.from_numpy(readers)).numpy().take(self._slots, 1)
+
+    @cached_property
+    def _score_titles(self) -> Callable[[torch.Tensor], torch.Tensor]:
         self.encode()
-        scores = torch.from_numpy(readers) @ torch.from_numpy(self._vectors).T
-        return scores.numpy()[:, self._slots]
+        return fixed_product(torch.from_numpy(self._vectors))
 
     def rank(self, histories: Ragged, candidates: Ragged) -> Ragged:
         """The 1-based rank of each candidate. Cold readers get what is popular; unknown articles come last."""

@@ -10,7 +10,7 @@ from modeling.feed import Blocks
 from modeling.nrms.batches import draw_negatives, training_batch
 from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.metrics import Tally
-from modeling.nrms.model import Nrms
+from modeling.nrms.model import Batch, Nrms
 from modeling.nrms.ranker import Ranker
 from modeling.nrms.tokenizer import WordTokenizer
 from modeling.rows import Ragged, Rows
@@ -38,10 +38,12 @@ class NrmsTask:
     def count(self, rows: Rows) -> int:
         return len(rows)
 
-    def loss(self, model: nn.Module, rows: Rows, epoch: int) -> Tensor:
+    def batch(self, rows: Rows, epoch: int) -> Batch:
         negatives = draw_negatives(rows, self.model.config.negatives, self.seed, epoch)
-        scores = model(training_batch(rows, negatives, self._titles, self.model.device))
-        return -F.log_softmax(scores.float(), -1)[:, 0].sum()
+        return training_batch(rows, negatives, self._titles, self.model.device)
+
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        return -F.log_softmax(model(batch).float(), -1)[:, 0].sum()
 
     def validate(self, team: Team) -> dict[str, float]:
         ranker = Ranker(self.model, self.tokenizer, self.valid_catalogue)

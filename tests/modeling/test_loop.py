@@ -36,7 +36,9 @@ def assert_same_run(progress, weights, expected):
     # Adam turns rounding noise into whole steps where the true gradient is zero, so compare behaviour.
     task, rows = TOYS["nrms" if "auc" in progress.curve[0] else "kobe"]()
     task.model.load_state_dict(weights)
-    assert task.loss(task.model, rows, 0).item() == pytest.approx(task.loss(expected.model, rows, 0).item(), rel=1e-5)
+    assert task.loss(task.model, task.batch(rows, 0)).item() == pytest.approx(
+        task.loss(expected.model, task.batch(rows, 0)).item(), rel=1e-5
+    )
 
 
 def one_of_two_workers(rank, folder):
@@ -97,6 +99,17 @@ def test_the_best_epoch_is_kept_and_patience_ends_the_run():
     assert (trainer.progress.best_epoch, trainer.progress.epochs) == (2, 4)
     assert torch.equal(trainer.best_weights["news.embedding.weight"], weights[1])
     assert not torch.equal(weights[1], weights[3])
+
+
+@pytest.mark.parametrize("limit", [1e-3, 1e3])
+def test_only_a_gradient_past_the_limit_is_clipped(limit):
+    trainer, norms = trainer_of("nrms", replace(CONFIG, clip_norm=limit, max_steps=1)), []
+    gradients = (weight.grad for weight in trainer.model.parameters())
+    trainer.optimizer.register_step_pre_hook(lambda *_: norms.append(torch.nn.utils.get_total_norm(list(gradients))))
+    share = next(trainer.shares(0))
+    plain = torch.autograd.grad(trainer.task.loss(trainer.model, *share.batches) / 8, list(trainer.model.parameters()))
+    finish(trainer)
+    assert norms == [pytest.approx(min(limit, torch.nn.utils.get_total_norm(plain).item()), rel=1e-4)]
 
 
 def test_max_steps_ends_the_run_with_a_validation():

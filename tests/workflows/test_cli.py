@@ -83,6 +83,20 @@ def test_kobe_is_scored_beside_its_shuffled_outputs(cli, kobe_bundle, made_up):
     assert report["warnings"] == []
 
 
+def test_int8_keeps_the_score(cli, kobe_bundle, made_up):
+    assert (
+        cli("evaluate", kobe_bundle, "--data", made_up / "later_shop", "--int8", "--json").json()["metrics"]["bleu"]
+        > 95
+    )
+
+
+def test_recommend_and_describe_import_no_ray(nrms_bundle, kobe_bundle):
+    for command in (["recommend", nrms_bundle], ["describe", kobe_bundle, "cap"]):
+        program = [sys.executable, "-X", "importtime", "-m", "workflows", *command]
+        imports = subprocess.run(program, cwd=ROOT, text=True, capture_output=True, check=True).stderr
+        assert {"torch", "ray"} & set(imports.split()) == {"torch"}
+
+
 def test_text_that_ignores_the_title_gets_a_warning(cli, tmp_path):
     raw = write(tmp_path / "raw", *(f"cap {number}\tA very fine cap indeed." for number in range(100)))
     assert "no better than chance" in cli("evaluate", train_without_ray(tmp_path, "kobe", raw), "--data", raw).err
@@ -121,6 +135,7 @@ def test_recommend_and_describe_print_the_routes_bodies(cli, nrms_bundle, kobe_b
         ("recommend {kobe}", "is a kobe model"),
         ("describe {kobe} cap --aspect smell", "Use one of"),
         ("describe {kobe} cap -n 99", "n: Input should be less than or equal to 10"),
+        ("serve --nrms {nrms} --int8", "--int8 is for a KOBE model"),
         ("serve", "No model is registered"),
         ("serve --nrms {kobe}", "is a kobe model"),
     ],

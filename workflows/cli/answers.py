@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from modeling.bundle import Kind
-from workflows.cli.options import AsJson, DataPath, Knowledge, Model
+from workflows.cli.options import AsJson, DataPath, Int8, Knowledge, Model
 from workflows.cli.output import print_json, print_scores, print_table, stdout_reserved
 from workflows.console import note, warn
 from workflows.errors import InputError
@@ -15,13 +15,15 @@ if TYPE_CHECKING:
     from workflows.loading import FoundModel
 
 
-def evaluate(model: Model, data: DataPath, knowledge: Knowledge = None, as_json: AsJson = False) -> None:
+def evaluate(
+    model: Model, data: DataPath, knowledge: Knowledge = None, int8: Int8 = False, as_json: AsJson = False
+) -> None:
     """Score a model on labelled data, beside baselines."""
     from workflows.evaluation import evaluate
     from workflows.readers.data import open_data
 
     with stdout_reserved():
-        predictor = _find(model, None, knowledge, batch=True).load()
+        predictor = _find(model, None, knowledge, batch=True, int8=int8).load()
         report = evaluate(predictor, open_data(predictor.card.kind, data))
     for warning in report.warnings:
         warn(warning)
@@ -36,6 +38,7 @@ def predict(
     data: DataPath,
     output: Annotated[str, Option(metavar="FILE", help="NRMS: .txt, as MIND's submission. KOBE: .jsonl.")],
     knowledge: Knowledge = None,
+    int8: Int8 = False,
     as_json: AsJson = False,
 ) -> None:
     """Answer every row of a data set, in order. Labels are not needed."""
@@ -44,7 +47,7 @@ def predict(
 
     with stdout_reserved():
         target = Location.parse(output)
-        rows = predict(_find(model, None, knowledge, batch=True), data, target)
+        rows = predict(_find(model, None, knowledge, batch=True, int8=int8), data, target)
     if as_json:
         print_json({"rows": rows, "output": str(target)})
     else:
@@ -77,10 +80,11 @@ def describe(
     count: Annotated[int, Option("-n", min=1, help="How many different descriptions.")] = 1,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same text.")] = 0,
     knowledge: Knowledge = None,
+    int8: Int8 = False,
     as_json: AsJson = False,
 ) -> None:
     """Write descriptions of one product."""
-    predictor = _find(model, "kobe", knowledge, batch=False).load()
+    predictor = _find(model, "kobe", knowledge, batch=False, int8=int8).load()
     answer = _answer(predictor, title=title, aspect=aspect, user_category=user_category, n=count, seed=seed)
     if as_json:
         return print_json(answer.model_dump())
@@ -91,10 +95,12 @@ def describe(
     return print("\n".join(description.text for description in answer.descriptions))
 
 
-def _find(model: str, kind: Kind | None = None, knowledge: str | None = None, *, batch: bool) -> "FoundModel":
+def _find(
+    model: str, kind: Kind | None = None, knowledge: str | None = None, *, batch: bool, int8: bool = False
+) -> "FoundModel":
     from workflows.loading import FoundModel
 
-    return FoundModel.find(model, kind, knowledge, batch=batch)
+    return FoundModel.find(model, kind, knowledge, batch=batch, int8=int8)
 
 
 def _answer(predictor: Any, **fields: Any) -> Any:

@@ -12,6 +12,7 @@ AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Knowledge = Annotated[
     str | None, Option(metavar="FILE|URL", help="KOBE: a knowledge dump, or a server that `index` has loaded.")
 ]
+Int8 = Annotated[bool, Option("--int8", help="KOBE on a CPU: faster, with 8-bit products that may change the text.")]
 ConfigFile = Annotated[str | None, Option("--config", metavar="FILE", help="Settings in YAML, on top of the preset.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")]
 Workers = Annotated[int | None, Option(min=1, help="Default: one for each GPU, or one.")]

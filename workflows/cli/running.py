@@ -8,7 +8,7 @@ from typer import Option
 from modeling.bundle import Kind
 from serve.models import CHAMPION
 from workflows import environment
-from workflows.cli.options import AsJson, Knowledge
+from workflows.cli.options import AsJson, Int8, Knowledge
 from workflows.cli.output import print_json, stdout_reserved
 from workflows.console import note
 from workflows.errors import InputError
@@ -18,6 +18,7 @@ def serve(
     nrms: Annotated[str | None, Option(metavar="MODEL", help="The model behind /v1/recommend.")] = None,
     kobe: Annotated[str | None, Option(metavar="MODEL", help="The model behind /v1/describe.")] = None,
     knowledge: Knowledge = None,
+    int8: Int8 = False,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535)] = 8000,
 ) -> None:
@@ -27,7 +28,7 @@ def serve(
 
     from workflows.serving import serving
 
-    with stdout_reserved(), serving(served, host, port, knowledge) as url:
+    with stdout_reserved(), serving(served, host, port, knowledge, int8) as url:
         note(f"Serving {' and '.join(served.values())} at {url}. Try {url}/docs; stop with Ctrl-C.")
         while True:  # a wait without a timeout would sleep through Ctrl-C, since polars restarts system calls
             time.sleep(0.5)

@@ -1,16 +1,19 @@
 """Runs the workers with Ray Train, relays what they report, and starts them again when one is lost."""
 
 import logging
-import threading
 import uuid
-from collections.abc import Generator, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
+from ray.exceptions import RayError
 from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.api.exceptions import TrainingFailedError
 from ray.train.v2.torch.torch_trainer import TorchTrainer
-from ray.util.queue import Empty, Queue
+from ray.util.queue import Queue
 
 from modeling.events import Event
+from modeling.memory import KEEP_FREED_MEMORY
 from workflows.cluster.checks import last_line
 from workflows.cluster.hardware import Hardware
 from workflows.cluster.nodes import on_this_node, responsive_nodes
@@ -19,19 +22,40 @@ from workflows.errors import RunError
 from workflows.training.checkpoints import saved_checkpoints
 from workflows.training.worker import Job, Worker
 
-# By default glibc returns each large tensor to the kernel, and the next step faults its pages back in.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32), "MALLOC_ARENA_MAX": "1"}
+
+class _Trainer(TorchTrainer):
+    def _register_sigint_handler(self, controller: Any) -> None:
+        """Ray Train's own would turn Ctrl-C into a successful exit."""
 
 
-def launch(job: Job, hardware: Hardware) -> Iterator[Event]:
-    """Train to the end, yielding the workers' events. The result is the run folder's newest checkpoint.
-
-    Ray Train's own retries would wait for ever for a node that no autoscaler will replace. The batch does not
-    depend on the number of workers, so we go on with those that are left.
-    """
+def launch(job: Job, hardware: Hardware, watch: Callable[[Iterator[Event]], None]) -> None:
+    """Train to the end, while a thread watches the workers' events. The result is the newest checkpoint."""
     logging.getLogger("ray.train").setLevel(logging.ERROR)
+    events = Queue(actor_options=on_this_node())
+    with ThreadPoolExecutor(1) as thread:
+        watching = thread.submit(watch, _received(events))
+        try:
+            _persist(job, hardware, events)
+        finally:
+            events.put(None)
+    events.shutdown()
+    watching.result()
+
+
+def _received(events: Queue) -> Iterator[Event]:
+    for event in iter(events.get, None):
+        if isinstance(event, Exception):
+            raise event
+        yield event
+
+
+def _persist(job: Job, hardware: Hardware, events: Queue) -> None:
+    """Ray Train's own retries would wait for ever for a node that no autoscaler will replace.
+
+    The batch does not depend on the number of workers, so we go on with those that are left.
+    """
     failures, newest, current = 0, None, hardware
-    while error := (yield from _attempt(job, current)):
+    while error := _attempt(job, current, events):
         if type(getattr(error, "controller_failure", None)).__name__ == "WorkerGroupStartupTimeoutError":
             reason = "nodes may be starting" if hardware.autoscales else "the cluster is busy"
             note(f"Still waiting for {current}: {reason}.")
@@ -48,9 +72,8 @@ def launch(job: Job, hardware: Hardware) -> Iterator[Event]:
         current = left
 
 
-def _attempt(job: Job, hardware: Hardware) -> Generator[Event, None, BaseException | None]:
-    events = Queue(actor_options=on_this_node())
-    trainer = TorchTrainer(
+def _attempt(job: Job, hardware: Hardware, events: Queue) -> Exception | None:
+    trainer = _Trainer(
         Worker(job, hardware.cpus_per_worker, events).run,
         scaling_config=ScalingConfig(
             num_workers=hardware.workers, use_gpu=hardware.gpus, resources_per_worker=hardware.resources
@@ -59,37 +82,16 @@ def _attempt(job: Job, hardware: Hardware) -> Generator[Event, None, BaseExcepti
             name=f"launch-{uuid.uuid4().hex[:8]}",  # Ray Train does nothing under a finished run's name
             storage_path=job.run_folder.path,
             storage_filesystem=job.run_folder.filesystem,
-            worker_runtime_env={"env_vars": _KEEP_FREED_MEMORY},
+            worker_runtime_env={"env_vars": KEEP_FREED_MEMORY},
             checkpoint_config=CheckpointConfig(num_to_keep=2),
             failure_config=FailureConfig(controller_failure_limit=0, max_preemption_failures=0),
         ),
     )
-    outcome = _fit_in_background(trainer)
-    while not (outcome.done() and events.empty()):
-        try:
-            event = events.get(timeout=0.5)
-        except Empty:
-            continue
-        if isinstance(event, Exception):
-            outcome.exception()  # let the workers finish first
-            raise event
-        yield event
-    events.shutdown()
-    return outcome.exception()
-
-
-def _fit_in_background(trainer: TorchTrainer) -> Future:
-    """On the main thread, `fit` would take over Ctrl-C and turn it into a successful exit."""
-    outcome: Future = Future()
-
-    def fit() -> None:
-        try:
-            outcome.set_result(trainer.fit())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=fit, daemon=True).start()
-    return outcome
+    try:
+        trainer.fit()
+    except (TrainingFailedError, RayError, OSError) as error:
+        return error
+    return None
 
 
 def _cause(error: BaseException) -> str:

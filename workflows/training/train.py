@@ -1,6 +1,7 @@
 """`copydesk train`: prepare, train, evaluate, register."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from knowledge.errors import StoreUnavailableError
@@ -32,7 +33,7 @@ def train(request: TrainRequest, resume: bool = False) -> Trained:
                     mode = f" in {job.config.model.mode} mode" if isinstance(job.config, KobeRun) else ""
                     rows = sum(job.prepared.train.sizes)
                     note(f"Training {request.kind}{mode} on {rows:,} rows with {setup.hardware}.")
-                    watch(launch(job, setup.hardware), run, job.config.train.batch_size)
+                    launch(job, setup.hardware, partial(watch, run=run, batch_size=job.config.train.batch_size))
                 trained = release(setup, job, run, resumed_from_step=progress.step)
         except (RunError, RegistryError, StoreUnavailableError, OSError) as error:
             raise RunError(f"{error}\nThe run is unfinished. {_HOW_TO_RESUME}") from error

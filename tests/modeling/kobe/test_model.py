@@ -98,7 +98,7 @@ def literal_loss(model, mode, rows, at):
 def test_loss_and_gradients_match_the_equations(mode):
     task, rows = kobe_toy(rows=4, mode=mode)
     expected = sum(literal_loss(task.model, mode, rows, at) for at in range(len(rows)))
-    loss, weights = task.loss(task.model, rows, 0), list(task.model.parameters())
+    loss, weights = task.loss(task.model, task.batch(rows, 0)), list(task.model.parameters())
     torch.testing.assert_close(loss, expected)
     # `grad` refuses weights that play no part, which would also hang DDP.
     gradients = torch.autograd.grad(loss, weights)

@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 from itertools import combinations
 
@@ -7,9 +8,10 @@ import torch
 
 from modeling.config import TrainConfig
 from modeling.feed import Feed, MemoryBlocks
+from modeling.frozen import freeze
 from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import DecodeConfig
-from modeling.kobe.drafts import forbid
+from modeling.kobe.drafts import STEPS_BETWEEN_LOOKS, forbid
 from modeling.kobe.search import generate, sample_nucleus
 from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR
 from modeling.kobe.variants import generate_variants, overlap
@@ -71,8 +73,28 @@ def test_cached_batched_search_matches_a_slow_one(toy, search, beams):
 
 
 @pytest.mark.parametrize("search", SEARCHES)
-def test_text_does_not_depend_on_batch_companions_or_order(toy, search):
-    model, rows = toy
+def test_finished_products_that_linger_change_nothing(toy, search, monkeypatch):
+    config = replace(CONFIG, search=search)
+    expected = generate(*toy, config)
+    monkeypatch.setattr("modeling.kobe.drafts._WORTH_DROPPING", 1)
+    assert generate(*toy, config) == expected
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_off_the_cpu_nothing_is_read_back_for_several_tokens(toy, search):
+    """The meta device holds no values, so the first attempt to read one fails."""
+    steps = []
+    model = deepcopy(toy[0]).to("meta")
+    model.decoder_norm.register_forward_hook(lambda *_: steps.append(1))
+    with pytest.raises(RuntimeError, match="meta tensors"):
+        generate(model, toy[1], replace(CONFIG, search=search))
+    assert len(steps) == STEPS_BETWEEN_LOOKS
+
+
+@pytest.mark.parametrize("int8", [False, True])
+@pytest.mark.parametrize("search", SEARCHES)
+def test_text_does_not_depend_on_batch_companions_or_order(toy, search, int8):
+    model, rows = freeze(deepcopy(toy[0]), int8), toy[1]
     config, seeds = replace(CONFIG, search=search), np.arange(len(rows))
     together = generate(model, rows, config, seeds)
     assert together == [generate(model, rows.take(seed), config, seed)[0] for seed in seeds[:, None]]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from modeling.nrms.batches import draw_negatives, training_batch
+from modeling.nrms.batches import draw_negatives, pack_titles, training_batch
 from modeling.nrms.ranker import Ranker
 from modeling.rows import Ragged
 from tests.modeling.toys import CPU, nrms_toy
@@ -56,7 +56,7 @@ def test_loss_and_gradients_match_the_equations():
         ].log()
         for at in range(len(rows))
     )
-    loss, weights = task.loss(task.model, rows, epoch=0), list(task.model.parameters())
+    loss, weights = task.loss(task.model, task.batch(rows, 0)), list(task.model.parameters())
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(torch.autograd.grad(loss, weights), torch.autograd.grad(expected, weights))
 
@@ -82,13 +82,23 @@ def test_scores_do_not_depend_on_padding_or_batch_companions():
 
 def test_dropout_takes_the_same_path_as_evaluation():
     task, rows = nrms_toy(dropout=1e-9)
-    torch.testing.assert_close(task.loss(task.model.train(), rows, 0), task.loss(task.model.eval(), rows, 0))
+    torch.testing.assert_close(
+        task.loss(task.model.train(), task.batch(rows, 0)), task.loss(task.model.eval(), task.batch(rows, 0))
+    )
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_words_places_share_a_dropout_mask_only_on_request(shared):
+    task, _ = nrms_toy(dropout=0.5)
+    task.model.news.shared_word_dropout = shared
+    projected = task.model.train().news._project(pack_titles(Ragged.of([[1]] * 20), CPU))
+    assert (len(projected.unique(dim=0)) == 1) == shared
 
 
 def test_readers_without_history_give_a_finite_loss_and_gradient():
     task, rows = nrms_toy()
     cold = rows.take(np.flatnonzero(rows.lists["history"].lengths == 0))
-    loss = task.loss(task.model, cold, 0)
+    loss = task.loss(task.model, task.batch(cold, 0))
     loss.backward()
     assert loss.item() == pytest.approx(len(cold) * math.log(5))
     assert all(weight.grad.isfinite().all() for weight in task.model.parameters())

@@ -1,0 +1,101 @@
+"""python -m benchmarks.speed PEERS_PYTHON SAMPLES [nrms] [serving] [kobe] [decoding]. `serving` runs `nrms` too."""
+
+import json
+import os
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from benchmarks.measure import measure
+from benchmarks.speed.timing import SEARCHES
+from modeling.memory import KEEP_FREED_MEMORY
+from workflows import environment
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    figures: dict[str, float]
+    peak_mb: float
+
+    @classmethod
+    def run(cls, name: str, module: str, *arguments: object, python: object = sys.executable) -> "Side":
+        cost = measure(python, "-m", f"benchmarks.speed.{module}", *arguments)
+        return cls(name, json.loads(cost.output.splitlines()[-1]), cost.total_mb)
+
+
+def compare(work: str, ours: Side, peer: Side, figure: str, peers_figure: str | None = None) -> None:
+    mine, theirs = ours.figures[figure], peer.figures[peers_figure or figure]
+    is_time = figure.endswith("_s") and not figure.endswith("_per_s")
+    cells = [
+        f"{value:,.2f} s, {side.peak_mb:,.0f} MB" if is_time else f"{value:,.0f}/s, {side.peak_mb:,.0f} MB"
+        for value, side in ((mine, ours), (theirs, peer))
+    ]
+    ratio = theirs / mine if is_time else mine / theirs
+    print(f"| {work} | {cells[0]} | {peer.name} | {cells[1]} | {ratio:.2f}× |", flush=True)
+
+
+def nrms(peers: Path, mind: Path) -> None:
+    peer = Side.run("`recommenders`", "peers.nrms", mind, python=peers)
+    ours = Side.run("copydesk", "nrms", "train", mind)
+    compare("NRMS, one more epoch", ours, peer, "epoch_s", "steps_s")
+    compare("The same", ours, Side.run("Our loop alone, on ready batches", "nrms", "in-memory", mind), "epoch_s")
+    compare("NRMS evaluation", Side.run("copydesk", "nrms", "evaluate", mind), peer, "evaluation_s")
+
+
+def serving(behaviors: Path) -> None:
+    peer = Side.run("An empty Ray Serve endpoint", "serving", "empty", behaviors)
+    compare("`/v1/recommend`", Side.run("copydesk", "serving", "recommend", behaviors), peer, "requests_per_s")
+
+
+def kobe(samples: Path, scratch: Path) -> None:
+    from workflows.cluster.session import ray_session
+    from workflows.config import resolve
+    from workflows.training.inputs import Inputs, TrainRequest
+
+    data, knowledge = str(samples / "taodescribe/train"), str(samples / "knowledge/baike_triples.txt")
+    inputs = Inputs.open(TrainRequest("kobe", "kobe", data, knowledge=knowledge))
+    with ray_session():
+        shards = inputs.prepare(environment.storage(), resolve("kobe", "paper"))[1].train
+    columns = shards.read(range(len(shards.sizes))).lists
+    np.savez(lengths := scratch / "lengths.npz", **{name: column.lengths for name, column in columns.items()})
+    peer = Side.run("Stock `torch.nn` layers", "kobe", "train-stock", lengths)
+    compare("KOBE training, tokens", Side.run("copydesk", "kobe", "train", lengths), peer, "tokens_per_s")
+
+
+def decoding(peers: Path, scratch: Path) -> None:
+    transformers = Side.run("Transformers", "peers.decoding", "transformers", scratch, python=peers)
+    Side.run("", "peers.decoding", "convert", scratch, python=peers)
+    for precision in ("float32", "int8"):
+        ctranslate2 = Side.run(f"CTranslate2, {precision}", "peers.decoding", precision, scratch, python=peers)
+        ours = Side.run("copydesk", "kobe", precision)
+        for peer in [transformers, ctranslate2] if precision == "float32" else [ctranslate2]:
+            for search in SEARCHES:
+                compare(f"KOBE decoding, {search}, {precision}, tokens", ours, peer, search)
+
+
+def main(peers: Path, samples: Path, parts: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    parts = parts or ["nrms", "serving", "kobe", "decoding"]
+    if set(parts) != {"decoding"} and not (samples / "mind").is_dir():
+        raise SystemExit(f"{samples} has no samples. Set SAMPLES to a folder as docs/benchmarks.md describes.")
+    print("| Work | copydesk | Peer | Its figure | Ratio |\n| --- | --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(KEEP_FREED_MEMORY, COPYDESK_HOME=scratch, HF_HUB_OFFLINE="1")  # for the peers too
+        if {"nrms", "serving"} & set(parts):
+            nrms(peers, samples / "mind")
+        if "serving" in parts:
+            serving(samples / "mind/dev/behaviors.tsv")
+        if "kobe" in parts:
+            kobe(samples, Path(scratch))
+        if "decoding" in parts:
+            decoding(peers, Path(scratch))
+
+
+if __name__ == "__main__":
+    environment.set_library_defaults()
+    typer.run(main)

@@ -1,0 +1,74 @@
+"""copydesk's NRMS on MIND's `train` and `dev` in a folder: train|in-memory|evaluate FOLDER. `train` comes first."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import pairwise
+from pathlib import Path
+
+from benchmarks.speed import timing
+from workflows import environment
+
+_EPOCHS = 4
+
+
+def train(mind: Path) -> dict[str, float]:
+    """The time between the command's reports of its epochs, which holds steps, validation and a checkpoint."""
+    data = ["--data", str(mind / "train"), "--valid", str(mind / "dev")]
+    settings = ["--preset", "paper", "--epochs", str(_EPOCHS), "--set", "train.patience=0"]
+    command = [sys.executable, "-m", "workflows", "train", "nrms", *data, *settings]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        lines = [(time.perf_counter(), line) for line in process.stderr]
+    if process.returncode:
+        raise SystemExit("".join(line for _, line in lines))
+    return _epoch([when for when, line in lines if line.startswith("Epoch")])
+
+
+def in_memory(mind: Path) -> dict[str, float]:
+    """The same epochs without Ray, on batches that were made beforehand."""
+    import torch
+
+    from modeling.checkpoint import save_checkpoint
+    from modeling.events import EpochDone
+    from modeling.feed import Feed
+    from modeling.loop import Trainer
+    from modeling.team import Team
+    from workflows.config import Override, resolve
+    from workflows.training.inputs import Inputs, TrainRequest
+    from workflows.training.tasks import build_task
+
+    config = resolve("nrms", "paper", [Override("train.epochs", _EPOCHS, ""), Override("train.patience", 0, "")])
+    inputs = Inputs.open(TrainRequest("nrms", "nrms", str(mind / "train"), str(mind / "dev")))
+    _, prepared = inputs.prepare(environment.storage(), config)
+    feed = Feed(prepared.train, config.train.batch_size, config.train.seed)
+    trainer = Trainer(build_task(config, prepared), feed, config.train, Team(torch.device("cpu")))
+    ready = [list(trainer.shares(epoch)) for epoch in range(_EPOCHS)]
+    trainer.shares = lambda epoch, skip: iter(ready[epoch])
+    ends: list[float] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        trainer.run(
+            lambda event: ends.append(time.perf_counter()) if isinstance(event, EpochDone) else None,
+            lambda: save_checkpoint(trainer, Path(scratch)),
+        )
+    return _epoch(ends)
+
+
+def _epoch(ends: list[float]) -> dict[str, float]:
+    return {"epoch_s": statistics.median(end - start for start, end in pairwise(ends))}
+
+
+def evaluate(mind: Path) -> dict[str, float]:
+    """Each repeat reads the files, encodes the articles afresh, and scores the baselines too."""
+    from workflows.evaluation import evaluate
+    from workflows.loading import FoundModel
+    from workflows.readers.data import open_data
+
+    predictor = FoundModel.find("nrms", batch=True).load()
+    return {"evaluation_s": timing.median_seconds(lambda: evaluate(predictor, open_data("nrms", str(mind / "dev"))), 5)}
+
+
+if __name__ == "__main__":
+    environment.set_library_defaults()
+    timing.report({"train": train, "in-memory": in_memory, "evaluate": evaluate}[sys.argv[1]](Path(sys.argv[2])))

@@ -1,0 +1,69 @@
+"""Transformers and CTranslate2 on one plain model: transformers FOLDER, then float32 FOLDER or int8 FOLDER."""
+
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from benchmarks.speed import timing
+
+_PAD, _END, _UNKNOWN = 1, 2, 3
+
+
+def transformers_rates(folder: Path) -> dict[str, float]:
+    import torch
+    from transformers import MBartConfig, MBartForConditionalGeneration
+
+    torch.manual_seed(0)
+    torch.set_num_threads(timing.THREADS)
+    sizes = {"layers": timing.LAYERS, "attention_heads": timing.HEADS, "ffn_dim": timing.FEED_FORWARD}
+    config = MBartConfig(
+        vocab_size=timing.VOCABULARY,
+        d_model=timing.WIDTH,
+        activation_function="relu",
+        decoder_start_token_id=_END,
+        forced_eos_token_id=None,
+        **{f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()},
+    )
+    model, inputs = MBartForConditionalGeneration(config).eval(), torch.tensor(timing.decoding_inputs())
+    model.save_pretrained(folder / "plain")
+
+    @torch.inference_mode()
+    def decode(beams: int) -> list[int]:
+        outputs = model.generate(inputs, num_beams=beams, min_new_tokens=timing.STEPS, max_new_tokens=timing.STEPS)
+        return [len(output) - 1 for output in outputs]
+
+    return timing.decoding_rates(decode, repeats=3)
+
+
+def convert(folder: Path) -> dict[str, float]:
+    from ctranslate2.converters import TransformersConverter
+
+    class Converter(TransformersConverter):
+        def load_tokenizer(self, *_: Any, **__: Any) -> Any:
+            """The model is random, so a token's name is its number."""
+            names = {"bos_token": "0", "pad_token": str(_PAD), "eos_token": str(_END), "unk_token": str(_UNKNOWN)}
+            return SimpleNamespace(get_vocab=lambda: {str(n): n for n in range(timing.VOCABULARY)}, **names)
+
+    Converter(str(folder / "plain")).convert(str(folder / "converted"), force=True)
+    return {}
+
+
+def ctranslate2_rates(folder: Path, precision: str) -> dict[str, float]:
+    sys.modules["torch"] = sys.modules["transformers"] = None  # only converting needs them, and they would count
+    from ctranslate2 import Translator
+
+    translator = Translator(str(folder / "converted"), compute_type=precision, intra_threads=timing.THREADS)
+    inputs = [list(map(str, row)) for row in timing.decoding_inputs()]
+    limits = {"min_decoding_length": timing.STEPS, "max_decoding_length": timing.STEPS}
+
+    def decode(beams: int) -> list[int]:
+        return [len(each.hypotheses[0]) for each in translator.translate_batch(inputs, beam_size=beams, **limits)]
+
+    return timing.decoding_rates(decode)
+
+
+if __name__ == "__main__":
+    side, folder = sys.argv[1], Path(sys.argv[2])
+    work = {"transformers": transformers_rates, "convert": convert}.get(side)
+    timing.report(work(folder) if work else ctranslate2_rates(folder, side))

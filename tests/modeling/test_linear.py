@@ -1,0 +1,49 @@
+"""The fast linear layers against `torch.nn.functional.linear`."""
+
+from copy import deepcopy
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from modeling.frozen import Int8Linear, PackedLinear, freeze
+from modeling.linear import HAS_ONEDNN, OneDnnLinear
+from tests.modeling.toys import kobe_toy
+
+pytestmark = pytest.mark.skipif(not HAS_ONEDNN, reason="these paths are for x86 processors")
+
+
+def operands(inputs, outputs):
+    torch.manual_seed(0)
+    return torch.randn(3, 5, inputs), torch.randn(outputs, inputs), torch.randn(outputs)
+
+
+@pytest.mark.parametrize("with_bias", [True, False])
+@pytest.mark.parametrize("sizes", [(7, 20), (20, 7)])
+def test_values_and_gradients(sizes, with_bias):
+    x, weight, bias = (each.requires_grad_() for each in operands(*sizes))
+    given = [x, weight, bias][: 2 + with_bias]
+    fast, plain = OneDnnLinear.apply(x, weight, bias if with_bias else None), F.linear(*given)
+    torch.testing.assert_close(fast, plain)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(y.sin().sum(), given) for y in (fast, plain)), atol=1e-4, rtol=1e-4
+    )
+
+
+def test_int8_is_close_and_each_row_has_its_own_scale():
+    x, weight, bias = operands(64, 30)
+    x[0] *= 1000
+    x[1, 0] = 0
+    layer = Int8Linear(weight, bias)
+    errors = (layer(x) - F.linear(x, weight, bias)).norm(dim=-1) / F.linear(x, weight, bias).norm(dim=-1)
+    assert 0 < errors.max() < 0.03
+    torch.testing.assert_close(layer(x)[2], layer(x[2]), rtol=0, atol=0)
+
+
+def test_a_frozen_model_gives_the_same_loss(monkeypatch):
+    monkeypatch.setattr("modeling.frozen._WORTH_PACKING", 0)
+    task, rows = kobe_toy()
+    frozen, batch = freeze(deepcopy(task.model)), task.batch(rows, 0)
+    assert isinstance(frozen.output, PackedLinear)
+    with torch.inference_mode():
+        torch.testing.assert_close(task.loss(frozen, batch), task.loss(task.model, batch))
