@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 _LEVELS = 2**16
+_WORTH_COMPILING = 2**19
 
 
 class Dropout(nn.Module):
@@ -18,6 +19,10 @@ class Dropout(nn.Module):
             return x
         if x.device.type != "cpu":
             return nn.functional.dropout(x, self.rate)
+        if x.numel() >= _WORTH_COMPILING:
+            from modeling.compiled.dropout import HashedDropout
+
+            return HashedDropout.apply(x, self.rate)
         dropped = int(self.rate * _LEVELS)
         bits = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
         kept = bits.view(torch.int16)[: x.numel()].view(x.shape) >= dropped - _LEVELS // 2

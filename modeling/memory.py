@@ -1,4 +1,11 @@
-"""How a process that computes on the CPU should allocate."""
+"""How a process that trains on the CPU should allocate. These are read as the process starts."""
 
-# By default glibc returns each large tensor to the kernel, and the next step faults its pages back in.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32), "MALLOC_ARENA_MAX": "1"}
+KEEP_FREED_MEMORY = {
+    # By default glibc returns each large tensor to the kernel, and the next step faults its pages back in.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**32),
+    "MALLOC_ARENA_MAX": "1",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
+# Packed batches never repeat a shape, and a thousand stale kernels of oneDNN's would fragment the heap.
+FORGET_KERNELS = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "32", "LRU_CACHE_CAPACITY": "32"}

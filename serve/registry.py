@@ -27,6 +27,7 @@ _MISSING = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # the second 
 # A logged model carries copydesk's own code, so it needs only these.
 _PREDICTOR_NEEDS = (
     "mlflow",
+    "numba",
     "numpy",
     "pandas",
     "pydantic",

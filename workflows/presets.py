@@ -6,7 +6,7 @@ from modeling.bundle import Kind
 
 PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
     "nrms": {
-        "paper": {"train": {"epochs": 5, "patience": 2}},
+        "paper": {"model": {"shared_word_dropout": True}, "train": {"epochs": 5, "patience": 2}},
         "tiny": {
             "model": {"embedding_size": 48, "heads": 4, "head_size": 12, "query_size": 32, "dropout": 0.1},
             "train": {"epochs": 6, "learning_rate": 3e-3},

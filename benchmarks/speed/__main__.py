@@ -13,7 +13,7 @@ import typer
 
 from benchmarks.measure import measure
 from benchmarks.speed.timing import SEARCHES
-from modeling.memory import KEEP_FREED_MEMORY
+from modeling.memory import FORGET_KERNELS, KEEP_FREED_MEMORY
 from workflows import environment
 
 
@@ -25,7 +25,9 @@ class Side:
 
     @classmethod
     def run(cls, name: str, module: str, *arguments: object, python: object = sys.executable) -> "Side":
-        cost = measure(python, "-m", f"benchmarks.speed.{module}", *arguments)
+        as_in_a_worker = FORGET_KERNELS if arguments[0] in ("train", "in-memory") else {}
+        settings = (f"{name}={value}" for name, value in as_in_a_worker.items())
+        cost = measure("env", *settings, python, "-m", f"benchmarks.speed.{module}", *arguments)
         return cls(name, json.loads(cost.output.splitlines()[-1]), cost.total_mb)
 
 

@@ -2,31 +2,23 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from modeling.nrms.model import Batch, Titles
+from modeling.nrms.model import Batch, Lists, Titles
 from modeling.rows import Ragged, Rows
 from modeling.seeded import seeded_hash
 from modeling.transfer import on_device
 
 
+def pack_lists(lists: Ragged, device: torch.device) -> Lists:
+    real_GL = np.arange(lists.lengths.max(initial=1)) < lists.lengths[:, None]
+    slots_T = np.flatnonzero(real_GL)
+    real_GL[:, 0] = True
+    return Lists(*(on_device(array, device) for array in (lists.values, lists.offsets, slots_T, real_GL)))
+
+
 def pack_titles(titles: Ragged, device: torch.device) -> Titles:
-    order = np.argsort(titles.lengths, kind="stable")
-    lengths, counts = np.unique(titles.lengths, return_counts=True)
-    words, places = np.unique(titles.take(order).values, return_inverse=True)
-    return Titles(
-        words_W=on_device(words.astype(np.int64), device),
-        places_T=on_device(places, device),
-        groups=list(zip(counts.tolist(), lengths.tolist(), strict=True)),
-        order_N=on_device(np.argsort(order), device),
-    )
-
-
-def pad_histories(histories: Ragged, device: torch.device) -> tuple[Tensor, Tensor]:
-    mask_BH = np.arange(histories.lengths.max(initial=1)) < histories.lengths[:, None]
-    history_BH = np.zeros(mask_BH.shape, np.int64)
-    history_BH[mask_BH] = histories.values
-    return on_device(history_BH, device), on_device(mask_BH, device)
+    words, places = np.unique(titles.values, return_inverse=True)
+    return Titles(on_device(words, device), pack_lists(titles.with_values(places), device))
 
 
 def draw_negatives(clicks: Rows, count: int, seed: int, epoch: int) -> np.ndarray:
@@ -49,7 +41,7 @@ def training_batch(clicks: Rows, negatives: np.ndarray, titles: Ragged, device: 
     articles, places = np.unique(np.concatenate([candidates.ravel(), histories.values]), return_inverse=True)
     return Batch(
         pack_titles(titles.take(articles), device),
-        *pad_histories(histories.with_values(places[candidates.size :]), device),
+        pack_lists(histories.with_values(places[candidates.size :]), device),
         reader_of_click=on_device(reader_of_click, device),
         candidates=on_device(places[: candidates.size].reshape(candidates.shape), device),
     )

@@ -1,64 +1,94 @@
 """NRMS, in the paper's order.
 
-Shapes: B readers, H clicks in a history, C candidates, N distinct titles, T all their words end to end,
-W distinct words, G sequences of one length L, E embedding size, D heads × head size. A mask's True is real.
+A title is a list of words, and a history a list of titles. Each distinct word or title is one row of a table.
+Shapes: W table rows, G lists, T all their items end to end, L the longest list, N titles, B readers,
+C candidates, E embedding size, D = H heads × head size d. A mask's True is real.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from modeling.dropout import Dropout
-from modeling.linear import Linear
+from modeling.linear import Linear, linear
 from modeling.nrms.config import NrmsConfig
+
+_COMPILED_HEADS = 16
+_WORTH_COMPILING = 512  # items
 
 
 @dataclass(frozen=True)
-class Titles:
-    """Titles end to end, those of one length side by side, so that attention needs no padding."""
+class Lists:
+    """Lists of a table's rows, end to end."""
 
-    words_W: Tensor
-    places_T: Tensor  # in `words_W`
-    groups: list[tuple[int, int]]  # (how many titles, their length)
-    order_N: Tensor  # where each title, as it was given, now stands
+    places_T: Tensor  # in the table
+    offsets: Tensor  # where each list starts, and where the last ends
+    slots_T: Tensor  # each item's place in the flattened padded layout
+    mask_GL: Tensor  # an empty list has its first place set, since a softmax over nothing would be NaN
+
+    def pad(self, x_T: Tensor) -> Tensor:
+        padded = x_T.new_zeros(self.mask_GL.numel(), *x_T.shape[1:])
+        return padded.index_copy_(0, self.slots_T, x_T).unflatten(0, self.mask_GL.shape)
+
+    def pack(self, x_GL: Tensor) -> Tensor:
+        return x_GL.flatten(0, 1).index_select(0, self.slots_T)
 
 
 class SelfAttention(nn.Module):
     """Heads are concatenated: no positions, residual or output projection.
 
     The paper scores a pair of words as e_iᵀ Q e_j. Like its authors' code, we factor Q into a query and
-    a key projection, and scale their product by 1/√(head size).
+    a key projection, and scale their product by 1/√d.
     """
 
     def __init__(self, input_size: int, config: NrmsConfig) -> None:
         super().__init__()
-        self.heads = config.heads
+        self.shape = (3, config.heads, config.head_size)
         self.project = Linear(input_size, 3 * config.heads * config.head_size, bias=False)
         for weight in self.project.weight.chunk(3):
             nn.init.xavier_uniform_(weight)
 
-    def attend(self, projected_GL3D: Tensor, mask_GL: Tensor | None = None) -> Tensor:
-        query, key, value = projected_GL3D.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        mask = None if mask_GL is None else mask_GL[:, None, None, :]
-        return F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
+    def forward(self, table_WE: Tensor, lists: Lists) -> Tensor:
+        """T × D. A row of the table is projected once, however many lists hold it."""
+        if table_WE.is_cpu and self.shape[1] == _COMPILED_HEADS and len(lists.places_T) >= _WORTH_COMPILING:
+            return self._compiled(table_WE, lists)
+        return self._padded(table_WE, lists)
+
+    def _padded(self, table_WE: Tensor, lists: Lists) -> Tensor:
+        projected_GL = lists.pad(self.project(table_WE).index_select(0, lists.places_T))
+        query, key, value = projected_GL.unflatten(-1, self.shape).permute(2, 0, 3, 1, 4)
+        attended_GHLd = F.scaled_dot_product_attention(query, key, value, lists.mask_GL[:, None, None, :])
+        return lists.pack(attended_GHLd.transpose(1, 2).flatten(2))
+
+    def _compiled(self, table_WE: Tensor, lists: Lists) -> Tensor:
+        from modeling.compiled.attention import ListAttention
+
+        weight_3dHE = self.project.weight.unflatten(0, self.shape).transpose(1, 2)
+        projected = linear(table_WE, weight_3dHE.flatten(0, 2)).unflatten(1, weight_3dHE.shape[:3])
+        return ListAttention.apply(projected, lists.places_T, lists.offsets).flatten(1)
 
 
 class AdditivePooling(nn.Module):
-    """a_i = qᵀ tanh(V h_i + v), and r = Σ softmax(a)_i h_i."""
+    """a_i = qᵀ tanh(V h_i + v), and r = Σ softmax(a)_i h_i. An empty list gives the zero vector."""
 
     def __init__(self, config: NrmsConfig) -> None:
         super().__init__()
         self.project = Linear(config.heads * config.head_size, config.query_size)
         self.query = nn.Linear(config.query_size, 1, bias=False)
 
-    def importance(self, states: Tensor) -> Tensor:
-        return self.query(self.project(states).tanh()).squeeze(-1)
+    def forward(self, states_TD: Tensor, lists: Lists) -> Tensor:
+        a_GL = lists.pad(self.query(self.project(states_TD).tanh_()).squeeze(1))
+        weights_T = lists.pack(a_GL.masked_fill(~lists.mask_GL, -torch.inf).softmax(1)).float()
+        items_T = torch.arange(len(states_TD), device=states_TD.device)
+        return F.embedding_bag(items_T, states_TD.float(), lists.offsets[:-1], mode="sum", per_sample_weights=weights_T)
 
-    @staticmethod
-    def pool(states_GLD: Tensor, importance_GL: Tensor) -> Tensor:
-        return (importance_GL.softmax(-1).unsqueeze(-1) * states_GLD).sum(1)
+
+@dataclass(frozen=True)
+class Titles:
+    words_W: Tensor
+    lists: Lists
 
 
 class NewsEncoder(nn.Module):
@@ -72,21 +102,12 @@ class NewsEncoder(nn.Module):
         self.shared_word_dropout = config.shared_word_dropout
 
     def forward(self, titles: Titles) -> Tensor:
-        def by_length(values_T: Tensor) -> list[Tensor]:
-            parts = values_T.split([count * length for count, length in titles.groups])
-            return [part.unflatten(0, group) for part, group in zip(parts, titles.groups, strict=True)]
-
-        attended = [self.attention.attend(group) for group in by_length(self._project(titles))]
-        states_TD = self.dropout(torch.cat([group.flatten(0, 1) for group in attended]))
-        pooled = map(self.pooling.pool, by_length(states_TD), by_length(self.pooling.importance(states_TD)))
-        return torch.cat(list(pooled)).index_select(0, titles.order_N)
-
-    def _project(self, titles: Titles) -> Tensor:
-        words_WE = self.embedding(titles.words_W)
+        words_WE, lists = self.embedding(titles.words_W), titles.lists
         if self.training and self.dropout.rate and not self.shared_word_dropout:
-            return self.attention.project(self.dropout(words_WE.index_select(0, titles.places_T)))
-        # A word that is the same wherever it stands is projected once.
-        return self.attention.project(self.dropout(words_WE)).index_select(0, titles.places_T)
+            # Each place of a word gets a mask of its own, and so a row of its own.
+            words_WE = words_WE.index_select(0, lists.places_T)
+            lists = replace(lists, places_T=torch.arange(len(words_WE), device=words_WE.device))
+        return self.pooling(self.dropout(self.attention(self.dropout(words_WE), lists)), lists)
 
 
 class UserEncoder(nn.Module):
@@ -95,13 +116,8 @@ class UserEncoder(nn.Module):
         self.attention = SelfAttention(config.heads * config.head_size, config)
         self.pooling = AdditivePooling(config)
 
-    def forward(self, news_ND: Tensor, history_BH: Tensor, mask_BH: Tensor) -> Tensor:
-        """`history_BH` points into `news_ND`. A reader with no history gets the zero vector."""
-        has_history_B1 = mask_BH.any(1, keepdim=True)
-        mask_BH = mask_BH | ~has_history_B1  # a softmax over nothing would be NaN
-        states_BHD = self.attention.attend(F.embedding(history_BH, self.attention.project(news_ND)), mask_BH)
-        importance_BH = self.pooling.importance(states_BHD).masked_fill(~mask_BH, -torch.inf)
-        return self.pooling.pool(states_BHD, importance_BH) * has_history_B1
+    def forward(self, news_ND: Tensor, histories: Lists) -> Tensor:
+        return self.pooling(self.attention(news_ND, histories), histories)
 
 
 @dataclass(frozen=True)
@@ -109,8 +125,7 @@ class Batch:
     """Each title and each reader stands once, however many clicks share them."""
 
     titles: Titles
-    history_BH: Tensor
-    history_mask_BH: Tensor
+    histories: Lists
     reader_of_click: Tensor
     candidates: Tensor  # clicks × C
 
@@ -129,6 +144,5 @@ class Nrms(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """The score uᵀr of each click's candidates."""
         news_ND = self.news(batch.titles)
-        users_BD = self.user(news_ND, batch.history_BH, batch.history_mask_BH)
-        users = users_BD.index_select(0, batch.reader_of_click)
+        users = self.user(news_ND, batch.histories).index_select(0, batch.reader_of_click)
         return (F.embedding(batch.candidates, news_ND) * users.unsqueeze(1)).sum(-1)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from modeling.frozen import fixed_product
-from modeling.nrms.batches import pack_titles, pad_histories
+from modeling.nrms.batches import pack_lists, pack_titles
 from modeling.nrms.catalogue import UNKNOWN, Catalogue, usable_history
 from modeling.nrms.metrics import ranks_of
 from modeling.nrms.model import Nrms
@@ -68,7 +68,7 @@ class Ranker:
             part = histories.take(rows)
             read, places = np.unique(part.values, return_inverse=True)
             news_ND = torch.as_tensor(self.articles(read), device=self.model.device)
-            users_BD = self.model.user(news_ND, *pad_histories(part.with_values(places), self.model.device))
+            users_BD = self.model.user(news_ND, pack_lists(part.with_values(places), self.model.device))
             vectors[rows] = users_BD.cpu().numpy()
         return vectors, cold
 

@@ -21,6 +21,8 @@ def transformers_rates(folder: Path) -> dict[str, float]:
         vocab_size=timing.VOCABULARY,
         d_model=timing.WIDTH,
         activation_function="relu",
+        normalize_before=True,  # this and the next tell CTranslate2's converter what the model does
+        tokenizer_class="Numbers",
         decoder_start_token_id=_END,
         forced_eos_token_id=None,
         **{f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()},
@@ -43,7 +45,8 @@ def convert(folder: Path) -> dict[str, float]:
         def load_tokenizer(self, *_: Any, **__: Any) -> Any:
             """The model is random, so a token's name is its number."""
             names = {"bos_token": "0", "pad_token": str(_PAD), "eos_token": str(_END), "unk_token": str(_UNKNOWN)}
-            return SimpleNamespace(get_vocab=lambda: {str(n): n for n in range(timing.VOCABULARY)}, **names)
+            vocabulary = {str(token): token for token in range(timing.VOCABULARY)}
+            return SimpleNamespace(get_vocab=lambda: vocabulary, **names)
 
     Converter(str(folder / "plain")).convert(str(folder / "converted"), force=True)
     return {}

@@ -44,8 +44,8 @@ def test_a_batch_holds_each_title_and_reader_once_and_no_padding():
     twice = rows.take(np.tile(np.arange(len(rows)), 2))
     titles = task.tokenizer.encode(task.catalogue.titles, 30)
     batch = training_batch(twice, draw_negatives(twice, 4, 0, 0), titles, CPU)
-    assert len(batch.titles.places_T) == len(titles.values)
-    assert (len(batch.history_BH), len(batch.candidates)) == (len(rows), len(twice))
+    assert len(batch.titles.lists.places_T) == len(titles.values)
+    assert (len(batch.histories.mask_GL), len(batch.candidates)) == (len(rows), len(twice))
 
 
 def test_the_newest_known_clicks_are_kept():

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from modeling.nrms.batches import draw_negatives, pack_titles, training_batch
+from modeling.nrms.batches import draw_negatives, pack_lists, pack_titles, training_batch
+from modeling.nrms.config import NrmsConfig
+from modeling.nrms.model import SelfAttention
 from modeling.nrms.ranker import Ranker
 from modeling.rows import Ragged
 from tests.modeling.toys import CPU, nrms_toy
@@ -91,8 +93,24 @@ def test_dropout_takes_the_same_path_as_evaluation():
 def test_a_words_places_share_a_dropout_mask_only_on_request(shared):
     task, _ = nrms_toy(dropout=0.5)
     task.model.news.shared_word_dropout = shared
-    projected = task.model.train().news._project(pack_titles(Ragged.of([[1]] * 20), CPU))
-    assert (len(projected.unique(dim=0)) == 1) == shared
+    states = []
+    task.model.news.attention.register_forward_hook(lambda _, __, output: states.extend(output.tolist()))
+    task.model.train().news(pack_titles(Ragged.of([[1]] * 20), CPU))
+    assert (states == [pytest.approx(states[0])] * 20) == shared
+
+
+@pytest.mark.parametrize(("head_size", "spread"), [(16, 1), (3, 1), (16, 8)])
+def test_compiled_attention_matches_the_plain_one(head_size, spread):
+    torch.manual_seed(0)
+    attention, table = SelfAttention(9, NrmsConfig(head_size=head_size)), (spread * torch.randn(30, 9)).requires_grad_()
+    lists = pack_lists(Ragged.of(torch.randint(30, (length,)).tolist() for length in (1, 0, 7, 50, 2, 0)), CPU)
+    outputs, inputs = (
+        [way(table, lists) for way in (attention._compiled, attention._padded)],
+        [table, attention.project.weight],
+    )
+    torch.testing.assert_close(*outputs, atol=1e-5 * spread, rtol=1e-4)
+    gradients = [torch.autograd.grad(output.sin().sum(), inputs) for output in outputs]
+    torch.testing.assert_close(*gradients, atol=1e-4 * spread**2, rtol=1e-3)
 
 
 def test_readers_without_history_give_a_finite_loss_and_gradient():

@@ -1,0 +1,85 @@
+"""Sixteen floats as one value in Numba's compiled code. LLVM fits it to whatever registers the processor has.
+
+Numba's own vectoriser unrolls loops this short into scalar code.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _Lanes(types.Type):
+    pass
+
+
+_lanes = _Lanes("lanes")
+
+
+@register_model(_Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind, index_kind = signature.args[:2]
+    array, index = context.make_array(kind)(context, builder, values[0]), cgutils.unpack_tuple(builder, values[1])
+    index = [context.cast(builder, value, each, types.intp) for value, each in zip(index, index_kind, strict=True)]
+    first = cgutils.get_item_pointer(context, builder, kind, array, [*index, context.get_constant(types.intp, 0)])
+    return builder.bitcast(first, _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """`array[index]`, where that leaves a last axis of LANES."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return _lanes(array, index), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+
+    return types.none(array, index, value), emit
+
+
+@intrinsic
+def every(_: Any, number: Any) -> Any:
+    """This number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = _VECTOR(ir.Undefined)
+        for lane in range(LANES):
+            vector = builder.insert_element(vector, values[0], ir.IntType(32)(lane))
+        return vector
+
+    return _lanes(types.float32), emit
+
+
+def _define(function: Callable, emit: Callable[..., Any]) -> None:
+    type_callable(function)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
+    lower_builtin(function, _Lanes, _Lanes)(lambda _, builder, __, values: emit(builder, *values))
+
+
+def larger(a: Any, b: Any) -> Any:
+    """Lane by lane. It exists in compiled code only."""
+
+
+_define(larger, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
+_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
