@@ -21,10 +21,15 @@ from serve.models import Models, Reference
 from serve.schemas import ModelCard
 
 _MAX_BATCH = 32
+_WAIT_PER_COMPANION_S, _MAX_WAIT_S = 0.005, 0.03
 _CARD_TIMEOUT_S = 5
 _MAX_DECODING_THREADS = 8
-# Ray Serve's default of 5 requests in flight would cap every batch at 5.
-REPLICA_OPTIONS: dict[str, Any] = {"max_ongoing_requests": 4 * _MAX_BATCH, "ray_actor_options": {"num_cpus": 0}}
+
+
+def replica_options(variables: Mapping[str, str] | None = None) -> dict[str, Any]:
+    actor: dict[str, Any] = {"num_cpus": 0, "runtime_env": {"env_vars": variables}} if variables else {"num_cpus": 0}
+    # Ray Serve's default of 5 requests in flight would cap every batch at 5.
+    return {"max_ongoing_requests": 4 * _MAX_BATCH, "ray_actor_options": actor}
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,10 @@ class _LocalModel:
         self._model.predictor.check(request)
         return await self._answer_batch(request)
 
-    # No waiting: a batch is whatever arrived while the last one was being answered.
     @ray.serve.batch(max_batch_size=_MAX_BATCH, batch_wait_timeout_s=0)
     async def _answer_batch(self, requests: list[Any]) -> list[Any]:
+        """A lone request never waits. Under load they gather, since a batch costs little more than one of them."""
+        self._answer_batch.set_batch_wait_timeout_s(min(_WAIT_PER_COMPANION_S * (len(requests) - 1), _MAX_WAIT_S))
         return await asyncio.to_thread(self._model.predictor.answer, requests)
 
 
@@ -110,7 +116,11 @@ class Gateway:
 
 
 def application(
-    models: Models, served: Mapping[Kind, str], knowledge: KnowledgeUse, int8: bool = False
+    models: Models,
+    served: Mapping[Kind, str],
+    knowledge: KnowledgeUse,
+    int8: bool = False,
+    gateway_variables: Mapping[str, str] | None = None,
 ) -> ray.serve.Application:
     """A model that is named by an alias follows that alias."""
     plans = {}
@@ -118,8 +128,8 @@ def application(
         located = models.locate(model).require(kind)
         follows = located.identity.version is not None and Reference.parse(model).alias is not None
         plans[kind] = _Plan(models, model if follows else located.reference, located.reference, knowledge, int8)
-    describer = ray.serve.deployment(DescriberReplica, name="kobe", **REPLICA_OPTIONS)
-    gateway = ray.serve.deployment(ray.serve.ingress()(Gateway), name="gateway", **REPLICA_OPTIONS)
+    describer = ray.serve.deployment(DescriberReplica, name="kobe", **replica_options())
+    gateway = ray.serve.deployment(ray.serve.ingress()(Gateway), name="gateway", **replica_options(gateway_variables))
     return gateway.bind(plans.get("nrms"), describer.bind(plans["kobe"]) if "kobe" in plans else None)
 
 

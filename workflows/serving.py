@@ -44,17 +44,43 @@ def serving(
     with ray_session():
         enforce(check_nodes(needs))
         logging.getLogger("ray.serve").disabled = True
-        ray.serve.start(http_options={"host": host, "port": port}, logging_config=QUIET)
+        variables = start_serve(host, port, direct=environment.ray_address() is None)
         try:
             try:
                 ray.serve.run(
-                    application(environment.models(), served, use, int8), name=_APPLICATION, logging_config=QUIET
+                    application(environment.models(), served, use, int8, variables),
+                    name=_APPLICATION,
+                    logging_config=QUIET,
                 )
             except RuntimeError as error:
                 raise RunError(f"The models did not start: {error}") from error
             yield f"http://{host}:{port}"
         finally:
             ray.serve.delete(_APPLICATION)  # lets requests in flight finish
+
+
+def start_serve(host: str, port: int, direct: bool) -> dict[str, str]:
+    """Gives the variables that the gateway needs. If `direct`, it takes the port itself.
+
+    Serve's proxy costs more than a recommendation does, and on one machine it has nothing to balance.
+    """
+    variables = {}
+    if direct:
+        variables = {
+            "RAY_SERVE_ENABLE_DIRECT_INGRESS": "1",
+            "RAY_SERVE_DIRECT_INGRESS_MIN_HTTP_PORT": str(port),
+            "RAY_SERVE_DIRECT_INGRESS_MAX_HTTP_PORT": str(port + 1),
+            "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "0",
+            "RAY_SERVE_PORT_QUARANTINE_S": "0",  # a restarted gateway needs the same port
+            "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+            "RAY_SERVE_FREEZE_GC_ON_STARTUP": "1",
+        }
+    ray.serve.start(
+        http_options={"host": host, "port": free_port() if direct else port},
+        controller_options={"runtime_env": {"env_vars": variables}} if direct else None,
+        logging_config=QUIET,
+    )
+    return variables
 
 
 def _require_free(host: str, port: int) -> None:

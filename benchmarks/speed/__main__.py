@@ -46,13 +46,15 @@ def nrms(peers: Path, mind: Path) -> None:
     peer = Side.run("`recommenders`", "peers.nrms", mind, python=peers)
     ours = Side.run("copydesk", "nrms", "train", mind)
     compare("NRMS, one more epoch", ours, peer, "epoch_s", "steps_s")
-    compare("The same", ours, Side.run("Our loop alone, on ready batches", "nrms", "in-memory", mind), "epoch_s")
+    alone = Side.run("The same loop on ready batches", "nrms", "in-memory", mind)
+    compare("That epoch without Ray, fed from the shards", alone, alone, "fed_s", "ready_s")
     compare("NRMS evaluation", Side.run("copydesk", "nrms", "evaluate", mind), peer, "evaluation_s")
 
 
 def serving(behaviors: Path) -> None:
-    peer = Side.run("An empty Ray Serve endpoint", "serving", "empty", behaviors)
-    compare("`/v1/recommend`", Side.run("copydesk", "serving", "recommend", behaviors), peer, "requests_per_s")
+    ours = Side.run("copydesk", "serving", "recommend", behaviors)
+    for name, side in {"An empty Ray Serve endpoint": "proxied", "The same, without Serve's proxy": "direct"}.items():
+        compare("`/v1/recommend`, requests", ours, Side.run(name, "serving", side, behaviors), "requests_per_s")
 
 
 def kobe(samples: Path, scratch: Path) -> None:

@@ -23,11 +23,11 @@ def train(mind: Path) -> dict[str, float]:
         lines = [(time.perf_counter(), line) for line in process.stderr]
     if process.returncode:
         raise SystemExit("".join(line for _, line in lines))
-    return _epoch([when for when, line in lines if line.startswith("Epoch")])
+    return {"epoch_s": statistics.median(_gaps([when for when, line in lines if line.startswith("Epoch")]))}
 
 
 def in_memory(mind: Path) -> dict[str, float]:
-    """The same epochs without Ray, on batches that were made beforehand."""
+    """Without Ray, epochs take turns: one is fed from Ray Data's shards, and the next has its batches ready."""
     import torch
 
     from modeling.checkpoint import save_checkpoint
@@ -39,24 +39,25 @@ def in_memory(mind: Path) -> dict[str, float]:
     from workflows.training.inputs import Inputs, TrainRequest
     from workflows.training.tasks import build_task
 
-    config = resolve("nrms", "paper", [Override("train.epochs", _EPOCHS, ""), Override("train.patience", 0, "")])
+    epochs = 2 * _EPOCHS + 1
+    config = resolve("nrms", "paper", [Override("train.epochs", epochs, ""), Override("train.patience", 0, "")])
     inputs = Inputs.open(TrainRequest("nrms", "nrms", str(mind / "train"), str(mind / "dev")))
     _, prepared = inputs.prepare(environment.storage(), config)
     feed = Feed(prepared.train, config.train.batch_size, config.train.seed)
     trainer = Trainer(build_task(config, prepared), feed, config.train, Team(torch.device("cpu")))
-    ready = [list(trainer.shares(epoch)) for epoch in range(_EPOCHS)]
-    trainer.shares = lambda epoch, skip: iter(ready[epoch])
+    ready, fed = {epoch: list(trainer.shares(epoch)) for epoch in range(1, epochs, 2)}, trainer.shares
+    trainer.shares = lambda epoch, skip: iter(ready[epoch]) if epoch in ready else fed(epoch, skip)
     ends: list[float] = []
     with tempfile.TemporaryDirectory() as scratch:
         trainer.run(
             lambda event: ends.append(time.perf_counter()) if isinstance(event, EpochDone) else None,
             lambda: save_checkpoint(trainer, Path(scratch)),
         )
-    return _epoch(ends)
+    return {"ready_s": statistics.median(_gaps(ends)[::2]), "fed_s": statistics.median(_gaps(ends)[1::2])}
 
 
-def _epoch(ends: list[float]) -> dict[str, float]:
-    return {"epoch_s": statistics.median(end - start for start, end in pairwise(ends))}
+def _gaps(ends: list[float]) -> list[float]:
+    return [end - start for start, end in pairwise(ends)]
 
 
 def evaluate(mind: Path) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Requests a second on loopback, with real histories: recommend|empty BEHAVIORS.tsv. It serves the model `nrms`."""
+"""Requests a second on loopback, with real histories: recommend|proxied|direct BEHAVIORS.tsv."""
 
 import asyncio
 import json
@@ -14,28 +14,27 @@ from pathlib import Path
 from benchmarks.speed import timing
 from workflows import environment
 
-_HOST, _CONNECTIONS, _ROUND_S, _ROUNDS = "127.0.0.1", 32, 4, 5
+_HOST, _CONNECTIONS, _ROUND_S, _ROUNDS = "127.0.0.1", 32, 3, 5
 _HEAD = (
     b"POST /v1/recommend HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
 )
 
 
 @contextmanager
-def empty_endpoint(port: int) -> Iterator[None]:
-    """With the settings of `copydesk serve`, which are faster than Ray Serve's defaults."""
+def empty_endpoint(port: int, direct: bool) -> Iterator[None]:
+    """Behind Serve's proxy as usual, or on the replica's own port as `copydesk serve` is."""
     import ray.serve
 
-    from serve.deployment import REPLICA_OPTIONS
+    from serve.deployment import replica_options
     from workflows.cluster.session import ray_session
-    from workflows.serving import QUIET
+    from workflows.serving import QUIET, start_serve
 
-    @ray.serve.deployment(**REPLICA_OPTIONS)
     async def empty(_: object) -> dict:
         return {}
 
     with ray_session():
-        ray.serve.start(http_options={"host": _HOST, "port": port}, logging_config=QUIET)
-        ray.serve.run(empty.bind(), logging_config=QUIET)
+        options = replica_options(start_serve(_HOST, port, direct))
+        ray.serve.run(ray.serve.deployment(empty, **options).bind(), logging_config=QUIET)
         yield
 
 
@@ -48,7 +47,8 @@ async def _ask_until(deadline: float, port: int, requests: Iterator[bytes]) -> i
         head = await reader.readuntil(b"\r\n\r\n")
         if not head.startswith(b"HTTP/1.1 200"):
             raise SystemExit(f"The server answered {head!r}.")
-        await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
+        length = re.search(rb"(?i)content-length: (\d+)", head)
+        await (reader.readexactly(int(length[1])) if length else reader.readuntil(b"0\r\n\r\n"))
         answered += 1
     writer.close()
     return answered
@@ -66,7 +66,7 @@ def main(side: str, behaviors: Path) -> None:
     histories = [line.split("\t")[3].split() for line in behaviors.read_text(encoding="utf-8").splitlines()]
     bodies = (json.dumps({"history": history}).encode() for history in histories if history)
     requests, port = cycle([_HEAD % len(body) + body for body in bodies]), free_port()
-    with empty_endpoint(port) if side == "empty" else serving({"nrms": "nrms"}, _HOST, port):
+    with serving({"nrms": "nrms"}, _HOST, port) if side == "recommend" else empty_endpoint(port, side == "direct"):
         rates = [asyncio.run(_rate(port, requests)) for _ in range(_ROUNDS + 1)]
     timing.report({"requests_per_s": statistics.median(rates[1:])})
 

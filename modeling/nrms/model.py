@@ -16,7 +16,6 @@ from modeling.linear import Linear, linear
 from modeling.nrms.config import NrmsConfig
 
 _COMPILED_HEADS = 16
-_WORTH_COMPILING = 512  # items
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class SelfAttention(nn.Module):
 
     def forward(self, table_WE: Tensor, lists: Lists) -> Tensor:
         """T × D. A row of the table is projected once, however many lists hold it."""
-        if table_WE.is_cpu and self.shape[1] == _COMPILED_HEADS and len(lists.places_T) >= _WORTH_COMPILING:
+        if table_WE.is_cpu and self.shape[1] == _COMPILED_HEADS:
             return self._compiled(table_WE, lists)
         return self._padded(table_WE, lists)
 

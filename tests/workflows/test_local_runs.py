@@ -13,6 +13,7 @@ import mlflow
 import psutil
 import pytest
 
+from tests.cluster.services import answers
 from tests.processes import Command, wait_until
 from tests.support import ask, write, write_log
 from workflows.cluster.session import private_home
@@ -133,6 +134,11 @@ def test_served_answers_equal_offline_ones_in_any_batch(tmp_path, nrms_bundle, k
             assert served["items"] == [
                 pytest.approx(item.model_dump(), abs=1e-5) for item in ask(recommender, **body).items
             ]
+        (listener,) = (c.pid for c in psutil.net_connections() if c.status == "LISTEN" and c.laddr.port == port)
+        psutil.Process(listener).kill()
+        wait_until(
+            lambda: not psutil.pid_exists(listener) and answers(f"{client.base_url}/health/ready"), "a new gateway"
+        )
         server.process.terminate()
         assert server.outcome().code == 130
         assert server.family() == []

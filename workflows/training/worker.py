@@ -22,7 +22,7 @@ from workflows.storage import Location
 from workflows.training.checkpoints import checkpoint_name, fetch_newest
 from workflows.training.tasks import build_task
 
-_REPORT_EVERY_S = 0.5
+_REPORT_EVERY_S = 1
 
 
 @dataclass(frozen=True)
