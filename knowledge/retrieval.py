@@ -1,11 +1,14 @@
 """Chooses the few entries that explain a title. The same title and knowledge always give the same ones."""
 
+import gc
 import re
-from collections.abc import Sequence
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from knowledge.entries import Entry, fold
-from knowledge.senses import Kind, Sense
+from knowledge.senses import Senses
 from knowledge.store import Store
 from knowledge.words import WordCounts, is_han, word_spans
 
@@ -23,9 +26,6 @@ _IDLE_WORDS = frozenset(
     )
 )
 
-# A sense must earn a positive fit: its kind's head start, plus the rarity of each other word of the
-# title that its text also uses.
-_HEAD_START = {Kind.GOODS: 0.5, Kind.OTHER: -0.3, Kind.UNRELATED: -2.0}
 _LOOSE_PAIR = -1.0  # two characters that the segmenter did not take for a word
 
 
@@ -36,24 +36,42 @@ class _Match(NamedTuple):
     entry: Entry
 
 
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """A batch makes millions of tuples and no cycles, and each collection would walk the whole cache."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 class Retriever:
     def __init__(self, store: Store, word_counts: WordCounts | None = None, limit: int = MAX_FACTS) -> None:
         self.store, self._limit = store, limit
         self._rarity = (word_counts or WordCounts()).rarity
-        self._cache: dict[str, list[Sense]] = {}
+        self._cache: OrderedDict[str, Senses] = OrderedDict()  # the least recently used first
 
+    @_without_cycle_collection()
     def retrieve(self, titles: Sequence[str]) -> list[list[Entry]]:
         """Each title's entries, best first. The store is asked once, for what is not cached."""
         folded = [fold(title) for title in titles]
         words = {title: word_spans(title) for title in set(folded)}
         mentions = {title: _mentions(title, spans) for title, spans in words.items()}
-        if len(self._cache) > _CACHED_MENTIONS:
-            self._cache.clear()
-        if wanted := set().union(*mentions.values()).difference(self._cache):
-            for mention, entries in self.store.lookup(wanted).items():
-                self._cache[mention] = [Sense.of(entry) for entry in entries]
+        self._load(set().union(*mentions.values()))
         facts = {title: self._choose(title, words[title], mentions[title]) for title in words}
         return [facts[title] for title in folded]
+
+    def _load(self, mentions: set[str]) -> None:
+        while len(self._cache) > _CACHED_MENTIONS:
+            self._cache.popitem(last=False)
+        cached = {mention for mention in mentions if mention in self._cache}
+        for mention in cached:
+            self._cache.move_to_end(mention)
+        if wanted := mentions - cached:
+            self._cache.update((mention, Senses(entries)) for mention, entries in self.store.lookup(wanted).items())
 
     def _choose(self, title: str, words: list[tuple[int, int]], mentions: dict[str, int]) -> list[Entry]:
         clues = {clue: self._rarity(clue) for start, end in words for clue in _clues(title[start:end])}
@@ -61,7 +79,7 @@ class Retriever:
         for mention, start in mentions.items():
             if senses := self._cache.get(mention):
                 end = start + len(mention)
-                fit, entry = _best_sense(mention, senses, clues)
+                fit, entry = senses.best(mention, clues)
                 if len(mention) == 2 and (start, end) not in words and is_han(mention):
                     fit += _LOOSE_PAIR
                 if fit > 0:
@@ -95,12 +113,3 @@ def _clues(word: str) -> list[str]:
     if is_han(word):
         return [word[at : at + 2] for at in range(len(word) - 1)]
     return _LETTERS.findall(word)
-
-
-def _best_sense(mention: str, senses: list[Sense], clues: dict[str, float]) -> tuple[float, Entry]:
-    others = [(clue, rarity) for clue, rarity in clues.items() if clue not in mention]
-    fits = [
-        _HEAD_START[sense.kind] + sum([rarity for clue, rarity in others if clue in sense.folded]) for sense in senses
-    ]
-    best = max(fits)
-    return best, senses[fits.index(best)].entry

@@ -1,11 +1,13 @@
-"""What kind of thing an entry is about, told from its opening words.
+"""Which of a mention's senses fits a title. An entry's opening words tell what kind of thing it is about.
 
 An encyclopedia has a song, a novel and a dictionary gloss under nearly every word of a product title.
 """
 
 import re
+from bisect import bisect
+from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import NamedTuple
+from itertools import accumulate
 
 from knowledge.entries import Entry, fold
 
@@ -34,16 +36,36 @@ _GOODS = re.compile(
 )
 
 
-class Sense(NamedTuple):
-    entry: Entry
-    kind: Kind
-    folded: str  # the name and the text, to search for a title's other words
+# A sense must earn a positive fit: its kind's head start, plus the rarity of each other word of the
+# title that its text also uses.
+_HEAD_START = {Kind.GOODS: 0.5, Kind.OTHER: -0.3, Kind.UNRELATED: -2.0}
 
-    @classmethod
-    def of(cls, entry: Entry) -> "Sense":
-        name, text = fold(entry.entity), fold(entry.text)
-        if _UNRELATED.search(name.partition("(")[2]) or _UNRELATED.search(text, 0, _OPENING):
-            kind = Kind.UNRELATED
-        else:
-            kind = Kind.GOODS if _GOODS.search(f"{name} {text[:_OPENING]}") else Kind.OTHER
-        return cls(entry, kind, f"{name} {text}")
+
+class Senses:
+    """All that one mention may mean. Their folded texts lie end to end, so that a clue takes one search."""
+
+    __slots__ = ("_ends", "_entries", "_folded", "_head_starts")
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        folded = [(fold(entry.entity), fold(entry.text)) for entry in entries]
+        self._entries = tuple(entries)
+        self._head_starts = tuple(_HEAD_START[_kind(name, text)] for name, text in folded)
+        self._folded = "".join(f"{name} {text} " for name, text in folded)
+        self._ends = tuple(accumulate(len(name) + len(text) + 2 for name, text in folded))
+
+    def best(self, mention: str, clues: Mapping[str, float]) -> tuple[float, Entry]:
+        """The highest fit, and the first sense that has it. `clues` are a title's words, with their rarity."""
+        fits, folded, ends = list(self._head_starts), self._folded, self._ends
+        for clue in [clue for clue in clues if clue in folded and clue not in mention]:
+            found = folded.find(clue)
+            while found >= 0:
+                fits[sense := bisect(ends, found)] += clues[clue]
+                found = folded.find(clue, ends[sense])
+        best = max(fits)
+        return best, self._entries[fits.index(best)]
+
+
+def _kind(name: str, text: str) -> Kind:
+    if _UNRELATED.search(name.partition("(")[2]) or _UNRELATED.search(text, 0, _OPENING):
+        return Kind.UNRELATED
+    return Kind.GOODS if _GOODS.search(f"{name} {text[:_OPENING]}") else Kind.OTHER
