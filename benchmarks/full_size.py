@@ -46,10 +46,11 @@ def prepare(kind: Kind, data: str, knowledge: Annotated[str | None, typer.Argume
     """`copydesk train --preset paper`, up to the point where training would start."""
     from workflows.cluster.session import ray_session
     from workflows.config import Override, resolve
+    from workflows.intake.session import Intake
     from workflows.training.inputs import Inputs, TrainRequest
 
     config = resolve(kind, "paper", [Override("data.valid_share", _VALID_SHARE, "benchmark")])
-    inputs = Inputs.open(TrainRequest(kind, kind, data, knowledge=knowledge))
+    inputs = Inputs.open(TrainRequest(kind, kind, data, knowledge=knowledge), Intake())
     with ray_session():
         inputs.prepare(environment.storage(), config)
 

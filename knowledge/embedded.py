@@ -80,6 +80,10 @@ class EmbeddedStore:
     def count_mentions(self) -> int:
         return self._database.execute("SELECT count(DISTINCT mention) FROM senses").fetchone()[0]
 
+    def count_repeats(self) -> int:
+        """Entries whose entity an earlier one has."""
+        return self._database.execute("SELECT count(*) - count(DISTINCT entity) FROM entries").fetchone()[0]
+
     def _grouped(self, condition: str, *values: str) -> Iterator[tuple[str, list[Entry]]]:
         for mention, rows in groupby(self._database.execute(_SENSES.format(condition), values), itemgetter(0)):
             yield mention, [Entry(entity, text) for _, _, entity, text in sorted(set(rows))[:MAX_SENSES]]

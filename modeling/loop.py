@@ -112,7 +112,8 @@ class Trainer:
         # Seeding each step makes dropout replayable without storing any generator's state.
         torch.manual_seed(int(seeded_hash(self.config.seed, progress.step, team.rank)[0]))
         loss = self._backward(model, share)
-        norm = nn.utils.get_total_norm([weight.grad for weight in self.model.parameters()], foreach=True)
+        gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
+        norm = nn.utils.get_total_norm(gradients, foreach=True)
         loss_value, norm_value = torch.stack([team.sum(loss), norm]).tolist()
         if not math.isfinite(loss_value + norm_value):
             raise TrainingError(

@@ -60,7 +60,8 @@ class _LocalModel:
     @ray.serve.batch(max_batch_size=_MAX_BATCH, batch_wait_timeout_s=0)
     async def _answer_batch(self, requests: list[Any]) -> list[Any]:
         """A lone request never waits. Under load they gather, since a batch costs little more than one of them."""
-        self._answer_batch.set_batch_wait_timeout_s(min(_WAIT_PER_COMPANION_S * (len(requests) - 1), _MAX_WAIT_S))
+        wait = min(_WAIT_PER_COMPANION_S * (len(requests) - 1), _MAX_WAIT_S)
+        self._answer_batch.set_batch_wait_timeout_s(wait)  # type: ignore[attr-defined]
         return await asyncio.to_thread(self._model.predictor.answer, requests)
 
 

@@ -12,6 +12,7 @@ from modeling.frozen import freeze
 from modeling.kobe.config import DecodeConfig, KobeConfig
 from modeling.kobe.inputs import InputEncoder, Labels
 from modeling.kobe.model import Kobe
+from modeling.kobe.product import ProductText
 from modeling.kobe.tokenizer import TextTokenizer
 from modeling.kobe.variants import generate_variants
 from serve.errors import RequestError
@@ -60,10 +61,10 @@ class Describer:
         self, requests: Sequence[DescribeRequest], given_facts: Sequence[Sequence[str]] | None = None
     ) -> list[DescribeResponse]:
         """`given_facts`, from a data set's own .fact file, serve a model that has no store."""
-        titles = [request.title for request in requests]
-        facts, warnings = self._facts(titles, given_facts)
+        products = [ProductText(request.title, request.attributes) for request in requests]
+        facts, warnings = self._facts([product.subject for product in products], given_facts)
         rows = self._inputs.encode(
-            titles,
+            [product.source for product in products],
             [request.aspect for request in requests],
             [request.user_category for request in requests],
             [[entry.text for entry in entries] for entries in facts],

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from modeling.kobe.product import MAX_ATTRIBUTES
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=256)]
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -29,11 +31,18 @@ class RecommendRequest(_Request):
 
 
 class DescribeRequest(_Request):
-    title: Title
+    title: Title | None = Field(None, description="A product needs a title, attributes or both.")
+    attributes: dict[Id, Title] | None = Field(None, max_length=MAX_ATTRIBUTES, description="Such as colour: red.")
     aspect: Id | None = Field(None, description="Default: the most frequent in training.")
     user_category: Id | None = Field(None, description="Default: the most frequent in training.")
     n: int = Field(1, ge=1, le=10, description="How many different descriptions to write.")
     seed: int = Field(0, ge=0, le=2**53, description="The same request and seed give the same text.")
+
+    @model_validator(mode="after")
+    def _says_something(self) -> "DescribeRequest":
+        if not (self.title or self.attributes):
+            raise ValueError("give a title, attributes or both")
+        return self
 
 
 class ModelId(BaseModel):
@@ -82,4 +91,4 @@ class DescribeResponse(BaseModel):
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:
     """Pydantic's errors as one line that names each field."""
-    return "; ".join(f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in errors)
+    return "; ".join(f"{'.'.join(map(str, error['loc'])) or 'request'}: {error['msg']}" for error in errors)

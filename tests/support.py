@@ -17,6 +17,7 @@ from modeling.team import Team
 from serve.predictors import load_predictor
 from serve.schemas import ModelId
 from workflows.config import Override
+from workflows.intake.session import Intake
 from workflows.storage import Location
 from workflows.training.bundling import make_bundle
 from workflows.training.inputs import Inputs, TrainRequest
@@ -47,19 +48,18 @@ def without_ray():
         return map(work, items)
 
     with (
-        mock.patch("workflows.prepare.survey.map_in_ray", plain_map),
         mock.patch("workflows.prepare.clicks.map_in_ray", plain_map),
         mock.patch("workflows.prepare.products.map_in_ray", plain_map),
     ):
         yield
 
 
-def prepare(folder, kind, data, settings=None, knowledge=None, valid=None, preset="tiny", init=None):
+def prepare(folder, kind, data, settings=None, knowledge=None, valid=None, preset="tiny", init=None, read=None):
     overrides = [Override(key, value, "test") for key, value in (settings or {}).items()]
     valid, knowledge, init = (path and str(path) for path in (valid, knowledge, init))
     request = TrainRequest(kind, kind, str(data), valid, None, knowledge, preset, init, overrides)
     with mock.patch.dict(os.environ, COPYDESK_HOME=str(folder)), without_ray():
-        inputs = Inputs.open(request)
+        inputs = Inputs.open(request, Intake(read))
         return *inputs.prepare(Location.parse(folder), request.configure(preset, inputs.parent)), inputs.store
 
 

@@ -10,6 +10,7 @@ from serve.describer import Describer
 from serve.recommender import Recommender
 from serve.schemas import DescribeRequest, DescribeResponse
 from workflows.readers.lists import article_rows
+from workflows.readers.product_rows import product_texts
 
 _PRODUCTS_AT_ONCE = 256
 
@@ -24,5 +25,8 @@ def rank_impressions(ranker: Ranker, impressions: pl.DataFrame) -> Ragged:
 
 def describe_products(describer: Describer, products: pl.DataFrame) -> Iterator[DescribeResponse]:
     for part in products.iter_slices(_PRODUCTS_AT_ONCE):
-        requests = [DescribeRequest(**row) for row in part.select("title", "aspect", "user_category").to_dicts()]
+        labels = part.select("aspect", "user_category").to_dicts()
+        requests = [
+            DescribeRequest(**text._asdict(), **more) for text, more in zip(product_texts(part), labels, strict=True)
+        ]
         yield from describer.answer(requests, None if part["facts"].has_nulls() else part["facts"].to_list())

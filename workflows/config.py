@@ -1,7 +1,7 @@
 """A run's settings: a preset, then a config file, then `--set`, then flags. All are checked before any work."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, get_type_hints
 
 import yaml
@@ -12,6 +12,7 @@ from modeling.config import TrainConfig, require_at_least, require_share
 from modeling.kobe.config import DecodeConfig, KobeConfig
 from modeling.nrms.config import NrmsConfig
 from workflows.errors import InputError, suggest
+from workflows.intake.options import ReadOptions
 from workflows.presets import PRESETS
 from workflows.storage import Location
 
@@ -99,6 +100,18 @@ def _from_file(file: Location) -> Iterator[Override]:
             yield from (Override(f"{section}.{name}", value, str(file)) for name, value in settings.items())
         elif settings is not None:
             yield Override(str(section), settings, str(file))
+
+
+def take_outer_settings(
+    overrides: Sequence[Override], preset: str | None, read: ReadOptions
+) -> tuple[list[Override], str | None, ReadOptions]:
+    """A config may also name its preset, and say how files are read. Flags win over both."""
+    types: dict[str, Any] = {"preset": str | None} | {f"read.{each.name}": each.type for each in fields(ReadOptions)}
+    outer = [each for each in overrides if each.key == "preset" or each.key.startswith("read.")]
+    values = {each.key.removeprefix("read."): _checked(each, types) for each in outer}
+    preset, columns = preset or values.get("preset"), values.get("columns", {}) | read.columns
+    unset = {name: value for name, value in values.items() if getattr(read, name, True) is None}
+    return [each for each in overrides if each not in outer], preset, replace(read, columns=columns, **unset)
 
 
 def resolve(kind: Kind, preset: str, overrides: Sequence[Override] = ()) -> RunConfig:

@@ -8,7 +8,6 @@ from knowledge.elastic import PATIENT
 from serve.facts import open_store
 from workflows import environment
 from workflows.cluster.checks import (
-    Finding,
     Need,
     check_local_state,
     check_nodes,
@@ -21,7 +20,9 @@ from workflows.cluster.nodes import autoscaler_gpus, live_nodes
 from workflows.cluster.session import cores, ray_session
 from workflows.config import ClusterConfig
 from workflows.errors import EXPECTED, InputError
+from workflows.findings import Finding
 from workflows.installation import PACKAGES, REMEDY
+from workflows.intake.paths import find_streams, neighbours
 from workflows.storage import Location
 from workflows.stores import locate_knowledge
 
@@ -76,12 +77,6 @@ def _packages() -> Finding:
 
 
 def _a_file_of(data: Location) -> Location:
-    """`data` may be a file, a folder or the stem of several files."""
-    near = (
-        data.children()
-        if data.is_folder()
-        else [each for each in data.parent.children() if each.name.startswith(data.name)]
-    )
-    if file := next((each for each in near if each.is_file()), None):
-        return file
+    if streams := find_streams(data) or neighbours(data, f"{data.name.lower()}."):
+        return streams[0].file
     raise InputError(f"There is no data at {data}. Check the path.")

@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -17,35 +20,44 @@ from workflows import environment
 from workflows.batch import describe_products, rank_impressions, ranker_for
 from workflows.console import note, tracked, warn
 from workflows.errors import InputError
+from workflows.findings import enforce
+from workflows.intake.chunks import Chunk
+from workflows.intake.session import Intake
 from workflows.loading import FoundModel
-from workflows.readers.data import Data, open_data
-from workflows.readers.lines import Chunk
+from workflows.readers import ebnerd
+from workflows.readers.data import Data, screened_data
 from workflows.storage import Location
 
-ENDINGS = {"nrms": ".txt", "kobe": ".jsonl"}
+ENDINGS = {"nrms": (".txt", ".zip"), "kobe": (".jsonl",)}
 SHARD_ROWS = {"nrms": 20_000, "kobe": 1000}  # the most work that an interruption can cost a worker
 _SHARDS_WITHOUT_RAY = 2
 
 
-def predict(model: FoundModel, path: str, output: Location) -> int:
+def predict(model: FoundModel, path: str, output: Location, intake: Intake) -> int:
     """Write the answers, whole or not at all, and return their number."""
-    ending = ENDINGS[model.kind]
-    if not output.name.lower().endswith(ending) or output.is_folder():
-        raise InputError(f"Cannot write {model.kind}'s answers to {output}. Give a file that ends in {ending}.")
-    data = open_data(model.kind, path, SHARD_ROWS[model.kind])
+    endings = ENDINGS[model.kind]
+    if not output.name.lower().endswith(endings) or output.is_folder():
+        raise InputError(
+            f"Cannot write {model.kind}'s answers to {output}. Give a file that ends in {' or '.join(endings)}."
+        )
+    if output.path in (each.file.path for each in intake.find(Location.parse(path))):
+        raise InputError(f"{output} is part of the input. Give another --output.")
+    data = screened_data(model.kind, path, intake, answers=False, chunk_lines=SHARD_ROWS[model.kind])
+    if not data.rows.lines:
+        raise InputError(f"{data.rows.label} has no rows. Give a file that holds data.")
     answer, chunks = _Answers(model, data.articles), data.rows.chunks
     if len(chunks) <= _SHARDS_WITHOUT_RAY:
-        return _join(map(answer, tracked(chunks, "Predicting", len(chunks))), output, model)
+        return _join(map(answer, tracked(chunks, "Predicting", len(chunks))), output, model, data)
     shards = _Shards(environment.storage() / "predictions" / _key(model, data), answer)
     shards.complete(chunks)
-    rows = _join((shards.file(chunk).read() for chunk in chunks), output, model)
+    rows = _join((shards.file(chunk).read() for chunk in chunks), output, model, data)
     shards.folder.remove()
     return rows
 
 
-def _join(shards: Iterable[bytes], output: Location, model: FoundModel) -> int:
+def _join(shards: Iterable[bytes], output: Location, model: FoundModel, data: Data) -> int:
     rows, warnings = 0, Counter[str]()
-    with output.create() as file:
+    with _created(output, data) as file:
         for shard in shards:
             file.write(shard)
             rows += shard.count(b"\n")
@@ -54,6 +66,21 @@ def _join(shards: Iterable[bytes], output: Location, model: FoundModel) -> int:
     for warning, count in warnings.most_common(5):
         warn(f"{count:,} product(s): {warning}")
     return rows
+
+
+@contextmanager
+def _created(output: Location, data: Data) -> Iterator[Any]:
+    """A .zip is a leaderboard's submission, and each leaderboard has its own name for the file inside."""
+    with output.create() as file:
+        if output.name.lower().endswith(".zip"):
+            name = "predictions.txt" if data.format == ebnerd.NAME else "prediction.txt"
+            with (
+                zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive,
+                archive.open(name, "w", force_zip64=True) as member,
+            ):
+                yield member
+        else:
+            yield file
 
 
 def _key(model: FoundModel, data: Data) -> str:
@@ -85,11 +112,13 @@ class _Answers:
             for name, ranks in zip(rows["impression"], rank_impressions(self._answerer, rows).tolist(), strict=True):
                 yield f"{name} [{','.join(map(str, ranks))}]"
         else:
-            for title, answer in zip(rows["title"], describe_products(self._answerer, rows), strict=True):
-                rest = answer.model_dump(exclude={"descriptions"})
-                yield json.dumps(
-                    {"title": title, "description": answer.descriptions[0].text, **rest}, ensure_ascii=False
-                )
+            for product, answer in zip(
+                rows.iter_rows(named=True), describe_products(self._answerer, rows), strict=True
+            ):
+                given = {"id": product["id"], "attributes": product["attributes"] and json.loads(product["attributes"])}
+                written = {"title": product["title"], "description": answer.descriptions[0].text}
+                fields = written | {name: value for name, value in given.items() if value}
+                yield json.dumps(fields | answer.model_dump(exclude={"descriptions"}), ensure_ascii=False)
 
 
 @dataclass(frozen=True)
@@ -105,8 +134,6 @@ class _Shards:
         missing = [chunk for chunk in chunks if self.file(chunk).name not in finished]
         if len(missing) < len(chunks):
             note(f"Carrying on: {len(chunks) - len(missing):,} of {len(chunks):,} shards are already done.")
-        for chunk in tracked(missing, "Checking", len(missing)):  # a bad line should not turn up hours in
-            chunk.read()
         if missing:
             self._run(missing)
 
@@ -115,7 +142,7 @@ class _Shards:
 
         with checks.need_storage() as storage, session.ray_session():
             needs = [storage, checks.need_file("the data", chunks[0].parts[0].file), *self.answer.model.needs]
-            checks.enforce(checks.check_nodes(needs))
+            enforce(checks.check_nodes(needs))
             for _ in mapping.map_in_ray(self._write, chunks, "Predicting", stateful=True, use_gpus=True):
                 pass
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from modeling.bundle import Kind
+from workflows.findings import Finding
 
 PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
     "nrms": {
@@ -72,6 +73,14 @@ PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
         },
     },
 }
+
+_FEWEST_ROWS = {"nrms": {"paper": 30_000, "tiny": 500}, "kobe": {"paper": 200_000, "small": 2000, "tiny": 500}}
+
+
+def enough_data(kind: Kind, preset: str, rows: int) -> Finding:
+    fewest, unit = _FEWEST_ROWS[kind][preset], "impressions" if kind == "nrms" else "products"
+    worry = f"{rows:,} {unit} are too few for the preset {preset}, which wants {fewest:,}. Expect a weak model."
+    return Finding.of("size", rows < fewest, worry, f"That is enough for the preset {preset}.")
 
 
 def pick_preset(kind: Kind, rows: int, has_gpus: bool) -> str:

@@ -15,9 +15,11 @@ from workflows import environment
 from workflows.console import note
 from workflows.errors import InputError
 from workflows.evaluation import Report, evaluate, evaluate_tables
+from workflows.intake.session import Intake
 from workflows.loading import FoundModel
 from workflows.prepare.prepared import find_prepared
-from workflows.readers.data import NO_ARTICLES, open_data
+from workflows.readers.articles import NO_ARTICLES
+from workflows.readers.data import screened_data
 
 METRICS = {"nrms": "auc", "kobe": "bleu"}
 
@@ -33,7 +35,7 @@ class Promotion:
     champion_score: float | None = None
 
 
-def promote(model: str, data: str | None, knowledge: str | None, force: bool) -> Promotion:
+def promote(model: str, data: str | None, knowledge: str | None, force: bool, intake: Intake) -> Promotion:
     registry = environment.models().registry()
     candidate = registry.find(Reference.parse(model))
     try:
@@ -43,7 +45,7 @@ def promote(model: str, data: str | None, knowledge: str | None, force: bool) ->
     predictor = _load(candidate, knowledge)  # even --force cannot promote a broken bundle
     metric, scores = METRICS[candidate.kind], []
     if champion and champion.version != candidate.version and not force:
-        score = _scorer(registry, candidate, data)
+        score = _scorer(registry, candidate, data, intake)
         scores = [score(each).metrics[metric] for each in (predictor, _load(champion, knowledge))]
     if promoted := not scores or scores[0] >= scores[1]:
         registry.promote(candidate, champion)
@@ -56,9 +58,9 @@ def _load(version: Version, knowledge: str | None) -> Predictor:
     return FoundModel.find(f"{version.name}/{version.version}", version.kind, knowledge, batch=True).load()
 
 
-def _scorer(registry: Registry, candidate: Version, path: str | None) -> Callable[[Predictor], Report]:
+def _scorer(registry: Registry, candidate: Version, path: str | None, intake: Intake) -> Callable[[Predictor], Report]:
     if path:
-        data = open_data(candidate.kind, path)
+        data = screened_data(candidate.kind, path, intake)
         return lambda predictor: evaluate(predictor, data)
     storage = environment.storage()
     prepared = find_prepared(storage, registry.runs.record(candidate.run_id).params.get("prepared", "unknown"))

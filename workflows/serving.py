@@ -12,10 +12,11 @@ from serve.deployment import application
 from serve.describer import Describer
 from serve.facts import KnowledgeUse
 from workflows import environment
-from workflows.cluster.checks import check_nodes, enforce
+from workflows.cluster.checks import check_nodes
 from workflows.cluster.session import ray_session
 from workflows.console import warn
 from workflows.errors import InputError, RunError
+from workflows.findings import enforce
 from workflows.loading import FoundModel
 
 QUIET = {"log_level": "WARNING", "enable_access_log": False}

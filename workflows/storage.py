@@ -16,7 +16,7 @@ from pyarrow import fs
 
 from workflows.errors import InputError
 
-BLOCK_BYTES = 8 * 2**20
+BLOCK_BYTES = 4 * 2**20  # no more than the longest line that may be read
 
 
 @dataclass(frozen=True)

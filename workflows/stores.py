@@ -15,32 +15,35 @@ from serve.facts import KnowledgePlace, open_store
 from workflows import environment
 from workflows.console import note, progress_bar
 from workflows.errors import InputError
+from workflows.intake.session import Intake
 from workflows.readers.dumps import Dump
 
 
-def locate_knowledge(place: str) -> KnowledgePlace:
+def locate_knowledge(place: str, intake: Intake | None = None) -> KnowledgePlace:
     """A server's address, or the file of an embedded store, which a dump becomes when it is first seen."""
     if is_server(place):
         return Address.parse(place)
-    dump = Dump.find(place)
-    digest = hashlib.sha256("".join(file.digest() for file in dump.files).encode()).hexdigest()
+    dump = Dump.find(place, None, intake or Intake())
+    members = [stream.member for stream in dump.abstracts]
+    inputs = [file.digest() for file in dump.files], members, dump.intake.options.key
+    digest = hashlib.sha256(repr(inputs).encode()).hexdigest()
     path = environment.home() / "knowledge" / f"{digest[:24]}-{FORMAT}.sqlite"
-    if not path.exists():
+    if not path.exists() or dump.intake.rejects.file:  # skipped rows are written out every time
         with _scratch() as scratch:
-            _build(dump, Path(scratch) / path.name).path.replace(path)
+            _build_whole(dump, Path(scratch) / path.name).path.replace(path)
     return path
 
 
-def open_knowledge(place: str) -> EmbeddedStore | ServedStore:
-    return open_store(locate_knowledge(place), PATIENT)
+def open_knowledge(place: str, intake: Intake | None = None) -> EmbeddedStore | ServedStore:
+    return open_store(locate_knowledge(place, intake), PATIENT)
 
 
-def index_dump(path: str, aliases: str | None, url: str) -> ServedStore:
+def index_dump(path: str, aliases: str | None, url: str, intake: Intake) -> ServedStore:
     """A dump is in no order, so senses and aliases are first gathered under their mentions on local disk."""
-    dump, connection = Dump.find(path, aliases), Connection(Address.parse(url), PATIENT)
+    dump, connection = Dump.find(path, aliases, intake), Connection(Address.parse(url), PATIENT)
     current_indexes(connection)  # a wrong address or password is found before the long read
     with _scratch() as scratch:
-        staged = _build(dump, Path(scratch) / "staged.sqlite")
+        staged = _build_whole(dump, Path(scratch) / "staged.sqlite")
         note(f"Loading {staged.info.entities:,} entities into {connection.address}.")
         with progress_bar() as bar:
             task = bar.add_task("Indexing", total=staged.count_mentions(), detail="")
@@ -53,16 +56,24 @@ def _scratch() -> tempfile.TemporaryDirectory:
     return tempfile.TemporaryDirectory(dir=folder)
 
 
-def _build(dump: Dump, path: Path) -> EmbeddedStore:
-    note(f"Reading {dump.abstracts}" + (f", with the aliases in {dump.mentions}." if dump.mentions else "."))
+def _build_whole(dump: Dump, path: Path) -> EmbeddedStore:
+    store = build_store(dump, path)
+    dump.intake.rejects.settle()
+    return store
+
+
+def build_store(dump: Dump, path: Path) -> EmbeddedStore:
+    """Bad rows are left out, and are the caller's to deal with."""
+    note(f"Reading {dump}" + (f", with the aliases in {dump.mentions[0]}." if dump.mentions else "."))
     with progress_bar() as bar:
         advance = partial(
             bar.advance, bar.add_task("Reading", total=sum(file.size() for file in dump.files), detail="")
         )
         store = EmbeddedStore.build(path, dump.entries(advance), dump.aliases(advance))
     if not store.info.entities:
+        dump.intake.rejects.settle()
         raise InputError(
-            f"{dump.abstracts} has no abstracts. Give triples with the predicate BaiduCARD, OwnThink's CSV, "
+            f"{dump} has no abstracts. Give triples with the predicate BaiduCARD, OwnThink's CSV, "
             "entity<TAB>text lines, or a table with the columns entity and text."
         )
     return store

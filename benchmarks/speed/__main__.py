@@ -60,10 +60,11 @@ def serving(behaviors: Path) -> None:
 def kobe(samples: Path, scratch: Path) -> None:
     from workflows.cluster.session import ray_session
     from workflows.config import resolve
+    from workflows.intake.session import Intake
     from workflows.training.inputs import Inputs, TrainRequest
 
     data, knowledge = str(samples / "taodescribe/train"), str(samples / "knowledge/baike_triples.txt")
-    inputs = Inputs.open(TrainRequest("kobe", "kobe", data, knowledge=knowledge))
+    inputs = Inputs.open(TrainRequest("kobe", "kobe", data, knowledge=knowledge), Intake())
     with ray_session():
         shards = inputs.prepare(environment.storage(), resolve("kobe", "paper"))[1].train
     columns = shards.read(range(len(shards.sizes))).lists

@@ -36,12 +36,13 @@ def in_memory(mind: Path) -> dict[str, float]:
     from modeling.loop import Trainer
     from modeling.team import Team
     from workflows.config import Override, resolve
+    from workflows.intake.session import Intake
     from workflows.training.inputs import Inputs, TrainRequest
     from workflows.training.tasks import build_task
 
     epochs = 2 * _EPOCHS + 1
     config = resolve("nrms", "paper", [Override("train.epochs", epochs, ""), Override("train.patience", 0, "")])
-    inputs = Inputs.open(TrainRequest("nrms", "nrms", str(mind / "train"), str(mind / "dev")))
+    inputs = Inputs.open(TrainRequest("nrms", "nrms", str(mind / "train"), str(mind / "dev")), Intake())
     _, prepared = inputs.prepare(environment.storage(), config)
     feed = Feed(prepared.train, config.train.batch_size, config.train.seed)
     trainer = Trainer(build_task(config, prepared), feed, config.train, Team(torch.device("cpu")))
@@ -63,11 +64,16 @@ def _gaps(ends: list[float]) -> list[float]:
 def evaluate(mind: Path) -> dict[str, float]:
     """Each repeat reads the files, encodes the articles afresh, and scores the baselines too."""
     from workflows.evaluation import evaluate
+    from workflows.intake.session import Intake
     from workflows.loading import FoundModel
     from workflows.readers.data import open_data
 
     predictor = FoundModel.find("nrms", batch=True).load()
-    return {"evaluation_s": timing.median_seconds(lambda: evaluate(predictor, open_data("nrms", str(mind / "dev"))), 5)}
+    return {
+        "evaluation_s": timing.median_seconds(
+            lambda: evaluate(predictor, open_data("nrms", str(mind / "dev"), Intake())), 5
+        )
+    }
 
 
 if __name__ == "__main__":

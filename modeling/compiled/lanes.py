@@ -8,11 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
+
+intrinsic: Callable[[Any], Any] = extending.intrinsic  # callers leave out the first parameter, which mypy cannot know
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 

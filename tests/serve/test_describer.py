@@ -5,9 +5,9 @@ import pytest
 from serve.errors import RequestError
 from serve.schemas import DescribeRequest
 from tests.support import ask, load, train_without_ray, write
+from tests.workflows.readers.saving import opened
 from workflows.demo.shop import ASPECTS, AUDIENCES, MATERIALS, unseen_brands
 from workflows.evaluation import evaluate
-from workflows.readers.data import open_data
 
 
 def text(answer):
@@ -74,5 +74,5 @@ def test_a_data_sets_own_facts_serve_a_model_without_a_store(tmp_path):
     write(tmp_path / "shop.desc", *(f"This cap is {material} ." for material in materials))
     write(tmp_path / "shop.fact", *(f"a hat <sep> made of {material}" for material in materials))
     describer = load(train_without_ray(tmp_path / "out", "kobe", tmp_path / "shop", {"train.epochs": 8}))
-    assert evaluate(describer, open_data("kobe", str(tmp_path / "shop"))).metrics["bleu"] > 99
+    assert evaluate(describer, opened("kobe", tmp_path / "shop")).metrics["bleu"] > 99
     assert "without knowledge" in ask(describer, title="cap").warnings[0]

@@ -136,6 +136,12 @@ def test_recommend_and_describe_print_the_routes_bodies(cli, nrms_bundle, kobe_b
         ("describe {kobe} cap --aspect smell", "Use one of"),
         ("describe {kobe} cap -n 99", "n: Input should be less than or equal to 10"),
         ("serve --nrms {nrms} --int8", "--int8 is for a KOBE model"),
+        ("describe {kobe}", "give a title, attributes or both"),
+        ("describe {kobe} --attribute red", "Write KEY=VALUE"),
+        ("check kobe new.title --column titel=x", "Did you mean title?"),
+        ("check kobe new.title --encoding klingon", "--encoding klingon is unknown"),
+        ("check nrms {news} --timezone Mars", "--timezone Mars is unknown"),
+        ("init kobe {shop} --output new.title", "already exists"),
         ("serve", "No model is registered"),
         ("serve --nrms {kobe}", "is a kobe model"),
     ],
@@ -145,7 +151,7 @@ def test_bad_input_gets_one_message_exit_2_and_no_output(
 ):
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "new.title", "cap")
-    write(tmp_path / "bad.txt", "cap", "a\tb\tc")
+    write(tmp_path / "bad.txt", "cap\tx", "a\tb\tc", "hat\ty")
     words = command.format(news=made_up / "news", shop=made_up / "shop", nrms=nrms_bundle, kobe=kobe_bundle).split()
     outcome = cli(*words)
     assert (outcome.code, outcome.out, outcome.err.count("Error:")) == (2, "", 1)

@@ -4,7 +4,8 @@ import pytest
 from modeling.nrms.catalogue import Catalogue
 from tests.support import prepare, write, write_log
 from workflows.errors import InputError
-from workflows.readers import lines
+from workflows.intake import chunks
+from workflows.intake.options import ReadOptions
 from workflows.training.tasks import build_task
 
 TITLES = {name: f"word{name} news" for name in "ABCDEF"}
@@ -22,7 +23,10 @@ def test_each_click_is_a_row_with_the_newest_history_and_its_own_impressions_neg
     assert rows.numbers["clicked"].tolist() == [3, 5, 0]
     assert rows.lists["history"].tolist() == [[1, 2], [1, 2], []]
     assert rows.lists["unclicked"].tolist() == [[4], [4], [1]]
-    assert [warning[:21] for warning in prepared.summary.warnings] == ["2 article ids in the ", "2 training impression"]
+    assert [warning.replace(f"{tmp_path}/", "")[:21] for warning in prepared.summary.warnings] == [
+        "2 article ids in log/",
+        "1 impressions of log/",
+    ]
 
 
 def test_validation_is_the_latest_period_whatever_the_line_order(tmp_path):
@@ -58,7 +62,7 @@ def test_word_vectors_start_the_embeddings(tmp_path):
         ([VALID, ("A", "B C")], "line 2: the candidates have no labels"),
         ([VALID], "nothing to train on"),
         ([("A", "x-1 y-0"), VALID], "nothing to train on"),
-        ([VALID, ("A", "B-0")], "nothing to validate on"),
+        ([("A", "B-0"), ("A", "B-1")], "1 impressions of .* have no click and 1 only clicks, which is all"),
     ],
 )
 def test_a_log_that_cannot_be_learnt_from_is_refused(tmp_path, log, message):
@@ -81,7 +85,7 @@ def test_products_are_split_by_title(made_up, tmp_path):
 def test_chunking_changes_neither_rows_nor_fingerprint(made_up, tmp_path, monkeypatch, kind, data):
     knowledge = made_up / "shop/encyclopedia.txt" if kind == "kobe" else None
     _, whole, _ = prepare(tmp_path / "whole", kind, made_up / data, knowledge=knowledge)
-    monkeypatch.setattr(lines, "CHUNK_LINES", 170)
+    monkeypatch.setattr(chunks, "CHUNK_LINES", 170)
     _, cut, _ = prepare(tmp_path / "cut", kind, made_up / data, knowledge=knowledge)
     assert len(cut.summary.train) > 10
     assert cut.summary.fingerprints == whole.summary.fingerprints
@@ -107,6 +111,16 @@ def test_prepared_data_is_reused_until_input_knowledge_or_settings_change(tmp_pa
     assert [reused(), reused()] == [False, True]
     write(dump, "wool\tBaiduCARD\tA fabric.")
     assert not reused()
+
+
+def test_skipped_rows_are_written_even_when_prepared_data_is_reused(tmp_path, capsys):
+    raw, bad = write(tmp_path / "raw", "a\tb", "c", "e\tf"), tmp_path / "bad.jsonl"
+    for reused in (False, True):
+        prepare(tmp_path, "kobe", raw, read=ReadOptions(skip_bad_rows=str(bad)))
+        assert ("Reusing" in capsys.readouterr().err, '"line": 2' in bad.read_text()) == (reused, True)
+        bad.unlink()
+    with pytest.raises(InputError, match="line 2"):
+        prepare(tmp_path, "kobe", raw)
 
 
 def test_the_mode_follows_the_data_unless_it_is_set(made_up, tmp_path):

@@ -8,23 +8,33 @@ from typer import Argument, Option
 from modeling.bundle import Kind
 from workflows.cli.options import AsJson, DataPath, Int8, Knowledge, Model
 from workflows.cli.output import print_json, print_scores, print_table, stdout_reserved
+from workflows.cli.reading import pairs, reads_files
 from workflows.console import note, warn
 from workflows.errors import InputError
+from workflows.intake.options import ReadOptions
 
 if TYPE_CHECKING:
     from workflows.loading import FoundModel
 
 
+@reads_files
 def evaluate(
-    model: Model, data: DataPath, knowledge: Knowledge = None, int8: Int8 = False, as_json: AsJson = False
+    model: Model,
+    data: DataPath,
+    knowledge: Knowledge = None,
+    int8: Int8 = False,
+    as_json: AsJson = False,
+    *,
+    read: ReadOptions,
 ) -> None:
     """Score a model on labelled data, beside baselines."""
     from workflows.evaluation import evaluate
-    from workflows.readers.data import open_data
+    from workflows.intake.session import Intake
+    from workflows.readers.data import screened_data
 
-    with stdout_reserved():
+    with stdout_reserved(), Intake(read) as intake:
         predictor = _find(model, None, knowledge, batch=True, int8=int8).load()
-        report = evaluate(predictor, open_data(predictor.card.kind, data))
+        report = evaluate(predictor, screened_data(predictor.card.kind, data, intake))
     for warning in report.warnings:
         warn(warning)
     if as_json:
@@ -33,21 +43,25 @@ def evaluate(
         print_scores(report.metrics, report.baselines)
 
 
+@reads_files
 def predict(
     model: Model,
     data: DataPath,
-    output: Annotated[str, Option(metavar="FILE", help="NRMS: .txt, as MIND's submission. KOBE: .jsonl.")],
+    output: Annotated[str, Option(metavar="FILE", help="NRMS: .txt, or .zip to submit. KOBE: .jsonl.")],
     knowledge: Knowledge = None,
     int8: Int8 = False,
     as_json: AsJson = False,
+    *,
+    read: ReadOptions,
 ) -> None:
     """Answer every row of a data set, in order. Labels are not needed."""
+    from workflows.intake.session import Intake
     from workflows.predict import predict
     from workflows.storage import Location
 
-    with stdout_reserved():
+    with stdout_reserved(), Intake(read) as intake:
         target = Location.parse(output)
-        rows = predict(_find(model, None, knowledge, batch=True, int8=int8), data, target)
+        rows = predict(_find(model, None, knowledge, batch=True, int8=int8), data, target, intake)
     if as_json:
         print_json({"rows": rows, "output": str(target)})
     else:
@@ -74,7 +88,8 @@ def recommend(
 
 def describe(
     model: Model,
-    title: Annotated[str, Argument(metavar="TITLE", help="The product's title.")],
+    title: Annotated[str | None, Argument(metavar="TITLE", help="The product's title.")] = None,
+    attributes: Annotated[list[str] | None, Option("--attribute", metavar="KEY=VALUE", help="Repeatable.")] = None,
     aspect: Annotated[str | None, Option(help="What to dwell on. `models show` lists the choices.")] = None,
     user_category: Annotated[str | None, Option(help="Whom to write for.")] = None,
     count: Annotated[int, Option("-n", min=1, help="How many different descriptions.")] = 1,
@@ -85,7 +100,8 @@ def describe(
 ) -> None:
     """Write descriptions of one product."""
     predictor = _find(model, "kobe", knowledge, batch=False, int8=int8).load()
-    answer = _answer(predictor, title=title, aspect=aspect, user_category=user_category, n=count, seed=seed)
+    product = {"title": title, "attributes": pairs(attributes, "--attribute", "KEY=VALUE") or None}
+    answer = _answer(predictor, **product, aspect=aspect, user_category=user_category, n=count, seed=seed)
     if as_json:
         return print_json(answer.model_dump())
     for warning in answer.warnings:

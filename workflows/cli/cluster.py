@@ -38,5 +38,5 @@ def doctor(
     if as_json:
         print_json({"ok": healthy, "checks": [asdict(finding) for finding in findings]})
     else:
-        print(*(f"{finding.status}  {finding.check}: {finding.message}" for finding in findings), sep="\n")
+        print(*findings, sep="\n")
     raise Exit(0 if healthy else 1)

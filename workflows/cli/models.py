@@ -11,8 +11,10 @@ from serve.models import Reference
 from workflows import environment
 from workflows.cli.options import AsJson, Knowledge, Model
 from workflows.cli.output import print_json, print_table, stdout_reserved
+from workflows.cli.reading import reads_files
 from workflows.console import note
 from workflows.errors import RunError
+from workflows.intake.options import ReadOptions
 
 app = typer.Typer(help="List, inspect and release registered models.", no_args_is_help=True)
 
@@ -58,18 +60,22 @@ def show(model: Model, as_json: AsJson = False) -> None:
 
 
 @app.command()
+@reads_files
 def promote(
     model: Model,
     data: Annotated[str | None, typer.Option(metavar="PATH", help="Default: the candidate's validation data.")] = None,
     knowledge: Knowledge = None,
     force: Annotated[bool, typer.Option("--force", help="Promote without comparing.")] = False,
     as_json: AsJson = False,
+    *,
+    read: ReadOptions,
 ) -> None:
     """Make a version the champion, unless it scores worse than the champion on the same data."""
+    from workflows.intake.session import Intake
     from workflows.promotion import promote
 
-    with stdout_reserved():
-        result = promote(model, data, knowledge, force)
+    with stdout_reserved(), Intake(read) as intake:
+        result = promote(model, data, knowledge, force, intake)
     compared = ""
     if result.candidate_score is not None:
         compared = (

@@ -6,24 +6,23 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from modeling.bundle import Kind
-from workflows.cli.options import AsJson, Assignments, ConfigFile, DataPath, Knowledge, Workers
+from workflows.cli.options import AsJson, Assignments, ConfigFile, DataPath, Knowledge, Preset, Valid, Which, Workers
 from workflows.cli.output import print_json, print_scores, stdout_reserved
+from workflows.cli.reading import reads_files
+from workflows.intake.options import ReadOptions
 
 if TYPE_CHECKING:
     from workflows.config import Override
     from workflows.training.release import Trained
 
-Which = Annotated[Kind, Argument(help="nrms ranks news; kobe writes product descriptions.")]
-Valid = Annotated[str | None, Option(metavar="PATH", help="Default: split off from --data.")]
 Test = Annotated[str | None, Option(metavar="PATH", help="Scored once, at the end. Chooses nothing.")]
-Preset = Annotated[str | None, Option(help="paper, small (KOBE) or tiny. Default: what suits the data.")]
 Name = Annotated[str | None, Option(help="The name to register under. Default: nrms or kobe.")]
 Epochs = Annotated[int | None, Option(min=1, help="At most this many.")]
 Seed = Annotated[int | None, Option(min=0)]
 Init = Annotated[str | None, Option(metavar="MODEL", help="Fine-tune this model instead of starting afresh.")]
 
 
+@reads_files
 def train(
     kind: Which,
     data: DataPath,
@@ -40,11 +39,13 @@ def train(
     init: Init = None,
     resume: Annotated[bool, Option("--resume", help="Carry on with this name's unfinished run.")] = False,
     as_json: AsJson = False,
+    *,
+    read: ReadOptions,
 ) -> None:
     """Prepare data, train, evaluate and register a model."""
-    from workflows.config import resolve
+    from workflows.config import resolve, take_outer_settings
 
-    overrides = _overrides(config, assignments, epochs, seed, workers)
+    overrides, preset, read = take_outer_settings(_overrides(config, assignments, epochs, seed, workers), preset, read)
     if not init:
         resolve(kind, preset or "tiny", overrides)  # a mistyped key is refused before the slow imports
 
@@ -52,13 +53,16 @@ def train(
     from workflows.training.train import train
 
     with stdout_reserved():
-        trained = train(TrainRequest(kind, name or kind, data, valid, test, knowledge, preset, init, overrides), resume)
+        trained = train(
+            TrainRequest(kind, name or kind, data, valid, test, knowledge, preset, init, overrides, read), resume
+        )
     if as_json:
         print_json(asdict(trained))
     else:
         _print_trained(trained)
 
 
+@reads_files
 def tune(
     kind: Which,
     data: DataPath,
@@ -75,14 +79,17 @@ def tune(
     workers: Workers = None,
     init: Init = None,
     as_json: AsJson = False,
+    *,
+    read: ReadOptions,
 ) -> None:
     """Search the ranges in a config file's `search` section, one trial for each worker, and register the best."""
+    from workflows.config import take_outer_settings
     from workflows.training.inputs import TrainRequest
     from workflows.training.tuning import tune_and_register
 
-    overrides = _overrides(config, assignments, epochs, seed, workers)
+    overrides, preset, read = take_outer_settings(_overrides(config, assignments, epochs, seed, workers), preset, read)
     with stdout_reserved():
-        request = TrainRequest(kind, name or kind, data, valid, test, knowledge, preset, init, overrides)
+        request = TrainRequest(kind, name or kind, data, valid, test, knowledge, preset, init, overrides, read)
         trained, tried = tune_and_register(request, trials)
     if as_json:
         print_json({**asdict(trained), "trials": [asdict(trial) for trial in tried]})
@@ -113,16 +120,20 @@ def _print_trained(trained: "Trained") -> None:
     print(f"Registered {model} (epoch {trained.best_epoch} of {trained.epochs}). {role}")
 
 
+@reads_files
 def index(
     dump: Annotated[str, Argument(metavar="DUMP", help="Triples, OwnThink's CSV or a table; plain, gzip or zip.")],
     url: Annotated[str, Option("--url", metavar="URL", help="http://HOST:9200, or that and /NAME.")],
     m2e: Annotated[str | None, Option("--m2e", metavar="FILE", help="Aliases. Default: m2e.txt beside DUMP.")] = None,
     as_json: AsJson = False,
+    *,
+    read: ReadOptions,
 ) -> None:
     """Load a knowledge dump into Elasticsearch or OpenSearch. The old index answers until the new one is whole."""
+    from workflows.intake.session import Intake
     from workflows.stores import index_dump
 
-    store = index_dump(dump, m2e, url)
+    store = index_dump(dump, m2e, url, Intake(read))
     if as_json:
         print_json({"url": str(store.address), "index": store.index, **asdict(store.info)})
     else:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import ray
 
@@ -16,19 +16,12 @@ from knowledge.elastic import Patience
 from serve.facts import KnowledgePlace, open_store
 from workflows import environment
 from workflows.cluster.nodes import ask_nodes, live_nodes
-from workflows.console import warn
-from workflows.errors import EXPECTED, InputError, RunError
+from workflows.errors import EXPECTED, RunError
+from workflows.findings import Finding
 from workflows.storage import Location
 
 _BRIEF = Patience(tries=2, timeout_s=10)
 _SHARE_IT = "Put it on shared storage, such as s3://, or on a disk that every node mounts at that path."
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    status: Literal["pass", "warn", "fail"]
-    message: str
 
 
 @dataclass(frozen=True)
@@ -128,14 +121,6 @@ def check_local_state(autoscales: bool) -> list[Finding]:
         message = f"The storage {storage} is a local path, and nodes that join later may not see it. {_SHARE_IT}"
         findings.append(Finding("storage", "warn", message))
     return findings
-
-
-def enforce(findings: Sequence[Finding]) -> None:
-    for finding in findings:
-        if finding.status == "warn":
-            warn(finding.message)
-    if failures := [finding.message for finding in findings if finding.status == "fail"]:
-        raise InputError("\n".join(failures))
 
 
 def last_line(error: BaseException) -> str:

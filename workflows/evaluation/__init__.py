@@ -11,7 +11,8 @@ from workflows.console import tracked
 from workflows.evaluation.descriptions import evaluate_descriptions
 from workflows.evaluation.rankings import evaluate_rankings
 from workflows.evaluation.report import Report
-from workflows.readers.data import NO_ARTICLES, Data
+from workflows.readers.articles import NO_ARTICLES
+from workflows.readers.data import Data
 
 __all__ = ["Report", "evaluate", "evaluate_tables"]
 

@@ -11,7 +11,7 @@ from serve.describer import Describer
 from workflows.batch import describe_products
 from workflows.errors import InputError
 from workflows.evaluation.report import SAMPLES, Report
-from workflows.readers.taodescribe import require_descriptions
+from workflows.readers.product_rows import product_texts
 
 _ABOVE_CHANCE = 1.1
 
@@ -22,14 +22,13 @@ def evaluate_descriptions(describer: Describer, tables: Iterable[pl.DataFrame], 
     outputs: list[str] = []
     notes: Counter[str] = Counter()
     for products in tables:
-        require_descriptions(products, source)
-        titles += products["title"].to_list()
+        titles += [product.source for product in product_texts(products)]
         references += products["description"].to_list()
         for answer in describe_products(describer, products):
             outputs.append(answer.descriptions[0].text)
             notes.update(answer.warnings)
     if not outputs:
-        raise InputError(f"{source} has only blank lines. Give a file that holds data.")
+        raise InputError(f"{source} has no products. Give a file that holds data.")
     scorer = Scorer(references)
     metrics = scorer.all(outputs)
     shuffled = scorer.all([outputs[at] for at in _with_other_titles(titles)])

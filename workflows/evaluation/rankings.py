@@ -14,7 +14,6 @@ from modeling.seeded import seeded_uniform
 from workflows.errors import InputError
 from workflows.evaluation.report import SAMPLES, Report
 from workflows.readers.lists import impression_rows
-from workflows.readers.mind import require_labels
 
 
 def evaluate_rankings(ranker: Ranker, tables: Iterable[pl.DataFrame], source: str) -> Report:
@@ -22,7 +21,6 @@ def evaluate_rankings(ranker: Ranker, tables: Iterable[pl.DataFrame], source: st
     samples: list[dict[str, Any]] = []
     unknown = 0
     for impressions in tables:
-        require_labels(impressions, source)
         rows = impression_rows(impressions, ranker.catalogue)
         history, shown, labels = (rows.lists[name] for name in ("history", "candidates", "labels"))
         ranks = ranker.rank(history, shown)
@@ -36,7 +34,7 @@ def evaluate_rankings(ranker: Ranker, tables: Iterable[pl.DataFrame], source: st
     if not model.scored:
         raise InputError(f"No impression of {source} has both a click and a non-click. Give data that does.")
     metrics, margin = model.means(), model.auc_margin()
-    warnings = [f"{unknown:,} candidates are not in news.tsv, and were ranked last."] if unknown else []
+    warnings = [f"{unknown:,} candidates have no article, and were ranked last."] if unknown else []
     if metrics["auc"] - margin <= 0.5:
         warnings.append(
             f"AUC is {metrics['auc']:.3f} ± {margin:.3f}, which is no better than chance. "

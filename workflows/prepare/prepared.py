@@ -15,13 +15,14 @@ import pyarrow.parquet as pq
 
 from modeling.rows import Rows
 from workflows.console import note, warn
+from workflows.intake.chunks import Chunk
 from workflows.prepare.shards import Shards, write_shard, write_table
 from workflows.readers.data import Data
-from workflows.readers.lines import Chunk
 from workflows.storage import Location
 
 # Part of the folder's name. Raise it whenever the same input would be prepared differently.
 FORMAT = 1
+SPLITS = ("train", "valid")
 
 _SUMMARY = "summary.json"
 

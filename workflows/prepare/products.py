@@ -14,14 +14,19 @@ from knowledge.words import WordCounts
 from modeling import bundle as files
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.inputs import InputEncoder, Labels
-from modeling.kobe.tokenizer import EOS, NOTHING, TextTokenizer
+from modeling.kobe.tokenizer import NOTHING, TextTokenizer
 from modeling.manifest import write_json
 from modeling.rows import Rows
+from workflows.checks import products as checks
+from workflows.checks.survey import empty_sets, survey
 from workflows.cluster.mapping import map_in_ray
 from workflows.config import KobeRun
 from workflows.errors import InputError
+from workflows.findings import messages, stop_at_failures
+from workflows.intake.sieve import Rejects
 from workflows.prepare.parent import Parent
 from workflows.prepare.prepared import (
+    SPLITS,
     Piece,
     Prepared,
     PreparedFolder,
@@ -30,19 +35,22 @@ from workflows.prepare.prepared import (
     prepare_once,
     writing,
 )
-from workflows.prepare.survey import survey
 from workflows.readers.data import Data
-from workflows.readers.taodescribe import require_descriptions
+from workflows.readers.product_rows import product_texts, split_keys
 from workflows.storage import Location
 
 WORD_COUNTS = "word_counts.json"
 MAX_SPLIT_ROWS = 5000  # every validation row is decoded every epoch
 
-_ATTRIBUTES = ("aspect", "user_category")
-
 
 def prepare_products(
-    storage: Location, config: KobeRun, train: Data, valid: Data | None, store: Store | None, parent: Parent | None
+    storage: Location,
+    config: KobeRun,
+    train: Data,
+    valid: Data | None,
+    store: Store | None,
+    parent: Parent | None,
+    rejects: Rejects,
 ) -> Prepared:
     model = config.model
     inputs = {
@@ -58,28 +66,37 @@ def prepare_products(
             model.fact_tokens,
         ],
     }
-    return prepare_once(storage, inputs, lambda folder: _prepare(folder, config, train, valid, store, parent))
+    return prepare_once(storage, inputs, lambda folder: _prepare(folder, config, train, valid, store, parent, rejects))
 
 
 def _prepare(
-    folder: PreparedFolder, config: KobeRun, train: Data, valid: Data | None, store: Store | None, parent: Parent | None
+    folder: PreparedFolder,
+    config: KobeRun,
+    train: Data,
+    valid: Data | None,
+    store: Store | None,
+    parent: Parent | None,
+    rejects: Rejects,
 ) -> Summary:
-    sources = {"train": train, "valid": valid} if valid else {"train": train}
-    surveys = dict(zip(sources, survey([data.rows for data in sources.values()], inspect_products), strict=True))
-    found = surveys["train"]
+    sets = [train, valid] if valid else [train]
+    surveys = survey(sets, checks.inspect, rejects, map_in_ray)
+    rejects.settle()
+    stop_at_failures(empty_sets(sets, surveys))
+    found = surveys[0]
     share = min(config.data.valid_share, MAX_SPLIT_ROWS / found.rows)
-    cutoff = 0 if valid else _cutoff(found.sample["title"], share, train.rows.label)
-    sample = found.sample.filter(_title_hashes(found.sample["title"]) >= cutoff)
-    titles, descriptions = sample["title"].to_list(), sample["description"].to_list()
-    labels = Labels(*(_by_frequency(found.counts, attribute) for attribute in _ATTRIBUTES))
+    cutoff = 0 if valid else _cutoff(split_keys(found.sample), share, train.rows.label)
+    sample = found.sample.filter(_title_hashes(split_keys(found.sample)) >= cutoff)
+    descriptions = sample["description"].to_list()
+    labels = Labels(*(_by_frequency(found.counts, attribute) for attribute in checks.LABELS))
     if parent:
         tokenizer = TextTokenizer.load(parent.file(files.TOKENIZER))
         labels = Labels(**parent.bundle.json(files.LABELS)).extended(labels)
         (folder.training_files / files.WEIGHTS).write(parent.file(files.WEIGHTS).read_bytes())
     else:
-        tokenizer = TextTokenizer.train([*dict.fromkeys(titles), *descriptions], config.model.vocabulary_size)
-    word_counts = WordCounts.of(titles if store else [])
+        tokenizer = checks.learn_tokenizer(sample, config.model.vocabulary_size)
+    word_counts = WordCounts.of([product.subject for product in product_texts(sample)] if store else [])
     retriever = Retriever(store, word_counts, config.model.facts) if store else None
+    findings = checks.findings(sets, surveys, config.model, tokenizer, retriever)
 
     encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), cutoff, retriever)
     written = Written()
@@ -94,10 +111,10 @@ def _prepare(
         "has_knowledge": bool(store or written.counts["with_facts"]),
         "short_description": int(np.quantile([len(tokens) for tokens in tokenizer.encode(descriptions[::4])], 0.25)),
     }
-    fingerprints = {split: each.fingerprint() for split, each in surveys.items()}
+    fingerprints = {split: each.fingerprint() for split, each in zip(SPLITS, surveys, strict=False)}
     if store:
         fingerprints["knowledge"] = store.info.fingerprint
-    return Summary(written.train, written.valid, fingerprints, _warnings(written, bool(store)), settled)
+    return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"), settled)
 
 
 def settle(config: KobeRun, prepared: Prepared) -> KobeRun:
@@ -109,23 +126,13 @@ def settle(config: KobeRun, prepared: Prepared) -> KobeRun:
         with_knowledge = replace(model, mode="full" if attributes else "knowledge")
         model = with_knowledge if knowledge else replace(model, mode="attributes" if attributes else "baseline")
     if model.uses_attributes and not attributes:
-        raise InputError(f"model.mode is {model.mode}, but the data has no attributes. Add a .cond file, or unset it.")
+        raise InputError(f"model.mode is {model.mode}, but the data has no attributes. Add aspects, or unset it.")
     if model.uses_knowledge and not knowledge:
         raise InputError(f"model.mode is {model.mode}, but there is no knowledge. Give --knowledge, or unset it.")
     decode = config.decode
     if decode.min_tokens is None:
         decode = replace(decode, min_tokens=min(settled["short_description"], decode.max_tokens))
     return replace(config, model=model, decode=decode)
-
-
-def inspect_products(products: pl.DataFrame, source: str) -> tuple[pl.DataFrame, Counter]:
-    require_descriptions(products, source)
-    labels = {
-        (name, value): count
-        for name in _ATTRIBUTES
-        for value, count in products[name].drop_nulls().value_counts().rows()
-    }
-    return products.select("title", "description"), Counter(labels)
 
 
 def _by_frequency(counts: Counter, attribute: str) -> list[str]:
@@ -146,20 +153,6 @@ def _cutoff(titles: pl.Series, share: float, source: str) -> int:
     return int(hashes[np.clip(round(len(hashes) * share), 1, len(hashes) - 1)])
 
 
-def _warnings(written: Written, has_store: bool) -> list[str]:
-    counts, rows = written.counts, sum(written.train.values())
-    warnings = []
-    if has_store and counts["with_facts"] < rows / 10:
-        warnings.append(
-            f"Only {counts['with_facts']:,} of {rows:,} products match the knowledge. Is it in their language?"
-        )
-    if counts["cut"] > rows / 20:
-        warnings.append(
-            f"{counts['cut']:,} of {rows:,} descriptions were cut. Raise model.description_tokens to keep them whole."
-        )
-    return warnings
-
-
 @dataclass(frozen=True)
 class _Encoder:
     folder: PreparedFolder
@@ -169,21 +162,24 @@ class _Encoder:
 
     def __call__(self, piece: Piece) -> Written:
         products = piece.chunk.read()
-        held_out = (_title_hashes(products["title"]) < self.cutoff) | piece.is_valid
+        held_out = (_title_hashes(split_keys(products)) < self.cutoff) | piece.is_valid
         rows = self._encode(products)
         train, valid = rows.take(np.flatnonzero(~held_out)), rows.take(np.flatnonzero(held_out))
         written = self.folder.write(piece, train, valid, products.filter(held_out))
-        knowledge, target = train.lists["knowledge"], train.lists["target"]
-        written.counts["with_facts"] = len(train) - int((knowledge.values == NOTHING).sum())
-        written.counts["cut"] = len(train) - int((target.values == EOS).sum())
+        written.counts["with_facts"] = len(train) - int((train.lists["knowledge"].values == NOTHING).sum())
         return written
 
     def _encode(self, products: pl.DataFrame) -> Rows:
-        titles = products["title"].to_list()
+        texts = product_texts(products)
         if self.retriever:
-            facts = [[entry.text for entry in entries] for entries in self.retriever.retrieve(titles)]
+            facts = [
+                [entry.text for entry in entries]
+                for entries in self.retriever.retrieve([text.subject for text in texts])
+            ]
         else:
             facts = products["facts"].fill_null([]).to_list()
-        rows = self.inputs.encode(titles, products["aspect"].to_list(), products["user_category"].to_list(), facts)
+        rows = self.inputs.encode(
+            [text.source for text in texts], products["aspect"].to_list(), products["user_category"].to_list(), facts
+        )
         targets = self.inputs.targets(products["description"].to_list())
         return Rows({**rows.numbers, "row": products["row"].to_numpy()}, {**rows.lists, "target": targets})

@@ -5,33 +5,40 @@ from dataclasses import dataclass
 import polars as pl
 
 from modeling.bundle import Kind
-from workflows.readers.lines import Source
-from workflows.readers.mind import open_click_log, read_articles, require_labels
-from workflows.readers.taodescribe import open_products, require_descriptions
-
-NO_ARTICLES = pl.DataFrame(schema={"id": pl.String, "title": pl.String})
+from workflows.intake import chunks
+from workflows.intake.chunks import Source
+from workflows.intake.session import Intake
+from workflows.readers.articles import NO_ARTICLES
+from workflows.readers.logs import open_click_log
+from workflows.readers.products import open_products
+from workflows.readers.reading import Reading
+from workflows.storage import Location
 
 
 @dataclass(frozen=True)
 class Data:
     """Chunks of impressions have `row`, `impression`, `user`, `time`, `history`, `candidates` and `labels`.
 
-    Chunks of products have `row`, `title`, `description`, `aspect`, `user_category` and `facts`.
+    Chunks of products have `row`, `id`, `title`, `attributes`, `description`, `aspect`, `user_category` and `facts`.
     """
 
+    format: str
     rows: Source
-    digest: str  # of every file's bytes
+    digest: str  # of every file's bytes, and of how they are read
     articles: pl.DataFrame  # a click log's `id` and `title`; empty for products
 
 
-def open_data(kind: Kind, path: str, chunk_lines: int | None = None) -> Data:
+def open_data(kind: Kind, path: str, intake: Intake, answers: bool = True, chunk_lines: int | None = None) -> Data:
+    """With `answers`, a row that lacks its clicks or its description is a bad one. No row has been screened yet."""
+    reading, location = Reading(intake, answers, chunk_lines or chunks.CHUNK_LINES), Location.parse(path)
     if kind == "kobe":
-        products = open_products(path, chunk_lines)
-        return Data(products, products.digest, NO_ARTICLES)
-    impressions, news = open_click_log(path, chunk_lines)
-    return Data(impressions, impressions.digest + news.digest, read_articles(news))
+        name, rows = open_products(location, reading)
+        return Data(name, rows, rows.digest, NO_ARTICLES)
+    name, rows, articles = open_click_log(location, reading)
+    return Data(name, rows, rows.digest + articles.digest, articles.table.select(NO_ARTICLES.columns))
 
 
-def require_answers(rows: pl.DataFrame, source: str) -> None:
-    """Training and evaluation need to know what was clicked, or what was written."""
-    (require_labels if "labels" in rows else require_descriptions)(rows, source)
+def screened_data(kind: Kind, path: str, intake: Intake, answers: bool = True, chunk_lines: int | None = None) -> Data:
+    data = open_data(kind, path, intake, answers, chunk_lines)
+    intake.screen(data.rows)
+    return data

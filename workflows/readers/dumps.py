@@ -1,155 +1,127 @@
 """Knowledge dumps: CN-DBpedia's triples and aliases, OwnThink's CSV, and tables of entities and texts."""
 
-import csv
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import PurePosixPath
-from typing import IO, Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+import polars as pl
 
 from knowledge.entries import Alias, Entry
 from workflows.errors import InputError
-from workflows.readers.lines import decode
-from workflows.readers.streams import Advance, Stream, streams_in
+from workflows.intake import chunks
+from workflows.intake.columns import Role, known_names, plain
+from workflows.intake.delimited import HEAD_BYTES, Layout, Positional, sniff
+from workflows.intake.lines import readable, split_lines
+from workflows.intake.objects import is_json
+from workflows.intake.paths import neighbours
+from workflows.intake.session import Intake
+from workflows.intake.sieve import Place, Sieve
+from workflows.intake.streams import ZIP, Advance, Stream, unheard
+from workflows.intake.text import Text, whole_lines
 from workflows.storage import Location
 
 _ALIASES = "m2e.txt"
-_OWNTHINK_HEADER = ["实体", "属性", "值"]
-_COLUMNS = ("entity", "text")
-
-NumberedLines = Iterable[tuple[int, bytes]]
+_ABSTRACT, _OWNTHINKS_ABSTRACT = "BaiduCARD", "描述"  # predicates
+_ENTITY = Role("entity", "name title subject 实体 名称 词条", required=True)
+_PAIRS = (_ENTITY, Role("text", "abstract description summary 描述 摘要 简介", required=True))
+_TRIPLES = (_ENTITY, Role("predicate", "attribute 属性", required=True), Role("text", "value object 值", required=True))
 
 
 @dataclass(frozen=True)
 class Dump:
-    abstracts: Stream
-    mentions: Stream | None
+    abstracts: list[Stream]
+    mentions: list[Stream]
+    intake: Intake
 
     @classmethod
-    def find(cls, path: str, aliases_path: str | None = None) -> "Dump":
+    def find(cls, path: str, aliases_path: str | None, intake: Intake) -> "Dump":
         """Without `aliases_path`, an m2e.txt in the same archive or folder is used."""
-        file = Location.parse(path)
-        streams = streams_in(file)
-        aliases = [stream for stream in streams if stream.member and PurePosixPath(stream.member).name == _ALIASES]
-        abstracts = _the_one([stream for stream in streams if stream not in aliases], file)
+        streams = _existing(location := Location.parse(path), intake)
+        aliases = [each for each in streams if each.name == _ALIASES]
+        if not (abstracts := [each for each in streams if each not in aliases]):
+            raise InputError(f"{location} holds only aliases. Give the dump that they belong to.")
         if aliases_path:
-            given = Location.parse(aliases_path)
-            aliases = [_the_one(streams_in(given), given)]
-        elif not aliases and (beside := file.parent / _ALIASES).is_file():
-            aliases = [Stream(beside)]
-        return cls(abstracts, aliases[0] if aliases else None)
+            aliases = _existing(Location.parse(aliases_path), intake)
+        elif not aliases:
+            aliases = [each for each in neighbours(abstracts[0].file, _ALIASES) if each.name == _ALIASES]
+        return cls(abstracts, aliases, intake)
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.abstracts[:3])) + (" and more" if len(self.abstracts) > 3 else "")
 
     @property
     def files(self) -> list[Location]:
-        return list({stream.file.path: stream.file for stream in (self.abstracts, self.mentions) if stream}.values())
+        return list({stream.file.path: stream.file for stream in (*self.abstracts, *self.mentions)}.values())
 
-    def entries(self, advance: Advance = lambda _: None) -> Iterator[Entry]:
-        name = str(self.abstracts)
-        with self.abstracts.open(advance) as file:
-            is_parquet = file.read(4) == b"PAR1"
-            file.seek(0)
-            yield from _parquet(file, name) if is_parquet else _text(enumerate(file), name)
+    def entries(self, advance: Advance = unheard) -> Iterator[Entry]:
+        for stream in self.abstracts:
+            for rows in self._tables(stream, advance):
+                yield from map(Entry, *(rows[role].fill_null("").to_list() for role in ("entity", "text")))
 
-    def aliases(self, advance: Advance = lambda _: None) -> Iterator[Alias]:
-        if self.mentions:
-            with self.mentions.open(advance) as file:
-                yield from map(Alias._make, _pairs(enumerate(file), str(self.mentions), "mention, entity"))
+    def aliases(self, advance: Advance = unheard) -> Iterator[Alias]:
+        layout = Layout("\t", False, ("mention", "entity"), None, 2)
+        for stream in self.mentions:
+            for rows in self._streamed(self.intake.text(stream), layout, advance):
+                yield from map(Alias, rows["mention"].to_list(), rows["entity"].to_list())
 
+    def _tables(self, stream: Stream, advance: Advance) -> Iterable[pl.DataFrame]:
+        intake, roles = self.intake, (*_PAIRS, *_TRIPLES)
+        if stream.head(4) not in (b"PAR1", ZIP):
+            head = next((text := intake.text(stream)).blocks(), b"")[:HEAD_BYTES]
+            if not head.strip():
+                return []
+            fields = _fields_of(head)
+            layout, _ = sniff(head, known_names(roles, intake.options.columns), fields, stream.name.endswith(".csv"))
+            if layout.header_row is None and not layout.quoting and not is_json(head):
+                return self._streamed(text, layout, advance)
+        else:
+            fields = Positional(("entity", "predicate", "text"), 3)
+        return self._whole(stream, roles, fields, advance)
 
-def _the_one(streams: list[Stream], file: Location) -> Stream:
-    if len(streams) != 1:
-        members = ", ".join(str(stream.member) for stream in streams[:5])
-        raise InputError(
-            f"{file} holds {len(streams)} possible dumps ({members}). Unpack it, and give the one you mean."
-        )
-    return streams[0]
+    def _streamed(self, text: Text, layout: Layout, advance: Advance) -> Iterator[pl.DataFrame]:
+        """The real dumps are gigabytes of bare lines, which need no copy and no second pass."""
+        place, first = Place(str(text.stream)), 0
+        for block in whole_lines(text.blocks(advance), place.file):
+            lines = readable(split_lines(block, first), sieve := Sieve(), place)
+            if "predicate" in layout.header:
+                lines = _possible_abstracts(lines)
+            yield _abstracts(layout.pick(lines, {name: at for at, name in enumerate(layout.header)}, sieve, place))
+            self.intake.rejects.add(sieve.bad)
+            first += block.count(b"\n")
 
-
-def _text(lines: Iterator[tuple[int, bytes]], name: str) -> Iterable[Entry]:
-    """The first line that is not blank tells the form."""
-    number, line = next(((number, line) for number, line in lines if decode(line, name, number).strip()), (0, b""))
-    first, with_first = decode(line, name, number).strip(), chain([(number, line)], lines)
-    for delimiter in "\t,;":
-        header = [cell.strip(' "').lower() for cell in first.split(delimiter)]
-        if header == _OWNTHINK_HEADER:
-            rows = _table(lines, name, number + 1, delimiter, len(header))
-            return (Entry(entity, value) for entity, attribute, value in rows if attribute == "描述")
-        if set(_COLUMNS) <= set(header):
-            entity, text = map(header.index, _COLUMNS)
-            return (Entry(row[entity], row[text]) for row in _table(lines, name, number + 1, delimiter, len(header)))
-    if first.startswith("{") and "\t" not in first:
-        return _json_lines(with_first, name)
-    if line.count(b"\t") >= 2:
-        return _triples(with_first, name)
-    return map(Entry._make, _pairs(with_first, name, "entity, text"))
-
-
-def _triples(lines: NumberedLines, name: str) -> Iterator[Entry]:
-    # Only one line in 17 is an abstract, so the others are not even decoded.
-    for number, line in lines:
-        parts = line.split(b"\t", 2)
-        if len(parts) < 3:
-            if decode(line, name, number).strip():
-                raise _wrong_fields(name, number, len(parts), "entity, predicate, value")
-        elif parts[1].strip() == b"BaiduCARD":
-            entity, _, text = decode(line, name, number).split("\t", 2)
-            yield Entry(entity, text)
+    def _whole(
+        self, stream: Stream, roles: Sequence[Role], fields: Positional, advance: Advance
+    ) -> Iterator[pl.DataFrame]:
+        table = self.intake.table(stream, roles, fields)
+        is_triples = set(map(plain, table.header)) & set(_TRIPLES[1].names) and len(table.header) == 3
+        parts = table.cut(self.intake.assign(table, _TRIPLES if is_triples else _PAIRS), 5 * chunks.CHUNK_LINES)[2]
+        for part in parts:
+            yield _abstracts(part.read(sieve := Sieve()), "属性" in table.header)
+            self.intake.rejects.add(sieve.bad)
+            advance(stream.file.size() // len(parts))
 
 
-def _pairs(lines: NumberedLines, name: str, expected: str) -> Iterator[list[str]]:
-    for number, line in lines:
-        if (text := decode(line, name, number)).strip():
-            if len(parts := text.split("\t")) != 2:
-                raise _wrong_fields(name, number, len(parts), expected)
-            yield parts
+def _abstracts(rows: pl.DataFrame, is_ownthink: bool = False) -> pl.DataFrame:
+    predicates = [_ABSTRACT, _OWNTHINKS_ABSTRACT] if is_ownthink else [_ABSTRACT]
+    return rows.filter(pl.col("predicate").is_in(predicates)) if "predicate" in rows else rows
 
 
-def _table(lines: NumberedLines, name: str, first: int, delimiter: str, width: int) -> Iterator[list[str]]:
-    quoting: Any = (
-        csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
-    )  # as in the dumps, a TSV's quotes are text
-    reader = csv.reader(
-        (decode(line, name, at) for at, line in lines), delimiter=delimiter, quoting=quoting, strict=True
-    )
-    try:
-        for row in reader:
-            if any(map(str.strip, row)):
-                if len(row) != width:
-                    raise _wrong_fields(name, first + reader.line_num - 1, len(row), f"{width}, as in the header")
-                yield row
-    except csv.Error as error:
-        raise InputError(f"{name}, line {first + reader.line_num}: {error}. Check the quotes there.") from None
+def _possible_abstracts(triples: pl.DataFrame) -> pl.DataFrame:
+    """Only one line in 17 is an abstract, so the other whole ones are not even split. A value may hold tabs."""
+    line = pl.col("line")
+    kept = triples.filter(line.str.contains(_ABSTRACT, literal=True) | (line.str.count_matches("\t", literal=True) < 2))
+    fields = line.str.splitn("\t", 3).struct
+    value = fields[2].str.replace_all("\t", " ", literal=True)
+    return kept.with_columns(line=pl.concat_str(fields[0], fields[1], value, separator="\t", ignore_nulls=True))
 
 
-def _json_lines(lines: NumberedLines, name: str) -> Iterator[Entry]:
-    for number, line in lines:
-        if (text := decode(line, name, number)).strip():
-            try:
-                row = {key.lower(): value for key, value in json.loads(text).items()}
-                entry = Entry(*(row[column].encode().decode() for column in _COLUMNS))  # refuses lone surrogates
-            except (ValueError, KeyError, AttributeError, RecursionError):
-                raise InputError(
-                    f'{name}, line {number + 1}: expected an object with the strings "entity" and "text". Fix the line.'
-                ) from None
-            yield entry
+def _existing(location: Location, intake: Intake) -> list[Stream]:
+    if not (streams := intake.find(location)):
+        raise InputError(f"{location} does not exist, or is empty. Check the path.")
+    return streams
 
 
-def _parquet(file: IO[bytes], name: str) -> Iterator[Entry]:
-    table = pq.ParquetFile(file)
-    columns = {column.lower(): column for column in table.schema_arrow.names}
-    if not set(_COLUMNS) <= set(columns):
-        raise InputError(f"{name} has the columns {', '.join(columns)}. Name two of them entity and text.")
-    for batch in table.iter_batches(columns=[columns[column] for column in _COLUMNS]):
-        yield from map(
-            Entry, *(batch[columns[column]].cast(pa.string()).fill_null("").to_pylist() for column in _COLUMNS)
-        )
-
-
-def _wrong_fields(name: str, number: int, found: int, expected: str) -> InputError:
-    return InputError(
-        f"{name}, line {number + 1}: found {found} field(s), expected {expected}. Fix or remove the line."
-    )
+def _fields_of(head: bytes) -> Positional:
+    """Without a header, the first line that is not blank tells triples from pairs."""
+    if head.strip().partition(b"\n")[0].count(b"\t") >= 2 or _ABSTRACT.encode() in head:
+        return Positional(("entity", "predicate", "text"), required=3)
+    return Positional(("entity", "text"), required=2)

@@ -1,21 +1,20 @@
 """GloVe or word2vec vectors in text form."""
 
-import io
 from collections.abc import Mapping
 
 import numpy as np
 
 from workflows.errors import InputError
-from workflows.readers.lines import decode
+from workflows.intake.streams import Stream
 from workflows.storage import Location
 
 
 def read_word_vectors(file: Location, vocabulary: Mapping[str, int], size: int) -> dict[int, np.ndarray]:
     """The vectors of the tokens that the file has. `paris` wins over `Paris`, which stands in for it."""
     vectors: dict[int, np.ndarray] = {}
-    with io.BufferedReader(file.open()) as lines:
+    with Stream(file).open() as lines:
         for number, line in enumerate(lines):
-            word, *values = decode(line, str(file), number).rstrip().split(" ")
+            word, *values = line.decode("utf-8-sig", "replace").rstrip().split(" ")
             is_header = number == 0 and len(values) == 1 and word.isdigit()
             is_phrase = len(values) > size and not _are_numbers(values[:1])  # GloVe has a few, such as ". . ."
             if is_header or is_phrase or not (word or values):

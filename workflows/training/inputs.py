@@ -1,4 +1,4 @@
-"""What a training run was asked for, and the data that it names. Opening it starts nothing."""
+"""What a training run was asked for, and the data that it names."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,11 +11,13 @@ from serve.facts import KnowledgePlace, KnowledgeUse, open_store, own_knowledge
 from workflows.cluster.checks import Need, need_file, need_knowledge
 from workflows.config import KobeRun, NrmsRun, Override, RunConfig, resolve
 from workflows.errors import InputError
+from workflows.intake.options import ReadOptions
+from workflows.intake.session import Intake
 from workflows.prepare.clicks import prepare_clicks
 from workflows.prepare.parent import Parent
 from workflows.prepare.prepared import Prepared
 from workflows.prepare.products import prepare_products, settle
-from workflows.readers.data import Data, open_data, require_answers
+from workflows.readers.data import Data, open_data, screened_data
 from workflows.storage import Location
 from workflows.stores import locate_knowledge
 
@@ -31,6 +33,7 @@ class TrainRequest:
     preset: str | None = None
     init: str | None = None
     overrides: list[Override] = field(default_factory=list)
+    read: ReadOptions = field(default_factory=ReadOptions)
 
     def configure(self, preset: str | None, parent: Parent | None, more: Sequence[Override] = ()) -> RunConfig:
         """Before a preset has been picked, any will do for checking the settings."""
@@ -48,32 +51,32 @@ class Inputs:
     parent: Parent | None
     place: KnowledgePlace | None
     store: EmbeddedStore | ServedStore | None
+    intake: Intake
 
     @classmethod
-    def open(cls, request: TrainRequest) -> "Inputs":
+    def open(cls, request: TrainRequest, intake: Intake) -> "Inputs":
         if request.knowledge and request.kind == "nrms":
             raise InputError("NRMS takes no knowledge. Leave out --knowledge.")
         parent = Parent.find(request.init, request.kind) if request.init else None
         config = request.configure(request.preset, parent)
-        train = open_data(request.kind, request.data)
-        valid, test = (open_data(request.kind, path) if path else None for path in (request.valid, request.test))
-        if test:  # it is scored last, when a bad line would cost the whole run
-            for chunk in test.rows.chunks:
-                require_answers(chunk.read(), test.rows.label)
+        train = open_data(request.kind, request.data, intake)
+        valid = open_data(request.kind, request.valid, intake) if request.valid else None
+        # The test data is scored last, when a bad line would cost the whole run.
+        test = screened_data(request.kind, request.test, intake) if request.test else None
         place = None
         if isinstance(config, KobeRun) and (config.model.mode is None or config.model.uses_knowledge):
             inherited = own_knowledge(parent.bundle) if parent else None
-            place = locate_knowledge(request.knowledge) if request.knowledge else inherited
-        return cls(train, valid, test, parent, place, open_store(place, PATIENT) if place else None)
+            place = locate_knowledge(request.knowledge, intake) if request.knowledge else inherited
+        return cls(train, valid, test, parent, place, open_store(place, PATIENT) if place else None, intake)
 
     @property
     def needs(self) -> list[Need]:
         """What Ray's workers will read."""
         files = [
-            lines.file
+            chunk.parts[0].file
             for data in (self.train, self.valid, self.test)
             if data
-            for lines in data.rows.chunks[0].parts[:1]
+            for chunk in data.rows.chunks[:1]
         ]
         return [need_file("the data", file) for file in files] + ([need_knowledge(self.place)] if self.place else [])
 
@@ -83,7 +86,13 @@ class Inputs:
         return KnowledgeUse(self.place, required=True)
 
     def prepare(self, storage: Location, config: RunConfig) -> tuple[RunConfig, Prepared]:
+        rejects = self.intake.rejects
         if isinstance(config, NrmsRun):
-            return config, prepare_clicks(storage, config, self.train, self.valid, self.parent)
-        prepared = prepare_products(storage, config, self.train, self.valid, self.store, self.parent)
-        return settle(config, prepared), prepared
+            prepared = prepare_clicks(storage, config, self.train, self.valid, self.parent, rejects)
+        else:
+            prepared = prepare_products(storage, config, self.train, self.valid, self.store, self.parent, rejects)
+            config = settle(config, prepared)
+        for data in (self.train, self.valid):
+            if data and rejects.file:  # if prepared data was reused, its bad rows are not yet written
+                self.intake.screen(data.rows)
+        return config, prepared

@@ -69,7 +69,7 @@ def release(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tra
         best_epoch=progress.best_epoch,
         last_loss=progress.last_loss,
         resumed_from_step=resumed_from_step,
-        warnings=job.prepared.summary.warnings + reports["final"].warnings,
+        warnings=setup.warnings + reports["final"].warnings,
     )
 
 

@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from modeling.bundle import Kind
 from serve.models import NAME
 from serve.registry import Registry
 from workflows import environment
-from workflows.cluster.checks import check_local_state, check_nodes, enforce, need_storage
+from workflows.cluster.checks import check_local_state, check_nodes, need_storage
 from workflows.cluster.hardware import Hardware, choose_hardware
 from workflows.cluster.session import ray_session
-from workflows.config import RunConfig, flatten
+from workflows.config import RunConfig, flatten, resolve
 from workflows.console import note
 from workflows.errors import InputError
+from workflows.findings import enforce, messages
+from workflows.intake.session import Intake
 from workflows.prepare.prepared import Prepared
-from workflows.presets import pick_preset
+from workflows.presets import enough_data, pick_preset
 from workflows.storage import Location
 from workflows.training.inputs import Inputs, TrainRequest
 
@@ -31,6 +33,7 @@ class Setup:
     config: RunConfig
     prepared: Prepared
     runs_folder: Location
+    warnings: list[str]
 
     @property
     def params(self) -> dict[str, str]:
@@ -50,9 +53,13 @@ class Setup:
 def set_up(request: TrainRequest) -> Iterator[Setup]:
     registry = environment.models().registry()
     _check_name(registry, request.name, request.kind)
-    inputs = Inputs.open(request)
-    cluster = request.configure(request.preset, inputs.parent).cluster
-    with need_storage() as storage_need, ray_session(min_cpus=cluster.workers or 1):
+    cluster = resolve(
+        request.kind, "tiny", [each for each in request.overrides if each.key.startswith("cluster.")]
+    ).cluster
+    with ExitStack() as stack:
+        inputs = Inputs.open(request, stack.enter_context(Intake(request.read, min_cpus=cluster.workers or 1)))
+        storage_need = stack.enter_context(need_storage())
+        stack.enter_context(ray_session(min_cpus=cluster.workers or 1))
         hardware = choose_hardware(cluster)
         enforce(check_nodes([storage_need, *inputs.needs]) + check_local_state(hardware.autoscales))
         preset = request.preset or (inputs.parent and inputs.parent.preset)
@@ -62,7 +69,9 @@ def set_up(request: TrainRequest) -> Iterator[Setup]:
             note(f"Picked the preset {preset} for {inputs.train.rows.lines:,} rows {where}.")
         storage = environment.storage()
         config, prepared = inputs.prepare(storage, request.configure(preset, inputs.parent))
-        yield Setup(request, registry, inputs, hardware, preset, config, prepared, storage / "runs")
+        enforce(size := [] if inputs.parent else [enough_data(request.kind, preset, inputs.train.rows.lines)])
+        warnings = prepared.summary.warnings + messages(size, "warn")
+        yield Setup(request, registry, inputs, hardware, preset, config, prepared, storage / "runs", warnings)
 
 
 def _check_name(registry: Registry, name: str, kind: Kind) -> None:

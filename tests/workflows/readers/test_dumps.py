@@ -1,15 +1,16 @@
 import gzip
 import io
 import json
-import zipfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from knowledge.entries import Alias, Entry
+from knowledge.entries import Entry
 from tests.support import SAMPLES, needs_samples, write
+from tests.workflows.readers.saving import SAVINGS, zipped
 from workflows.errors import InputError
+from workflows.intake.session import Intake
 from workflows.readers.dumps import Dump
 from workflows.stores import open_knowledge
 
@@ -19,14 +20,6 @@ ENTRIES = [Entry('"1+8"广场', '一个"广场", 很大'), Entry("苹果（果�
 def parquet():
     sink = io.BytesIO()
     pq.write_table(pa.table({"Text": [text for _, text in ENTRIES], "entity": [name for name, _ in ENTRIES]}), sink)
-    return sink.getvalue()
-
-
-def zipped(members):
-    sink = io.BytesIO()
-    with zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
     return sink.getvalue()
 
 
@@ -42,7 +35,9 @@ TEXT_FORMS = {
 FORMS = {
     **{name: text.encode() for name, text in TEXT_FORMS.items()},
     **{f"{name} from Windows": f"\ufeff{text}".replace("\n", "\r\n\r\n").encode() for name, text in TEXT_FORMS.items()},
+    **{f"{name} in {code}": text.encode(code) for name, text in TEXT_FORMS.items() for code in ("gbk", "utf-16")},
     "parquet": parquet(),
+    "xlsx": SAVINGS["xlsx"]([Entry._fields, *ENTRIES]),
 }
 PACKINGS = {"plain": bytes, "gzip": gzip.compress, "zip": lambda content: zipped({"a/dump": content, "README": "hi"})}
 
@@ -57,8 +52,8 @@ def test_every_form_gives_the_same_store(tmp_path, form, packing):
 
 
 def test_aliases_come_from_the_flag_the_archive_or_the_folder(tmp_path):
-    def aliases(*paths):
-        return [Alias(mention, entity.strip()) for mention, entity in Dump.find(*map(str, paths)).aliases()]
+    def aliases(path, given=None):
+        return list(Dump.find(str(path), given and str(given), Intake()).aliases())
 
     dump = write(tmp_path / "dump", "a\tb")
     assert aliases(dump) == []
@@ -72,17 +67,17 @@ def test_aliases_come_from_the_flag_the_archive_or_the_folder(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"a\tBaiduCARD\tb\n\nbroken\n", "line 3: found 1 field"),
-        (b"a\tb\na\tb\tc\n", "line 2: found 3 field"),
+        (b"a\tBaiduCARD\tb\n\nbroken\n", "line 3: found 1 tab-separated field"),
+        (b"a\tb\na\tb\tc\n", "line 2: found 3 tab-separated field"),
         (b"entity,text\na,b\nc\n", "line 3: found 1 field"),
         (b'entity,text\na,"b\n', "line 2: .*quotes"),
-        (b'{"entity": "a", "text": 1}\n', "line 1: expected an object"),
-        ("苹果\t水果".encode("gbk"), "line 1: this is not UTF-8"),
+        (b'{"entity": "a", "text": "b"}\n[]\n', "line 2: expected a JSON object"),
+        ("苹果\t水果\n".encode() + b"a\t\xff", "line 2: the line has bytes"),
         (b"a\tBaiduTAG\tb\n", "has no abstracts"),
         (b"", "has no abstracts"),
         (gzip.compress(b"a\tb\n" * 99)[:-9], "cannot be unpacked"),
         (zipped({"a": "a\tb"})[:-9], "cannot be unpacked"),
-        (zipped({"a": "", "b": ""}), "2 possible dumps"),
+        (zipped({"m2e.txt": "a\tb"}), "only aliases"),
     ],
     ids=range(11),
 )

@@ -1,3 +1,4 @@
+import gzip
 from datetime import datetime
 
 import polars as pl
@@ -6,21 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import SAMPLES, needs_samples, write, write_log
+from tests.workflows.readers.saving import opened, read, zipped
 from workflows.errors import InputError
-from workflows.readers import lines
-from workflows.readers.data import open_data
+from workflows.intake.lines import cut_lines
+from workflows.intake.sieve import Place, Sieve
 from workflows.readers.vectors import read_word_vectors
 from workflows.storage import Location
 
 TITLES = {"N1": 'He said "no', "N2": "你好", "007": "Bond"}
 
 
-def read(kind, path):
-    return pl.concat(chunk.read() for chunk in open_data(kind, str(path)).rows.chunks).drop("row").to_dicts()
-
-
 def product(title, description=None, aspect=None, user_category=None, facts=None):
-    return locals()
+    return {name: value for name, value in locals().items() if value is not None}
 
 
 @given(st.lists(st.text("ab 好", max_size=4), min_size=1), st.integers(1, 4), st.integers(1, 9), st.booleans())
@@ -29,11 +27,10 @@ def test_chunks_hold_every_line_once_wherever_blocks_end(tmp_path_factory, texts
     path = tmp_path_factory.mktemp("lines") / "file"
     path.write_bytes(("\r\n" if crlf else "\n").join([*texts, "", ""]).encode())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lines, "CHUNK_LINES", chunk_lines)
         patch.setattr("workflows.storage.BLOCK_BYTES", block_bytes)
-        source = lines.Source.of("file", [Location.parse(path)], lines.Lines.read)
-    assert pl.concat(chunk.read() for chunk in source.chunks).select("row", "line").rows() == list(enumerate(texts))
-    assert source.lines == len(texts)
+        cut = cut_lines(Place("file"), Location.parse(path), chunk_lines)
+    assert pl.concat(part.read(Sieve()) for part in cut.parts).select("row", "line").rows() == list(enumerate(texts))
+    assert cut.count == len(texts)
 
 
 def test_mind(tmp_path):
@@ -54,10 +51,9 @@ def test_mind(tmp_path):
             "time": datetime(2019, 11, 9, 14),
             "history": [],
             "candidates": ["N1", "N2"],
-            "labels": None,
         },
     ]
-    assert dict(open_data("nrms", str(log)).articles.rows()) == TITLES
+    assert dict(opened("nrms", log).articles.rows()) == TITLES
     assert read("nrms", log / "behaviors.tsv") == read("nrms", log.as_uri()) == read("nrms", log)
 
 
@@ -68,16 +64,19 @@ def test_mind(tmp_path):
         lambda b: b.replace(b"\n", b"\r\n"),
         lambda b: b.replace(b"\n", b"\n\n"),
         bytes.rstrip,
+        lambda b: b.decode().encode("utf-16"),
+        lambda b: b.decode().encode("gb18030"),
+        gzip.compress,
     ],
-    ids=["bom", "crlf", "blank lines", "no last break"],
+    ids=["bom", "crlf", "blank lines", "no last break", "UTF-16", "GB18030", "gzip"],
 )
 def test_the_way_a_file_was_saved_changes_nothing(tmp_path, resave):
     log = write_log(tmp_path, [("N1", "N2-1 007-0"), ("", "N1-0 N2-1")], TITLES)
-    write(tmp_path / "shop.title", "鞋", "帽")
-    write(tmp_path / "shop.desc", "好鞋", "好帽")
+    write(tmp_path / "shop.title", "跑鞋", "帽子")
+    write(tmp_path / "shop.desc", "很好的鞋", "好帽子")
 
     def everything():
-        return read("nrms", log), open_data("nrms", str(log)).articles.rows(), read("kobe", tmp_path / "shop")
+        return read("nrms", log), opened("nrms", log).articles.rows(), read("kobe", tmp_path / "shop")
 
     expected = everything()
     for path in tmp_path.glob("*.*"):
@@ -89,18 +88,18 @@ def test_the_way_a_file_was_saved_changes_nothing(tmp_path, resave):
     ("file", "line", "message"),
     [
         ("behaviors.tsv", b"2\tU1\tN1-1", "line 2: found 3 tab-separated field.*expected 5"),
-        ("behaviors.tsv", b"2\tU1\t2019-11-09\t\tN1-1", "line 2: the time is '2019-11-09'"),
+        ("behaviors.tsv", b"2\tU1\tsoon\t\tN1-1", "line 2: the time is 'soon'"),
         ("behaviors.tsv", b"2\tU1\t11/9/2019 1:00:00 PM\tN1\t", "line 2: the impression has no candidates"),
         ("behaviors.tsv", b"2\tU1\t11/9/2019 1:00:00 PM\t\tN1-1 N2-2", "line 2: candidate 'N2-2' has no label"),
         ("news.tsv", b"N1\tnews\t\tAnother title", "line 4: article N1 is listed again"),
         ("news.tsv", b"\tnews\t\tTitle", "line 4: the id is empty"),
-        ("news.tsv", "N3\tnews\t\t你好".encode("gbk"), "line 4: this is not UTF-8"),
+        ("news.tsv", "N3\tnews\t\t你好".encode("gbk"), "line 4: the line has bytes that are not text"),
     ],
 )
 def test_a_bad_line_of_a_log_is_named(tmp_path, file, line, message):
     log = write_log(tmp_path, [("N1", "N2-1 007-0")], TITLES)
-    with (log / file).open("ab") as opened:
-        opened.write(line)
+    with (log / file).open("ab") as sink:
+        sink.write(line)
     with pytest.raises(InputError, match=f"{file}, {message}"):
         read("nrms", log)
 
@@ -121,6 +120,11 @@ def test_kobe_v1_loses_the_spaces_between_characters_and_keeps_the_texts_own(tmp
     assert read("kobe", tmp_path / "a") == [product("Air Max跑鞋", "好鞋。", "a", "4")]
 
 
+def test_line_aligned_files_in_an_archive(tmp_path):
+    (tmp_path / "a.zip").write_bytes(zipped({"d/x.TITLE": "cap", "d/x.desc": "warm", "d/y.title": "hat"}))
+    assert read("kobe", tmp_path / "a.zip/d/x") == [product("cap", "warm")]
+
+
 def test_the_raw_download(tmp_path):
     assert read("kobe", write(tmp_path / "raw.txt", "鞋\t好鞋", "帽")) == [product("鞋", "好鞋"), product("帽")]
 
@@ -133,7 +137,7 @@ def test_the_raw_download(tmp_path):
         ({"a.title": ["x", "y"], "a.cond": ["<1> <a>", "1 a"]}, r"a\.cond, line 2: found '1 a'"),
         ({"a.src.str": ["<1> <a> x", "y"]}, r"a\.src\.str, line 2: found 'y'"),
         ({"a.title": []}, r"a\.title is empty"),
-        ({"a": ["x\ty\tz"]}, "line 1: found 3 tab-separated"),
+        ({"a": ["x\ty", "x\ty", "x\ty\tz"]}, "line 3: found 3 tab-separated"),
         ({"a/one.title": ["x"], "a/two.title": ["x"]}, "holds several data sets"),
         ({}, "There are no products at"),
     ],
@@ -170,4 +174,4 @@ def test_both_real_layouts_of_taodescribe_agree():
 @needs_samples
 def test_the_real_mind_sample():
     assert len(read("nrms", SAMPLES / "mind/dev")) == 974
-    assert len(open_data("nrms", str(SAMPLES / "mind/dev")).articles) == 51_282
+    assert len(opened("nrms", SAMPLES / "mind/dev").articles) == 51_282

@@ -1,0 +1,26 @@
+"""What KOBE is told about a product. Preparation and serving both come through here."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+MAX_ATTRIBUTES, MAX_VALUE = 200, 2000
+
+
+class ProductText(NamedTuple):
+    title: str | None
+    attributes: Mapping[str, str] | None = None
+
+    @property
+    def source(self) -> str:
+        """What the title encoder reads. Attributes are sorted, so that their order cannot matter."""
+        if not self.attributes:
+            return self.title or ""
+        pairs = (f"{name}:{value}" for name, value in sorted(self.attributes.items()))
+        return ";".join([self.title, *pairs] if self.title else pairs)
+
+    @property
+    def subject(self) -> str:
+        """Where to look for entities. An attribute's name, such as "style", is none."""
+        if not self.attributes:
+            return self.title or ""
+        return " ".join([self.title or "", *(value for _, value in sorted(self.attributes.items()))]).strip()

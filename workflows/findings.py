@@ -1,0 +1,37 @@
+"""The result of one check, of data or of a cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from workflows.console import warn
+from workflows.errors import InputError
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["pass", "warn", "fail"]
+    message: str
+
+    @classmethod
+    def of(cls, check: str, is_worrying: object, worry: str, otherwise: str) -> "Finding":
+        return cls(check, "warn", worry) if is_worrying else cls(check, "pass", otherwise)
+
+    def __str__(self) -> str:
+        return f"{self.status}  {self.check}: {self.message}"
+
+
+def messages(findings: Sequence[Finding], status: str) -> list[str]:
+    return [finding.message for finding in findings if finding.status == status]
+
+
+def stop_at_failures(findings: Sequence[Finding]) -> None:
+    if failures := messages(findings, "fail"):
+        raise InputError("\n".join(failures))
+
+
+def enforce(findings: Sequence[Finding]) -> None:
+    for message in messages(findings, "warn"):
+        warn(message)
+    stop_at_failures(findings)

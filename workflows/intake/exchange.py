@@ -1,0 +1,44 @@
+"""Regroups rows through storage: each task writes one file of pieces, and each later task reads a piece of each."""
+
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from workflows.storage import Location
+
+
+@dataclass(frozen=True)
+class Piece:
+    file: Location
+    start: int
+    end: int
+    rows: int
+
+
+def scatter(file: Location, groups: Iterable[tuple[int, pl.DataFrame]]) -> dict[int, Piece]:
+    pieces, start = {}, 0
+    with file.create() as sink:
+        for key, rows in groups:
+            rows.write_parquet(buffer := io.BytesIO(), statistics=False)
+            end = start + sink.write(buffer.getvalue())
+            pieces[key], start = Piece(file, start, end, len(rows)), end
+    return pieces
+
+
+def split(rows: pl.DataFrame, key: pl.Expr) -> Iterable[tuple[int, pl.DataFrame]]:
+    groups = rows.with_columns(_key=key).partition_by("_key", as_dict=True, include_key=False)
+    return ((key, group) for (key,), group in sorted(groups.items(), key=lambda item: item[0]))
+
+
+def regroup(written: Iterable[Mapping[int, Piece]]) -> dict[int, list[Piece]]:
+    groups: dict[int, list[Piece]] = {}
+    for pieces in written:
+        for key, piece in pieces.items():
+            groups.setdefault(key, []).append(piece)
+    return dict(sorted(groups.items()))
+
+
+def gather(pieces: Iterable[Piece]) -> pl.DataFrame:
+    return pl.concat(pl.read_parquet(piece.file.read(piece.start, piece.end)) for piece in pieces).sort("row")

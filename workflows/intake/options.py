@@ -1,0 +1,44 @@
+"""What a user can say about their files, to settle what the files leave open."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from workflows.errors import InputError, suggest
+
+DateOrder = Literal["day-first", "month-first"]
+
+ROLES = (
+    *("id", "title", "description", "aspect", "user_category", "attributes", "category", "abstract", "published_at"),
+    *("user", "item", "time", "clicked", "impression", "entity", "text"),
+)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    columns: dict[str, str] = field(default_factory=dict)  # a role's column, or "" for none
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+    timezone: str | None = None
+    sheet: str | None = None
+    skip_bad_rows: str | None = None  # the file that takes them
+
+    def __post_init__(self) -> None:
+        for role in self.columns.keys() - ROLES:
+            raise InputError(f"--column {role}=...: there is no such role. {suggest(role, list(ROLES))}")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(f"--encoding {self.encoding} is unknown. Give one such as big5 or cp1251.") from None
+        try:
+            ZoneInfo(self.timezone or "UTC")
+        except (KeyError, ValueError, OSError):
+            raise InputError(f"--timezone {self.timezone} is unknown. Give one such as Asia/Shanghai.") from None
+        if self.skip_bad_rows and not self.skip_bad_rows.lower().endswith(".jsonl"):
+            raise InputError(f"--skip-bad-rows {self.skip_bad_rows} will not do. Give a file that ends in .jsonl.")
+
+    @property
+    def key(self) -> str:
+        """Differs whenever the same bytes could give other rows."""
+        settings = (self.encoding, self.date_order, self.timezone, self.sheet, bool(self.skip_bad_rows))
+        return repr((sorted(self.columns.items()), settings))
