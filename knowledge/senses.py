@@ -56,7 +56,8 @@ class Senses:
     def best(self, mention: str, clues: Mapping[str, float]) -> tuple[float, Entry]:
         """The highest fit, and the first sense that has it. `clues` are a title's words, with their rarity."""
         fits, folded, ends = list(self._head_starts), self._folded, self._ends
-        for clue in [clue for clue in clues if clue in folded and clue not in mention]:
+        # Python looks for one character with vector instructions, and for two without.
+        for clue in [clue for clue in clues if clue[0] in folded and clue[-1] in folded and clue not in mention]:
             found = folded.find(clue)
             while found >= 0:
                 fits[sense := bisect(ends, found)] += clues[clue]

@@ -1,5 +1,6 @@
 """What KOBE is told about a product. Preparation and serving both come through here."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -13,10 +14,9 @@ class ProductText(NamedTuple):
     @property
     def source(self) -> str:
         """What the title encoder reads. Attributes are sorted, so that their order cannot matter."""
-        if not self.attributes:
-            return self.title or ""
-        pairs = (f"{name}:{value}" for name, value in sorted(self.attributes.items()))
-        return ";".join([self.title, *pairs] if self.title else pairs)
+        pairs = [f"{name}:{value}" for name, value in sorted((self.attributes or {}).items())]
+        text = ";".join([self.title, *pairs] if self.title else pairs)
+        return unicodedata.normalize("NFC", " ".join(text.split()))
 
     @property
     def subject(self) -> str:

@@ -16,7 +16,8 @@ from workflows.intake.sieve import Place, Sieve
 from workflows.storage import Location
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
-_STARTS_AS_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[\[\]{]|\{\s*["}])')
+# JSON under a comment or a code fence is still JSON, with a bad line, and not a list of titles.
+_STARTS_AS_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*+(?:(?:```|//|#).*\n\s*+)*+(\[\s*[\[\]{]|\{\s*["}])')
 
 
 def is_json(head: bytes) -> bool:
@@ -25,11 +26,11 @@ def is_json(head: bytes) -> bool:
 
 def has_an_object_a_line(head: bytes) -> bool:
     """A whole document may be one line too, and then it wraps its list of rows."""
-    lines = [line for line in split_lines(head, 0)["line"].head(50) if line.strip()]
+    lines = [line for line in split_lines(head, 0)["line"].head(50) if line.strip()[:1] not in "`/#"]
     rows = [parse_object(line) for line in lines[:2]]
     if len(rows) == 1 and isinstance(rows[0], dict):
         return not any(isinstance(value, list) and value and isinstance(value[0], dict) for value in rows[0].values())
-    return lines[0].lstrip().startswith("{") and any(isinstance(row, dict) for row in rows)
+    return "".join(lines[:1]).lstrip().startswith("{") and any(isinstance(row, dict) for row in rows)
 
 
 def parse_object(line: str) -> dict[str, Any] | str:

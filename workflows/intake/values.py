@@ -10,8 +10,8 @@ from workflows.intake.sieve import Place, Sieve
 
 MAX_ID = 256
 
-_YES = ("1", "1.0", "true", "t", "yes", "y", "click", "clicked", "是")
-_NO = ("0", "0.0", "false", "f", "no", "n", "impression", "shown", "否")
+_YES = ("1", "true", "t", "yes", "y", "click", "clicked", "是")
+_NO = ("0", "false", "f", "no", "n", "impression", "shown", "否")
 _BLOCKS = "p|div|br|hr|li|ul|ol|dl|dt|dd|h[1-6]|table|thead|tbody|tr|td|th|blockquote|section|article|img|body|html"
 _INLINE = "a|b|i|u|em|strong|span|font|sup|sub|small|meta|style|script|iframe"
 _TAG = rf"(?i)</(?:{_BLOCKS}|{_INLINE})\s*>|<(?:{_BLOCKS}|meta)(?:\s[^<>]*)?/?>|<!--"
@@ -32,7 +32,7 @@ def check_ids(rows: pl.DataFrame, column: str, sieve: Sieve, place: Place, optio
 
 
 def parse_flags(rows: pl.DataFrame, column: str, sieve: Sieve, place: Place) -> pl.DataFrame:
-    word = pl.col(column).fill_null("").str.to_lowercase()
+    word = pl.col(column).fill_null("").str.to_lowercase().str.replace(r"^([01])(?:[.,]0+)?(?:e\+?0+)?$", "$1")
     rows = sieve.reject(
         rows,
         place,
@@ -42,9 +42,15 @@ def parse_flags(rows: pl.DataFrame, column: str, sieve: Sieve, place: Place) -> 
     return rows.with_columns(word.is_in(_YES))
 
 
-def one_line(text: pl.Expr) -> pl.Expr:
-    """Line breaks, tabs and runs of spaces become one space."""
-    return text.str.replace_all(r"[ \t\r\n\x0b\xa0]{2,}|[\t\r\n\x0b\xa0]", " ").str.strip_chars()
+def one_line(texts: pl.Series) -> pl.Series:
+    """Line breaks, control characters and runs of spaces become one space."""
+    return composed(texts.str.replace_all(r"[\x00-\x20\xa0]{2,}|[\x00-\x1f\xa0]", " ").str.strip_chars())
+
+
+def composed(texts: pl.Series) -> pl.Series:
+    """macOS may save é as e and an accent. Few texts have any such mark, and only those are worth normalising."""
+    places = texts.str.contains(r"[\p{M}\u1100-\u11ff]").fill_null(False).arg_true()
+    return texts.clone().scatter(places, texts.gather(places).str.normalize("NFC")) if len(places) else texts
 
 
 def without_html(texts: pl.Series) -> pl.Series:

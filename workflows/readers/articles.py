@@ -70,4 +70,4 @@ def _articles(clock: Clock | None, sieve: Sieve, part: Any) -> pl.DataFrame:
         rows = clock.parse(rows, "published_at", sieve, part.place, optional=True)
     else:
         rows = rows.with_columns(published_at=pl.lit(None, pl.Datetime("us")))
-    return rows.select("id", one_line(pl.col("title").fill_null("")), "published_at", "row")
+    return rows.select("id", one_line(rows["title"].fill_null("")), "published_at", "row")

@@ -17,6 +17,7 @@ from workflows.intake.session import Intake
 from workflows.intake.sieve import Place, Sieve
 from workflows.intake.streams import ZIP, Advance, Stream, unheard
 from workflows.intake.text import Text, whole_lines
+from workflows.intake.values import composed
 from workflows.storage import Location
 
 _ALIASES = "m2e.txt"
@@ -55,7 +56,7 @@ class Dump:
     def entries(self, advance: Advance = unheard) -> Iterator[Entry]:
         for stream in self.abstracts:
             for rows in self._tables(stream, advance):
-                yield from map(Entry, *(rows[role].fill_null("").to_list() for role in ("entity", "text")))
+                yield from map(Entry, *(composed(rows[role]).fill_null("").to_list() for role in ("entity", "text")))
 
     def aliases(self, advance: Advance = unheard) -> Iterator[Alias]:
         layout = Layout("\t", False, ("mention", "entity"), None, 2)

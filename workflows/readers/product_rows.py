@@ -25,7 +25,7 @@ MAX_TITLE = 2000
 
 def as_products(rows: pl.DataFrame, answers: bool, sieve: Sieve, place: Place, descriptions: Place) -> pl.DataFrame:
     rows = rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in PRODUCTS.items() if name not in rows)
-    rows = rows.with_columns(one_line(pl.col("title", "description")))
+    rows = rows.with_columns(one_line(rows["title"]), one_line(rows["description"]))
     rows = rows.with_columns(pl.col("id", "title", "description", "aspect", "user_category").replace("", None))
     length = pl.col("title").str.len_chars().fill_null(0)
     rows = sieve.reject(

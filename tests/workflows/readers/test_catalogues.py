@@ -85,6 +85,10 @@ def test_another_encoding_must_be_named(tmp_path, text, encoding):
     assert read("kobe", path, encoding=encoding) == [{"title": text}]
 
 
+def test_decomposed_accents_and_control_characters(tmp_path):
+    assert read("kobe", saved(tmp_path, json.dumps({"title": "Cafe\u0301\0"}))) == [{"title": "Caf\xe9"}]
+
+
 def test_bare_quotes_in_a_tsv_join_no_lines(tmp_path):
     path = write(tmp_path / "a.tsv", "title\tdescription", '"Best cap\twarm', 'Pan 12"\tflat')
     assert [product["title"] for product in read("kobe", path)] == ['"Best cap', 'Pan 12"']
@@ -183,13 +187,14 @@ def test_skipped_rows_never_replace_the_data(tmp_path):
         ('{"a": [{"title": "a"}], "b": [{"title": "b"}]}', "holds the lists a and b"),
         ('{"title": "a"}\n{"title": \n', "line 2: this is not JSON"),
         ('{"title": "a"}\n{"title": "\\ud800"}\n', "line 2: .*surrogate"),
+        ('```json\n{"title": "a"}\n```', "line 1: this is not JSON"),
         ('{"title": "a", "attributes": "red"}', "line 1: the attributes are not"),
         (delimited([["title"], ["很好的帽子"], ["很好的鞋子"]]).encode() + "帽子".encode("gbk"), "line 4: .*not text"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "old or encrypted Excel"),
         (SAVINGS["Parquet"](TABLE)[:-20], "not a whole Parquet"),
         (bytes(range(256)), "is not text"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_damage_is_named(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
