@@ -24,6 +24,8 @@ class Alias(NamedTuple):
 
 def fold(text: str) -> str:
     """Without differences of case, character width or spacing."""
+    # NFKC does this too, but is many times quicker on text that needs nothing done.
+    text = text.replace("，", ",").replace("（", "(").replace("）", ")").replace("：", ":").replace("；", ";")
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 

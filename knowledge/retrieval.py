@@ -51,8 +51,12 @@ def _without_cycle_collection() -> Iterator[None]:
 class Retriever:
     def __init__(self, store: Store, word_counts: WordCounts | None = None, limit: int = MAX_FACTS) -> None:
         self.store, self._limit = store, limit
-        self._rarity = (word_counts or WordCounts()).rarity
+        self._word_counts = word_counts or WordCounts()
+        self._rarity = self._word_counts.rarity
         self._cache: OrderedDict[str, Senses] = OrderedDict()  # the least recently used first
+
+    def __reduce__(self) -> tuple[type, tuple[Store, WordCounts, int]]:
+        return Retriever, (self.store, self._word_counts, self._limit)  # a worker fills its own cache
 
     @_without_cycle_collection()
     def retrieve(self, titles: Sequence[str]) -> list[list[Entry]]:

@@ -58,12 +58,12 @@ class InputEncoder:
 
     def _knowledge(self, facts: Sequence[Sequence[str]]) -> Ragged:
         distinct = list({fact for product in facts for fact in product})
-        tokens = dict(zip(distinct, self.tokenizer.encode(distinct), strict=True))
+        tokens = dict(zip(distinct, self.tokenizer.encode_starts(distinct, self.config.fact_tokens), strict=True))
 
         def joined(product: Sequence[str]) -> list[int]:
             sequence: list[int] = []
             for fact in product[: self.config.facts]:
-                sequence += [SEPARATOR, *tokens[fact][: self.config.fact_tokens]]
+                sequence += [SEPARATOR, *tokens[fact]]
             # Where nothing matched, the authors drew a random entry. We say that there is none.
             return sequence[1:] or [NOTHING]
 

@@ -1,6 +1,7 @@
 """Chinese by character, other scripts by subword, and anything unseen by its bytes: every text round-trips."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,6 +16,8 @@ _SPECIALS = ("<bos>", "<eos>", "<sep>", "<none>")
 BOS, EOS, SEPARATOR, NOTHING = range(len(_SPECIALS))
 FIRST_BYTE = len(_SPECIALS)
 FIRST_PIECE = FIRST_BYTE + 256
+
+_TEXTS_AT_ONCE = 500  # the library's results take a hundred bytes for each token
 
 
 class TextTokenizer:
@@ -52,7 +55,14 @@ class TextTokenizer:
         return self._tokenizer.get_vocab_size()
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        return [text.ids for text in self._tokenizer.encode_batch_fast(list(texts))]
+        parts = (list(texts[at : at + _TEXTS_AT_ONCE]) for at in range(0, len(texts), _TEXTS_AT_ONCE))
+        return [text.ids for part in parts for text in self._tokenizer.encode_batch_fast(part)]
+
+    def encode_starts(self, texts: Sequence[str], limit: int) -> list[list[int]]:
+        """The first `limit` tokens of each. A Chinese character is at least one, so what follows that many is unread."""
+        enough = re.compile(f"(?:[^一-龥]*+[一-龥]){{{limit}}}")
+        starts = [found.group() if (found := enough.match(text)) else text for text in texts]
+        return [tokens[:limit] for tokens in self.encode(starts)]
 
     def decode(self, tokens: Sequence[int]) -> str:
         """Bytes that spell no character, as a model may write them, are left out."""

@@ -15,7 +15,7 @@ from workflows.readers.product_rows import product_texts, split_keys
 
 LABELS = ("aspect", "user_category")
 
-_MEASURED = 2000
+_MEASURED = 1000
 _MOST_LABELS = 1000
 
 

@@ -76,3 +76,9 @@ def test_english_is_scored_by_word():
 
 def test_distinct_ngrams_are_counted_over_the_corpus():
     assert distinct_ngrams(["abcabc", "abc", "a"], 3) == 3 / 5
+
+
+@given(st.text("好鞋囍 ab1，", max_size=12), st.integers(1, 5))
+def test_reading_only_the_start_of_a_text_gives_its_first_tokens(text, limit):
+    tokenizer = TextTokenizer.train(["好鞋 ab ab1"] * 9, 400)
+    assert tokenizer.encode_starts([text], limit) == [tokenizer.encode([text])[0][:limit]]
