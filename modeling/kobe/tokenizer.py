@@ -59,8 +59,8 @@ class TextTokenizer:
         return [text.ids for part in parts for text in self._tokenizer.encode_batch_fast(part)]
 
     def encode_starts(self, texts: Sequence[str], limit: int) -> list[list[int]]:
-        """The first `limit` tokens of each. A Chinese character is at least one, so what follows that many is unread."""
-        enough = re.compile(f"(?:[^一-龥]*+[一-龥]){{{limit}}}")
+        """The first `limit` tokens of each. A Chinese character is at least one, so no more than that are read."""
+        enough = re.compile(f"(?:[^{UNSPACED}]*+[{UNSPACED}]){{{limit}}}")
         starts = [found.group() if (found := enough.match(text)) else text for text in texts]
         return [tokens[:limit] for tokens in self.encode(starts)]
 

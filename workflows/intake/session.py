@@ -40,6 +40,9 @@ class Intake(ExitStack):
         self.notes: list[str] = []
         self.columns: dict[str, str] = {}  # the names that the roles turned out to have
 
+    def __reduce__(self) -> tuple[type, tuple[ReadOptions]]:
+        return Intake, (self.options,)  # its Ray and its bad rows stay with the driver
+
     def say(self, message: str) -> None:
         if message not in self.notes:
             self.notes.append(message)
