@@ -53,7 +53,8 @@ def _record(delimiter: str) -> str:
 def split_lines(content: bytes, first: int, delimiter: str | None = None) -> pl.DataFrame:
     """Columns `row` (the 0-based line number) and `line`. With a delimiter, a quoted line break ends no line."""
     decoded = decode(content).removeprefix("\ufeff" if first == 0 else "").removesuffix("\x1a")
-    text = pl.Series("line", [decoded.removesuffix("\n") + "\n"]).str.replace_all("\r+\n", "\n")
+    text = pl.Series("line", [decoded.removesuffix("\n") + "\n"])
+    text = text.str.replace_all("\r+\n", "\n") if b"\r" in content else text
     if delimiter is None or b'"' not in content:
         lines = text.str.head(-1).str.split("\n").explode()
         return lines.to_frame().with_columns(row=pl.int_range(pl.len()) + first)

@@ -1,6 +1,5 @@
 """MIND's impressions: `behaviors.tsv`."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -36,10 +35,10 @@ def open_log(label: str, tables: Sequence[Table], reading: Reading) -> Source:
 
 def _impressions(clock: Clock, answers: bool, sieve: Sieve, part: Any) -> pl.DataFrame:
     rows = clock.parse(part.read(sieve), "time", sieve, part.place)
-    rows = rows.with_columns(pl.col("history", "candidates").fill_null("").str.extract_all(r"\S+"))
+    rows = rows.with_columns(_words(rows["history"]), _words(rows["candidates"]))
     shown, item, labelled = pl.col("candidates"), pl.element(), pl.col("labelled")
     rows = check_candidates(rows, "candidates", sieve, part.place)
-    rows = rows.with_columns(labelled=shown.list.eval(item.str.contains(r".-[01]$")).list.sum())
+    rows = rows.with_columns(labelled=shown.list.eval(item.str.ends_with("-0") | item.str.ends_with("-1")).list.sum())
     rows = sieve.reject(rows, part.place, labelled.is_between(0, shown.list.len(), closed="none"), _partly_labelled)
     if answers:
         cause = f"the candidates have no labels (N123-1 or N123-0). {NEEDS_LABELS}"
@@ -53,6 +52,13 @@ def _impressions(clock: Clock, answers: bool, sieve: Sieve, part: Any) -> pl.Dat
     )
 
 
+def _words(texts: pl.Series) -> pl.Series:
+    """Splitting at spaces is several times quicker than a pattern, and nearly always enough."""
+    if texts.str.contains_any(["  ", "\t", "\n", "\r", "\xa0", "\u3000"]).any():
+        return texts.fill_null("").str.extract_all(r"\S+")
+    return texts.replace("", None).str.split(" ").fill_null([])
+
+
 def _partly_labelled(row: dict) -> str:
-    first = next(candidate for candidate in row["candidates"] if not re.search(".-[01]$", candidate))
+    first = next(candidate for candidate in row["candidates"] if not candidate.endswith(("-0", "-1")))
     return f"candidate {first[:40]!r} has no label, though others do. End each with -1 (clicked) or -0."

@@ -104,6 +104,11 @@ def test_a_bad_line_of_a_log_is_named(tmp_path, file, line, message):
         read("nrms", log)
 
 
+def test_uneven_spaces_between_ids(tmp_path):
+    (row,) = read("nrms", write_log(tmp_path, [(" N1  N2", "N2-1\xa0N1-0 ")], TITLES))
+    assert (row["history"], row["candidates"]) == (["N1", "N2"], ["N2", "N1"])
+
+
 def test_kobe_v2_puts_the_user_category_first(tmp_path):
     write(tmp_path / "a.title", 'iPhone 15 "Pro')
     assert read("kobe", tmp_path / "a") == [product('iPhone 15 "Pro')]
