@@ -62,8 +62,8 @@ def _of_one(data: Data, survey: Survey) -> Iterator[Finding]:
         advice = f"Choose another column with --column {label}=NAME, or none with --column {label}=."
         yield Finding("labels", "warn", f"{name} has {values[label]:,} values of {label}, too many to learn. {advice}")
     rows, ids = survey.repeats("row"), survey.repeats("id")
-    worry = f"{name} repeats {ids:,} ids and {rows:,} whole rows. Remove any that were exported twice."
-    yield Finding.of("duplicates", rows or ids, worry, "No id and no whole row comes twice.")
+    repeats = f"{name} repeats {ids:,} ids and {rows:,} whole rows."
+    yield Finding.of("duplicates", ids or rows > survey.rows / 20, f"{repeats} Was a file joined in twice?", repeats)
 
 
 def _some(survey: Survey) -> pl.DataFrame:
