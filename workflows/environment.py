@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from modeling.variables import SPIN_BRIEFLY
 from serve.models import MLFLOW_DEFAULTS, Models
 
 if TYPE_CHECKING:
@@ -25,8 +26,8 @@ _RAY_DEFAULTS = {
 
 
 def set_library_defaults() -> None:
-    """Call before importing Ray or MLflow, which read these once. The user's own values win."""
-    for name, value in (_RAY_DEFAULTS | MLFLOW_DEFAULTS).items():
+    """Call before importing Ray, MLflow or torch, which read these once. The user's own values win."""
+    for name, value in (_RAY_DEFAULTS | MLFLOW_DEFAULTS | SPIN_BRIEFLY).items():
         os.environ.setdefault(name, value)
     if ray_address() is None:
         # Without these, a local Ray and gloo would listen on the machine's LAN address.

@@ -13,7 +13,7 @@ import typer
 
 from benchmarks.measure import measure
 from benchmarks.speed.timing import SEARCHES
-from modeling.memory import FORGET_KERNELS, KEEP_FREED_MEMORY
+from modeling.variables import FORGET_KERNELS, KEEP_FREED_MEMORY, SPIN_BRIEFLY
 from workflows import environment
 
 
@@ -26,7 +26,9 @@ class Side:
     @classmethod
     def run(cls, name: str, module: str, *arguments: object, python: object = sys.executable) -> "Side":
         as_in_a_worker = FORGET_KERNELS if arguments[0] in ("train", "in-memory") else {}
-        settings = (f"{name}={value}" for name, value in as_in_a_worker.items())
+        settings = [f"{name}={value}" for name, value in as_in_a_worker.items()]
+        if module.startswith("peers") or arguments[0] == "train-stock":  # they keep OpenMP's own default
+            settings = [f"--unset={name}" for name in SPIN_BRIEFLY]
         cost = measure("env", *settings, python, "-m", f"benchmarks.speed.{module}", *arguments)
         return cls(name, json.loads(cost.output.splitlines()[-1]), cost.total_mb)
 

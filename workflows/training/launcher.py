@@ -13,7 +13,7 @@ from ray.train.v2.torch.torch_trainer import TorchTrainer
 from ray.util.queue import Queue
 
 from modeling.events import Event
-from modeling.memory import FORGET_KERNELS, KEEP_FREED_MEMORY
+from modeling.variables import FORGET_KERNELS, KEEP_FREED_MEMORY, SPIN_BRIEFLY
 from workflows.cluster.checks import last_line
 from workflows.cluster.hardware import Hardware
 from workflows.cluster.nodes import on_this_node, responsive_nodes
@@ -82,7 +82,7 @@ def _attempt(job: Job, hardware: Hardware, events: Queue) -> Exception | None:
             name=f"launch-{uuid.uuid4().hex[:8]}",  # Ray Train does nothing under a finished run's name
             storage_path=job.run_folder.path,
             storage_filesystem=job.run_folder.filesystem,
-            worker_runtime_env={"env_vars": KEEP_FREED_MEMORY | FORGET_KERNELS},
+            worker_runtime_env={"env_vars": KEEP_FREED_MEMORY | FORGET_KERNELS | SPIN_BRIEFLY},
             checkpoint_config=CheckpointConfig(num_to_keep=2),
             failure_config=FailureConfig(controller_failure_limit=0, max_preemption_failures=0),
         ),

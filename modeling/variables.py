@@ -1,4 +1,4 @@
-"""How a process that trains on the CPU should allocate. These are read as the process starts."""
+"""Variables for a process that computes on the CPU. Its libraries read them as it starts."""
 
 KEEP_FREED_MEMORY = {
     # By default glibc returns each large tensor to the kernel, and the next step faults its pages back in.
@@ -9,3 +9,5 @@ KEEP_FREED_MEMORY = {
 }
 # Packed batches never repeat a shape, and a thousand stale kernels of oneDNN's would fragment the heap.
 FORGET_KERNELS = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "32", "LRU_CACHE_CAPACITY": "32"}
+# OpenMP's threads would spin for milliseconds, and on a busy machine each would starve the one that it waits for.
+SPIN_BRIEFLY = {"GOMP_SPINCOUNT": "10000"}
