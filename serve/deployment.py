@@ -106,6 +106,7 @@ class Gateway:
     """It holds the recommender itself, since a call to another replica would cost more than the answer does."""
 
     def __init__(self, nrms: _Plan | None, kobe: DeploymentHandle | None) -> None:
+        _let_a_direct_port_be_reused()
         self._backends: dict[Kind, Backend] = {}
         if nrms:
             self._backends["nrms"] = _LocalModel(nrms)
@@ -114,6 +115,17 @@ class Gateway:
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return create_app(self._backends)
+
+
+def _let_a_direct_port_be_reused() -> None:
+    """Ray binds a replica's own port without SO_REUSEADDR, so after a restart it would find it taken, and give up."""
+    from ray.serve._private import http_util, replica
+
+    def start(*arguments: Any, **options: Any) -> Any:
+        options["enable_so_reuseport"] = True
+        return http_util.start_asgi_http_server(*arguments, **options)
+
+    replica.start_asgi_http_server = start
 
 
 def application(
