@@ -108,7 +108,6 @@ class RayCluster:
             program=[*(hide if role == "worker" else []), sys.executable, "-c", _NODE],
             HOME=self._folder,
             PATH=f"{BIN}:{os.environ['PATH']}",
-            RAY_ADDRESS=self.address,  # or a job would look among the machine's processes, and might find another Ray
             RAY_health_check_period_ms=1000,
             **self.variables,
         )
