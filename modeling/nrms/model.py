@@ -113,6 +113,8 @@ class UserEncoder(nn.Module):
     def __init__(self, config: NrmsConfig) -> None:
         super().__init__()
         self.attention = SelfAttention(config.heads * config.head_size, config)
+        # Values start as the titles' own vectors, so a new model already prefers what resembles the history.
+        nn.init.eye_(self.attention.project.weight.chunk(3)[2])
         self.pooling = AdditivePooling(config)
 
     def forward(self, news_ND: Tensor, histories: Lists) -> Tensor:

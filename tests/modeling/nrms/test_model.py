@@ -7,9 +7,11 @@ import pytest
 import torch
 
 from modeling.nrms.batches import draw_negatives, pack_lists, pack_titles, training_batch
+from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.config import NrmsConfig
-from modeling.nrms.model import SelfAttention
+from modeling.nrms.model import Nrms, SelfAttention
 from modeling.nrms.ranker import Ranker
+from modeling.nrms.tokenizer import WordTokenizer
 from modeling.rows import Ragged
 from tests.modeling.toys import CPU, nrms_toy
 
@@ -70,6 +72,14 @@ def test_the_ranker_matches_the_equations():
     for at in range(len(rows)):
         expected = torch.stack(literal_scores(task, rows.lists["history"][at], range(20)))
         assert scores[at] == pytest.approx(expected.tolist(), abs=1e-5)
+
+
+def test_an_untrained_model_prefers_the_title_that_shares_words_with_the_history():
+    titles = ["rain storm floods", "storm floods coast", *(f"a{n} b{n} c{n}" for n in range(50))]
+    tokenizer = WordTokenizer.train(titles, 1000)
+    torch.manual_seed(0)
+    ranker = Ranker(Nrms(NrmsConfig(), len(tokenizer)).eval(), tokenizer, Catalogue.unclicked(titles, titles))
+    assert ranker.rank(Ragged.of([[0]]), Ragged.of([range(1, len(titles))])).values[0] == 1
 
 
 def test_scores_do_not_depend_on_padding_or_batch_companions():
