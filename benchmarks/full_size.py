@@ -88,7 +88,7 @@ def _compare_retrieval(titles_file: Path, url: str) -> None:
     from workflows.stores import open_knowledge
 
     with titles_file.open(encoding="utf-8") as file:
-        titles = [line.strip() for line in islice(file, 106_000)]
+        titles = [line.strip() for line in islice(file, 406_000)]
     warm_up, few, many = titles[:3000], titles[3000:6000], titles[6000:]
     store = open_knowledge(url)
     for title in warm_up:  # the server's compiler and page cache
@@ -99,16 +99,16 @@ def _compare_retrieval(titles_file: Path, url: str) -> None:
     slow = len(few) / (time.monotonic() - start)
 
     start, retriever = time.monotonic(), Retriever(store)
-    for at in range(0, len(many), 20_000):
-        retriever.retrieve(many[at : at + 20_000])
-    fast = len(many) / (time.monotonic() - start)
+    for done in range(20_000, len(many) + 1, 20_000):
+        retriever.retrieve(many[done - 20_000 : done])
+        if done % 100_000 == 0:  # filling the cache weighs less as a job goes on
+            fast = done / (time.monotonic() - start)
+            print(f"Retrieval: {fast:,.0f} titles/s over the first {done:,} ({fast / slow:.1f}x)", flush=True)
 
     if retriever.retrieve(few) != one_by_one:
         raise SystemExit("The two ways found different facts.")
     facts = sum(map(len, one_by_one)) / len(few)
-    print(
-        f"Retrieval: {fast:,.0f} titles/s, against {slow:,.0f} one by one ({fast / slow:.1f}x); {facts:.1f} facts each"
-    )
+    print(f"One request for each title: {slow:,.0f} titles/s; {facts:.1f} facts each")
 
 
 if __name__ == "__main__":

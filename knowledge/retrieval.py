@@ -5,6 +5,7 @@ import re
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import NamedTuple
 
 from knowledge.entries import Entry, fold
@@ -110,10 +111,11 @@ def _mentions(title: str, words: list[tuple[int, int]]) -> dict[str, int]:
     return {run: start for run, start in runs.items() if not run.isdigit() and run not in _IDLE_WORDS}
 
 
-def _clues(word: str) -> list[str]:
+@lru_cache(maxsize=2**16)
+def _clues(word: str) -> tuple[str, ...]:
     """What to look for in an abstract: 手机 for 手机壳, and iphone for iphone15."""
     if word in _IDLE_WORDS:
-        return []
+        return ()
     if is_han(word):
-        return [word[at : at + 2] for at in range(len(word) - 1)]
-    return _LETTERS.findall(word)
+        return tuple(word[at : at + 2] for at in range(len(word) - 1))
+    return tuple(_LETTERS.findall(word))
