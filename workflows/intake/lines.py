@@ -11,7 +11,7 @@ import polars as pl
 
 from workflows.intake import limits
 from workflows.intake.sieve import Place, Sieve
-from workflows.intake.text import UNREADABLE, decode, whole_lines
+from workflows.intake.text import UNREADABLE, count_line_ends, decode, whole_lines
 from workflows.storage import Location
 
 
@@ -52,11 +52,11 @@ def _record(delimiter: str) -> str:
 
 def split_lines(content: bytes, first: int, delimiter: str | None = None) -> pl.DataFrame:
     """Columns `row` (the 0-based line number) and `line`. With a delimiter, a quoted line break ends no line."""
-    decoded = decode(content).removeprefix("\ufeff" if first == 0 else "").removesuffix("\x1a")
-    text = pl.Series("line", [decoded.removesuffix("\n") + "\n"])
+    content = content.removeprefix(codecs.BOM_UTF8 if first == 0 else b"").removesuffix(b"\x1a")
+    text = decode(content if content.endswith(b"\n") else content + b"\n").alias("line")
     text = text.str.replace_all("\r+\n", "\n") if b"\r" in content else text
     if delimiter is None or b'"' not in content:
-        lines = text.str.head(-1).str.split("\n").explode()
+        lines = text.str.split("\n").explode()[:-1]
         return lines.to_frame().with_columns(row=pl.int_range(pl.len()) + first)
     records = pl.DataFrame({"line": re.findall(_record(delimiter), text[0])})
     spans = pl.col("line").str.count_matches("\n", literal=True).cast(pl.Int64)
@@ -87,7 +87,7 @@ def cut_records(place: Place, file: Location, chunk_lines: int, delimiter: str) 
     for content, records in _runs_of_records(whole_lines(file.blocks(), place.file), chunk_lines, delimiter):
         digest.update(content)
         parts.append(Lines(place, file, first, start, start + len(content)))
-        start, first, count = start + len(content), first + content.count(b"\n"), count + records
+        start, first, count = start + len(content), first + count_line_ends(content), count + records
     return Cut(digest.hexdigest(), count, parts)
 
 

@@ -16,7 +16,7 @@ from workflows.intake.paths import neighbours
 from workflows.intake.session import Intake
 from workflows.intake.sieve import Place, Sieve
 from workflows.intake.streams import ZIP, Advance, Stream, unheard
-from workflows.intake.text import Text, whole_lines
+from workflows.intake.text import Text, count_line_ends, whole_lines
 from workflows.intake.values import composed
 from workflows.storage import Location
 
@@ -87,7 +87,7 @@ class Dump:
                 lines = _possible_abstracts(lines)
             yield _abstracts(layout.pick(lines, {name: at for at, name in enumerate(layout.header)}, sieve, place))
             self.intake.rejects.add(sieve.bad)
-            first += block.count(b"\n")
+            first += count_line_ends(block)
 
     def _whole(
         self, stream: Stream, roles: Sequence[Role], fields: Positional, advance: Advance
