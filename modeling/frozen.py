@@ -1,5 +1,6 @@
 """A model that will only answer. Decoding multiplies a few rows by every weight, so the weights' layout matters."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
@@ -47,21 +48,47 @@ class Int8Linear(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self._scales = _row_scales(weight, 127).squeeze(1)
-        rounded = (weight / self._scales.unsqueeze(1)).round().to(torch.int8)
-        self._weight = torch.ops.onednn.qlinear_prepack(rounded, [_USUAL_ROWS, weight.shape[1]])
-        self._zeros = torch.zeros(len(weight), dtype=torch.int64)
         self._bias = torch.zeros(len(weight)) if bias is None else bias
-        # Without VNNI, products are summed in pairs of 16 bits, which 8-bit inputs would overflow.
-        self._levels = 127 if torch.cpu._is_vnni_supported() else 63
-        self._offset = torch.tensor(self._levels + 0.5)  # makes the input unsigned, and rounds it
+        # Without VNNI, oneDNN's int8 is slower than its float32, and FBGEMM's is twice as fast.
+        kind = OneDnnInt8 if torch.cpu._is_vnni_supported() else FbgemmInt8
+        self._product = kind(weight, _row_scales(weight, 127).squeeze(1))
 
     def forward(self, x: Tensor) -> Tensor:
-        scales = _row_scales(x, self._levels)
-        rounded = torch.addcdiv(self._offset, x, scales).to(torch.uint8)
-        operands = (rounded, 1.0, self._levels, self._weight, self._scales, self._zeros)
-        product = torch.ops.onednn.qlinear_pointwise.default(*operands, None, 1.0, 0, torch.float32, "none", [], "")
+        scales = _row_scales(x, self._product.levels)
+        product = self._product(x, scales)
         return torch.addcmul(self._bias, product, scales, out=product)
+
+
+class OneDnnInt8:
+    """x, scales ↦ round(x / scales) Wᵀ."""
+
+    levels = 127
+
+    def __init__(self, weight: Tensor, scales: Tensor) -> None:
+        rounded = (weight / scales.unsqueeze(1)).round().to(torch.int8)
+        packed = torch.ops.onednn.qlinear_prepack(rounded, [_USUAL_ROWS, weight.shape[1]])
+        self._weight = (packed, scales, torch.zeros(len(weight), dtype=torch.int64))
+        self._offset = torch.tensor(self.levels + 0.5)  # makes the input unsigned, and rounds it
+
+    def __call__(self, x: Tensor, scales: Tensor) -> Tensor:
+        operands = (torch.addcdiv(self._offset, x, scales).to(torch.uint8), 1.0, self.levels, *self._weight)
+        return torch.ops.onednn.qlinear_pointwise.default(*operands, None, 1.0, 0, torch.float32, "none", [], "")
+
+
+class FbgemmInt8:
+    """The same product, for processors without VNNI."""
+
+    levels = 63  # products are summed in pairs of 16 bits, which 8-bit inputs would overflow
+
+    def __init__(self, weight: Tensor, scales: Tensor) -> None:
+        with warnings.catch_warnings():  # quantized tensors are deprecated, and FBGEMM takes no others
+            warnings.simplefilter("ignore", UserWarning)
+            rounded = torch.quantize_per_channel(weight, scales, torch.zeros_like(scales).long(), 0, torch.qint8)
+        self._weight = torch.ops.quantized.linear_prepack(rounded, None)
+
+    def __call__(self, x: Tensor, scales: Tensor) -> Tensor:
+        product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+        return product(x / scales, 1.0, self.levels, self._weight)
 
 
 def _row_scales(x: Tensor, levels: int) -> Tensor:

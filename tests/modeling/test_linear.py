@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from modeling.frozen import Int8Linear, PackedLinear, freeze
+from modeling.frozen import FbgemmInt8, Int8Linear, OneDnnInt8, PackedLinear, freeze
 from modeling.linear import HAS_ONEDNN, OneDnnLinear
 from tests.modeling.toys import kobe_toy
 
@@ -30,7 +30,11 @@ def test_values_and_gradients(sizes, with_bias):
     )
 
 
-def test_int8_is_close_and_each_row_has_its_own_scale():
+@pytest.mark.parametrize("vnni", [True, False])
+def test_int8_is_close_and_each_row_has_its_own_scale(vnni, monkeypatch):
+    if vnni and not torch.cpu._is_vnni_supported():
+        monkeypatch.setattr(OneDnnInt8, "levels", FbgemmInt8.levels)
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: vnni)
     x, weight, bias = operands(64, 30)
     x[0] *= 1000
     x[1, 0] = 0
