@@ -1,3 +1,5 @@
+import tomllib
+
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.serve.schema import ServeDeploySchema
@@ -7,6 +9,11 @@ from tests.support import ROOT
 
 def read(name):
     return yaml.safe_load((ROOT / name).read_text())
+
+
+def test_a_plain_install_takes_no_untested_major_release():
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert [each for each in dependencies if "<" not in each] == ["tzdata"]
 
 
 def test_the_cluster_file_is_valid_private_and_locked():
