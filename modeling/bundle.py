@@ -6,14 +6,17 @@ from typing import Any, Literal
 
 from modeling.manifest import read_json, seal, verify
 
-FORMAT = 1
+FORMAT = 2
 
 Kind = Literal["nrms", "kobe"]
 
 WEIGHTS = "weights.safetensors"
 CONFIG = "config.json"
 TOKENIZER = "tokenizer.json"
-CATALOGUE = "catalogue.json"  # NRMS: ids, titles and click counts
+CATALOGUE = "catalogue.json"  # NRMS: the articles, and their clicks in training
+ACTIVITY = "activity.safetensors"  # NRMS: the last days' showings and clicks, if a signal needs them
+ENCODER = "encoder"  # NRMS: a pretrained encoder's folder, in place of the tokenizer
+VECTORS = "vectors.safetensors"  # NRMS: that encoder's vectors of the catalogue
 LABELS = "labels.json"  # KOBE: aspects and user categories, most frequent first
 KNOWLEDGE = "knowledge.json"  # KOBE: which knowledge it was trained with, and where that is
 KNOWLEDGE_STORE = "knowledge.sqlite"  # KOBE: the knowledge itself, unless a server holds it

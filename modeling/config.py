@@ -31,6 +31,7 @@ class TrainConfig:
     weight_decay: float = 0.0
     clip_norm: float = 5.0
     patience: int = 3  # epochs without a better score before stopping; 0 never stops
+    keep_start: bool = False  # the starting weights stay, unless an epoch scores better
     max_steps: int | None = None
     checkpoint_steps: int = 2000
     mixed_precision: bool = True  # on GPUs only

@@ -9,5 +9,9 @@ class DamagedError(BundleError):
     """Its files are not the ones that were written."""
 
 
+class PretrainedError(Exception):
+    """A pretrained model cannot be had, or is of the wrong kind."""
+
+
 class TrainingError(Exception):
     """Training cannot go on."""

@@ -8,7 +8,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from modeling.linear import HAS_ONEDNN, Linear, TiedLinear, linear, onednn_linear
+from modeling.linear import HAS_ONEDNN, TiedLinear, linear, onednn_linear
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -20,7 +20,7 @@ def freeze(model: Model, int8: bool = False) -> Model:
     """Lay out the large linear layers of a model on an x86 processor, in place. It cannot be trained afterwards."""
     for parent in list(model.modules()) if HAS_ONEDNN else []:
         for name, layer in parent.named_children():
-            if isinstance(layer, Linear | TiedLinear) and layer.weight.is_cpu:
+            if isinstance(layer, nn.Linear | TiedLinear) and layer.weight.is_cpu:
                 bias = None if layer.bias is None else layer.bias.detach()
                 if int8:
                     setattr(parent, name, Int8Linear(layer.weight.detach(), bias))

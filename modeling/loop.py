@@ -53,8 +53,12 @@ class Progress:
     epoch_loss_sum: float = 0.0
     last_loss: float = math.nan
     best_epoch: int = 0
+    start_merit: float | None = None  # set if the starting weights compete, as epoch 0
     finished: bool = False
     curve: list[dict[str, float]] = field(default_factory=list)  # one entry per finished epoch
+
+    def best_merit(self, merit: Callable[[dict[str, float]], float]) -> float | None:
+        return merit(self.curve[self.best_epoch - 1]) if self.best_epoch else self.start_merit
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class Trainer:
         self.task, self.feed, self.config, self.team = task, feed, config, team
         self.model = task.model.to(team.device)
         self.optimizer = torch.optim.AdamW(
-            self.model.parameters(), betas=(0.9, config.beta2), weight_decay=config.weight_decay, fused=True
+            _by_rate(self.model, config), betas=(0.9, config.beta2), weight_decay=config.weight_decay, fused=True
         )
         self.progress = Progress()
         self.best_weights: dict[str, Tensor] = {}
@@ -86,6 +90,9 @@ class Trainer:
         if self.team.size > 1:
             model = DistributedDataParallel(model, gradient_as_bucket_view=True)
         progress = self.progress
+        if self.config.keep_start and progress.step == 0:
+            progress.start_merit = self.task.merit(self._validate())
+            self._keep_weights()
         while not progress.finished:
             model.train()
             for share in prefetched(self.shares(progress.epochs, skip=progress.step_in_epoch)):
@@ -124,7 +131,7 @@ class Trainer:
         if norm_value > self.config.clip_norm:
             nn.utils.clip_grads_with_norm_(self.model.parameters(), self.config.clip_norm, norm)
         for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate(self.config, progress.step, self.total_steps)
+            group["lr"] = group["peak"] * share_of_rate(self.config, progress.step, self.total_steps)
         self.optimizer.step()
         self.optimizer.zero_grad()
         progress.step += 1
@@ -144,29 +151,44 @@ class Trainer:
             total += loss.detach()
         return total
 
-    def _close_epoch(self) -> None:
-        progress = self.progress
+    def _validate(self) -> dict[str, float]:
         self.model.eval()
         with torch.inference_mode():
-            metrics = self.task.validate(self.team)
+            return self.task.validate(self.team)
+
+    def _keep_weights(self) -> None:
+        self.progress.best_epoch = self.progress.epochs
+        self.best_weights = {name: w.to("cpu", copy=True) for name, w in self.model.state_dict().items()}
+
+    def _close_epoch(self) -> None:
+        progress, metrics = self.progress, self._validate()
         metrics["train_loss"] = progress.epoch_loss_sum / progress.step_in_epoch
         progress.curve.append(metrics)
         progress.epochs += 1
         progress.step_in_epoch, progress.epoch_loss_sum = 0, 0.0
-        merit = self.task.merit
-        if progress.best_epoch == 0 or merit(metrics) > merit(progress.curve[progress.best_epoch - 1]):
-            progress.best_epoch = progress.epochs
-            self.best_weights = {name: w.to("cpu", copy=True) for name, w in self.model.state_dict().items()}
+        best = progress.best_merit(self.task.merit)
+        if best is None or self.task.merit(metrics) > best:
+            self._keep_weights()
         stale_epochs = progress.epochs - progress.best_epoch
         progress.finished = progress.step >= self.total_steps or 0 < self.config.patience <= stale_epochs
 
 
-def learning_rate(config: TrainConfig, step: int, total_steps: int) -> float:
-    """The rate of the step that follows `step` finished ones."""
+def _by_rate(model: nn.Module, config: TrainConfig) -> list[dict[str, Any]]:
+    """A model may have `own_rates`: learning rates for the weights whose names start with their keys."""
+    own: dict[str, float] = getattr(model, "own_rates", {})
+    groups: dict[float, list[Tensor]] = {}
+    for name, weight in model.named_parameters():
+        peak = next((rate for start, rate in own.items() if name.startswith(start)), config.learning_rate)
+        groups.setdefault(peak, []).append(weight)
+    return [{"params": weights, "peak": peak} for peak, weights in groups.items()]
+
+
+def share_of_rate(config: TrainConfig, step: int, total_steps: int) -> float:
+    """How much of the peak rate is used by the step that follows `step` finished ones."""
     if step < config.warmup_steps:
-        return config.learning_rate * (step + 1) / config.warmup_steps
+        return (step + 1) / config.warmup_steps
     if config.schedule == "linear":
-        return config.learning_rate * (total_steps - step) / (total_steps - config.warmup_steps)
+        return (total_steps - step) / (total_steps - config.warmup_steps)
     if config.schedule == "inverse_sqrt":
-        return config.learning_rate * math.sqrt(max(config.warmup_steps, 1) / (step + 1))
-    return config.learning_rate
+        return math.sqrt(max(config.warmup_steps, 1) / (step + 1))
+    return 1.0

@@ -20,8 +20,12 @@ def read_json(path: Path) -> Any:
 
 def seal(folder: Path, kind: str, version: int, **fields: Any) -> None:
     """Write the manifest. It comes last, so a folder that has one is complete."""
-    files = {path.name: _checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST}
-    write_json(folder / MANIFEST, {"kind": kind, "format": version, **fields, "sha256": files})
+    write_json(folder / MANIFEST, {"kind": kind, "format": version, **fields, "sha256": checksums(folder)})
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and path != folder / MANIFEST)
+    return {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
 
 
 def verify(folder: Path, kind: str, newest_version: int) -> dict[str, Any]:

@@ -1,9 +1,13 @@
 """The Ray Serve application: a gateway that also recommends, and a deployment that describes."""
 
 import asyncio
+import logging
 import os
-from collections.abc import Mapping
+import threading
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import ray.serve
@@ -11,6 +15,7 @@ from fastapi import FastAPI
 from ray.exceptions import RayActorError
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
+from sqlalchemy import URL
 
 from knowledge.address import Address
 from modeling.bundle import Kind
@@ -18,6 +23,7 @@ from serve.errors import RequestError, UnknownModelError
 from serve.facts import KnowledgeUse
 from serve.http import Backend, BackendUnavailableError, create_app
 from serve.models import Models, Reference
+from serve.newsroom.database import Database, database_url
 from serve.schemas import ModelCard
 
 _MAX_BATCH = 32
@@ -44,18 +50,20 @@ class _Plan:
 
 
 class _LocalModel:
-    def __init__(self, plan: _Plan) -> None:
+    def __init__(self, plan: _Plan, install: Callable[[Any], Any] = lambda predictor: predictor) -> None:
         from serve.live import LiveModel  # a gateway without a recommender needs no torch
 
-        self._model = LiveModel(plan.models, plan.model, plan.start_with, plan.knowledge, plan.int8)
+        self._model = LiveModel(plan.models, plan.model, plan.start_with, plan.knowledge, plan.int8, install)
         self._model.follow()
 
     async def card(self) -> ModelCard:
-        return self._model.card
+        return await asyncio.to_thread(lambda: self._model.card)
 
     async def answer(self, request: Any) -> Any:
         self._model.predictor.check(request)
-        return await self._answer_batch(request)
+        if isinstance(answer := await self._answer_batch(request), Exception):  # its own, and not its batch's
+            raise answer
+        return answer
 
     @ray.serve.batch(max_batch_size=_MAX_BATCH, batch_wait_timeout_s=0)
     async def _answer_batch(self, requests: list[Any]) -> list[Any]:
@@ -63,6 +71,30 @@ class _LocalModel:
         wait = min(_WAIT_PER_COMPANION_S * (len(requests) - 1), _MAX_WAIT_S)
         self._answer_batch.set_batch_wait_timeout_s(wait)  # type: ignore[attr-defined]
         return await asyncio.to_thread(self._model.predictor.answer, requests)
+
+
+class _Newsroom(_LocalModel):
+    """The recommender, with the live catalogue and the log. Each version of the model gets a desk of its own."""
+
+    def __init__(self, plan: _Plan, url: URL) -> None:
+        from serve.newsroom.desk import REFRESH_S, Desk
+        from serve.newsroom.items import ItemStore
+        from serve.newsroom.log import Log
+
+        database = Database.open(url)
+        super().__init__(plan, partial(Desk, items=ItemStore(database), log=Log(database)))
+        threading.Thread(target=self._follow, args=(REFRESH_S,), daemon=True).start()
+
+    def desk(self) -> Any:
+        return self._model.predictor
+
+    def _follow(self, seconds: float) -> None:
+        while True:
+            time.sleep(seconds)
+            try:
+                self.desk().refresh()
+            except Exception:  # a thread that ended would leave retracted articles in service
+                logging.getLogger("ray.serve").exception("The catalogue could not be refreshed.")
 
 
 class DescriberReplica(_LocalModel):
@@ -105,16 +137,17 @@ async def _result(call: Any, timeout: float | None) -> Any:
 class Gateway:
     """It holds the recommender itself, since a call to another replica would cost more than the answer does."""
 
-    def __init__(self, nrms: _Plan | None, kobe: DeploymentHandle | None) -> None:
+    def __init__(self, nrms: _Plan | None, kobe: DeploymentHandle | None, database: URL) -> None:
         _let_a_direct_port_be_reused()
         self._backends: dict[Kind, Backend] = {}
-        if nrms:
-            self._backends["nrms"] = _LocalModel(nrms)
+        self._newsroom = _Newsroom(nrms, database) if nrms else None
+        if self._newsroom:
+            self._backends["nrms"] = self._newsroom
         if kobe:
             self._backends["kobe"] = _RemoteModel(kobe)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        return create_app(self._backends)
+        return create_app(self._backends, self._newsroom.desk if self._newsroom else None)
 
 
 def _let_a_direct_port_be_reused() -> None:
@@ -143,7 +176,8 @@ def application(
         plans[kind] = _Plan(models, model if follows else located.reference, located.reference, knowledge, int8)
     describer = ray.serve.deployment(DescriberReplica, name="kobe", **replica_options())
     gateway = ray.serve.deployment(ray.serve.ingress()(Gateway), name="gateway", **replica_options(gateway_variables))
-    return gateway.bind(plans.get("nrms"), describer.bind(plans["kobe"]) if "kobe" in plans else None)
+    kobe = describer.bind(plans["kobe"]) if "kobe" in plans else None
+    return gateway.bind(plans.get("nrms"), kobe, database_url(models.home))
 
 
 def build(arguments: dict[str, Any]) -> ray.serve.Application:

@@ -11,3 +11,15 @@ class UnknownModelError(Exception):
 
 class RegistryError(Exception):
     """MLflow did not answer, or refused."""
+
+
+class NotFoundError(Exception):
+    """A request names something that is not there."""
+
+
+class DatabaseError(Exception):
+    """The newsroom's database did not answer, or refused."""
+
+
+class DatabaseUrlError(Exception):
+    """It is not a database that this release can use."""

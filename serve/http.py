@@ -1,9 +1,10 @@
 """The HTTP routes. They know nothing of Ray: a backend is anything with two async methods."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from http import HTTPStatus
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -11,7 +12,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from modeling.bundle import Kind
-from serve.errors import RequestError
+from serve.errors import DatabaseError, NotFoundError, RequestError
+from serve.newsroom.routes import newsroom_routes
 from serve.schemas import (
     DescribeRequest,
     DescribeResponse,
@@ -21,11 +23,17 @@ from serve.schemas import (
     explain,
 )
 
+if TYPE_CHECKING:
+    from serve.newsroom.desk import Desk
+
 _PROBLEM_JSON = "application/problem+json"
 
 
 class BackendUnavailableError(Exception):
     """The model is starting or restarting."""
+
+
+_STATUSES = {RequestError: 422, NotFoundError: 404, BackendUnavailableError: 503, DatabaseError: 503}
 
 
 class Backend(Protocol):
@@ -51,14 +59,17 @@ class Health(BaseModel):
     status: str
 
 
-def create_app(backends: Mapping[Kind, Backend]) -> FastAPI:
+def create_app(backends: Mapping[Kind, Backend], desk: Callable[[], "Desk"] | None = None) -> FastAPI:
+    """`desk` gives the one behind the NRMS backend."""
     problem = {"content": {_PROBLEM_JSON: {"schema": Problem.model_json_schema()}}}
     app = FastAPI(title="copydesk", version="1", redoc_url=None, responses={"4XX": problem, 503: problem})
 
     def backend(kind: Kind) -> Backend:
         if kind not in backends:
-            raise HTTPException(404, f"This server has no {kind} model. Start it with --{kind} MODEL.")
+            _not_served(kind)
         return backends[kind]
+
+    app.include_router(newsroom_routes(desk or partial(_not_served, "nrms")))
 
     @app.post("/v1/recommend")
     async def recommend(request: RecommendRequest) -> RecommendResponse:
@@ -85,9 +96,13 @@ def create_app(backends: Mapping[Kind, Backend]) -> FastAPI:
         await models()
         return Health(status="ready")
 
-    for kind in (HTTPException, RequestValidationError, RequestError, BackendUnavailableError):
+    for kind in (HTTPException, RequestValidationError, *_STATUSES):
         app.add_exception_handler(kind, _problem)
     return app
+
+
+def _not_served(kind: Kind) -> NoReturn:
+    raise NotFoundError(f"This server has no {kind} model. Start it with --{kind} MODEL.")
 
 
 async def _problem(_: Request, error: Exception) -> Response:
@@ -102,6 +117,6 @@ async def _problem(_: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError):
         status, detail = 422, explain(error.errors())
     else:
-        status, detail = 422 if isinstance(error, RequestError) else 503, str(error)
+        status, detail = _STATUSES[type(error)], str(error)
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
     return Response(json.dumps(body), status, headers, _PROBLEM_JSON)

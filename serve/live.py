@@ -4,12 +4,13 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from serve.errors import RegistryError, UnknownModelError
 from serve.facts import KnowledgeUse
 from serve.models import Models, Reference
-from serve.predictors import Predictor, load_predictor
+from serve.predictors import load_predictor
 from serve.schemas import ModelCard
 
 POLL_S = 2
@@ -20,9 +21,19 @@ logger = logging.getLogger("ray.serve")
 
 class LiveModel:
     def __init__(
-        self, models: Models, model: str, start_with: str, knowledge: KnowledgeUse, int8: bool = False
+        self,
+        models: Models,
+        model: str,
+        start_with: str,
+        knowledge: KnowledgeUse,
+        int8: bool = False,
+        install: Callable[[Any], Any] = lambda predictor: predictor,
     ) -> None:
-        """`start_with` is a version of `model` that is known to work, in case the alias no longer points at one."""
+        """`start_with` is a version of `model` that is known to work, in case the alias no longer points at one.
+
+        `install` makes each loaded predictor into what is served.
+        """
+        self._install = install
         self._models, self._knowledge, self._int8 = models, knowledge, int8
         self._alias = Reference.parse(model) if model != start_with else None
         self._broken, self._retry_at = "", -math.inf
@@ -65,9 +76,9 @@ class LiveModel:
                 self._report(f"{reference} did not load, so the version before it stays: {error}")
         return None
 
-    def _load(self, reference: str) -> Predictor:
+    def _load(self, reference: str) -> Any:
         located = self._models.locate(reference)
-        predictor = load_predictor(located.folder, located.identity, self._knowledge, self._int8)
+        predictor = self._install(load_predictor(located.folder, located.identity, self._knowledge, self._int8))
         for warning in predictor.warm_up():
             logger.warning(warning)
         return predictor

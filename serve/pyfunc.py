@@ -23,7 +23,9 @@ class CopydeskModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
         for request in requests:
             self._predictor.check(request)
         answers = self._predictor.answer(requests) if requests else []
-        return pd.DataFrame([answer.model_dump(exclude={"model"}) for answer in answers], index=model_input.index)
+        return pd.DataFrame(
+            [answer.model_dump(exclude={"model", "impression_id"}) for answer in answers], index=model_input.index
+        )
 
 
 def _empty(cell: Any) -> bool:

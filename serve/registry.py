@@ -35,6 +35,7 @@ _PREDICTOR_NEEDS = (
     "safetensors",
     "tokenizers",
     "torch",
+    "transformers",
     "elasticsearch",
     "opensearch-py",
 )

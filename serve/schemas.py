@@ -1,36 +1,60 @@
 """The requests and answers that the command line, the MLflow pyfunc and HTTP share."""
 
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Strict, StringConstraints, model_validator
 
 from modeling.kobe.product import MAX_ATTRIBUTES
 
-Id = Annotated[str, StringConstraints(min_length=1, max_length=256)]
+_TEXT = r"^[^\x00]*$"  # PostgreSQL stores no NUL
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1900 <= moment.year < 9000:
+        raise ValueError("the year must be from 1900 to 8999")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Id = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=_TEXT)]
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+Moment = Annotated[datetime, Strict(False), AfterValidator(_in_utc)]  # one without a zone is in UTC
 
 
-class _Request(BaseModel):
+class RequestBody(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
-class Article(_Request):
-    """An article that the model has never seen, or a known one under a new headline."""
+class ArticleFields(RequestBody):
+    title: Annotated[Title, StringConstraints(pattern=_TEXT)]
+    category: Annotated[str, StringConstraints(strip_whitespace=True, max_length=256, pattern=_TEXT)] | None = None
+    abstract: Annotated[str, StringConstraints(strip_whitespace=True, max_length=10_000, pattern=_TEXT)] | None = None
+    published_at: Moment | None = None
+
+
+class Candidate(ArticleFields):
+    """An article that the catalogue lacks, or a known one under a new headline."""
 
     id: Id
-    title: Title
 
 
-class RecommendRequest(_Request):
+class RecommendRequest(RequestBody):
     history: list[Id] = Field([], max_length=10_000, description="What the reader clicked, oldest first.")
-    candidates: list[Id | Article] | None = Field(
+    user: Id | None = Field(None, description="Without a history, this reader's recorded clicks are used.")
+    candidates: list[Id | Candidate] | None = Field(
         None, max_length=10_000, description="What to rank. Default: the catalogue without what was read."
     )
     n: int | None = Field(None, ge=1, le=10_000, description="Default: all candidates, or 10 of the catalogue.")
+    categories: list[Id] | None = Field(None, max_length=1000, description="Only articles in these.")
+    exclude: list[Id] = Field([], max_length=10_000, description="Never these, even if they are pinned.")
+    pin: list[Id] = Field([], max_length=100, description="These first, in this order.")
+    max_per_category: int | None = Field(None, ge=1, le=10_000)
+    diversity: float = Field(0, ge=0, le=1, description="How much unlikeness to the results above counts.")
+    explain: bool = Field(False, description="Give each result's `because`.")
 
 
-class DescribeRequest(_Request):
+class DescribeRequest(RequestBody):
     title: Title | None = Field(None, description="A product needs a title, attributes or both.")
     attributes: dict[Id, Title] | None = Field(None, max_length=MAX_ATTRIBUTES, description="Such as colour: red.")
     aspect: Id | None = Field(None, description="Default: the most frequent in training.")
@@ -55,19 +79,26 @@ class ModelCard(ModelId):
     articles: int | None = None
     aspects: list[str] | None = None
     user_categories: list[str] | None = None
-    problem: str | None = Field(None, description="Why the server is not following its alias.")
+    problem: str | None = Field(None, description="Why the server is not following its alias or its database.")
 
 
-class ScoredItem(BaseModel):
+class Headline(BaseModel):
     id: str
     title: str
+
+
+class ScoredItem(Headline):
     score: float
+    category: str | None
+    pinned: bool = False
+    because: list[Headline] | None = Field(None, description="The earlier reads that raised its score most.")
 
 
 class RecommendResponse(BaseModel):
-    items: list[ScoredItem] = Field(description="Best first.")
+    items: list[ScoredItem] = Field(description="Best first, unless a control says otherwise.")
     fallback: Literal["popular"] | None = Field(description="Set when no click in the history is known.")
-    unknown_ids: list[str]
+    unknown_ids: list[str] = Field(description="Ids that are not known, and pins and candidates that are not live.")
+    impression_id: str | None = Field(None, description="Send it with a click. Null if the answer was not logged.")
     model: ModelId
 
 

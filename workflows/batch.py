@@ -4,23 +4,28 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from modeling.nrms.activity import Activity
+from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.ranker import Ranker
 from modeling.rows import Ragged
 from serve.describer import Describer
-from serve.recommender import Recommender
 from serve.schemas import DescribeRequest, DescribeResponse
-from workflows.readers.lists import article_rows
+from workflows.readers.lists import article_rows, ragged, seconds
 from workflows.readers.product_rows import product_texts
 
 _PRODUCTS_AT_ONCE = 256
 
 
-def ranker_for(recommender: Recommender, articles: pl.DataFrame) -> Ranker:
-    return recommender.ranker_with(articles["id"].to_list(), articles["title"].to_list())
+def activity_in(catalogue: Catalogue, impressions: pl.DataFrame, with_clicks: bool = False) -> Activity:
+    labels = ragged(impressions["labels"].rechunk().to_arrow()).values if with_clicks else None
+    return Activity.of_impressions(
+        article_rows(impressions["candidates"], catalogue), seconds(impressions["time"]), labels
+    )
 
 
 def rank_impressions(ranker: Ranker, impressions: pl.DataFrame) -> Ragged:
-    return ranker.rank(*(article_rows(impressions[name], ranker.catalogue) for name in ("history", "candidates")))
+    history, shown = (article_rows(impressions[name], ranker.catalogue) for name in ("history", "candidates"))
+    return ranker.rank(history, shown, seconds(impressions["time"]))
 
 
 def describe_products(describer: Describer, products: pl.DataFrame) -> Iterator[DescribeResponse]:

@@ -3,8 +3,8 @@
 from difflib import get_close_matches
 
 from knowledge.errors import KnowledgeError, StoreUnavailableError
-from modeling.errors import BundleError, TrainingError
-from serve.errors import RegistryError, RequestError, UnknownModelError
+from modeling.errors import BundleError, PretrainedError, TrainingError
+from serve.errors import DatabaseError, DatabaseUrlError, RegistryError, RequestError, UnknownModelError
 
 
 class InputError(Exception):
@@ -15,8 +15,16 @@ class RunError(Exception):
     """The input was fine, but the work could not be finished."""
 
 
-BAD_INPUT = (InputError, BundleError, KnowledgeError, RequestError, UnknownModelError)  # exit 2
-FAILED_RUN = (RunError, TrainingError, RegistryError, StoreUnavailableError)  # exit 1
+BAD_INPUT = (
+    InputError,
+    BundleError,
+    DatabaseUrlError,
+    KnowledgeError,
+    PretrainedError,
+    RequestError,
+    UnknownModelError,
+)  # exit 2
+FAILED_RUN = (RunError, TrainingError, DatabaseError, RegistryError, StoreUnavailableError)  # exit 1
 EXPECTED = BAD_INPUT + FAILED_RUN
 
 

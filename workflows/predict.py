@@ -7,17 +7,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
 
+from modeling.bundle import CATALOGUE
 from modeling.manifest import MANIFEST
+from modeling.nrms.activity import Activity
+from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.ranker import Ranker
+from modeling.nrms.stored import load_config
 from serve.describer import Describer
 from serve.predictors import Predictor
 from workflows import environment
-from workflows.batch import describe_products, rank_impressions, ranker_for
+from workflows.batch import activity_in, describe_products, rank_impressions
 from workflows.console import note, tracked, warn
 from workflows.errors import InputError
 from workflows.findings import enforce
@@ -25,6 +29,7 @@ from workflows.intake.chunks import Chunk
 from workflows.intake.session import Intake
 from workflows.loading import FoundModel
 from workflows.readers import ebnerd
+from workflows.readers.articles import articles_in
 from workflows.readers.data import Data, screened_data
 from workflows.storage import Location
 
@@ -45,7 +50,7 @@ def predict(model: FoundModel, path: str, output: Location, intake: Intake) -> i
     data = screened_data(model.kind, path, intake, answers=False, chunk_lines=SHARD_ROWS[model.kind])
     if not data.rows.lines:
         raise InputError(f"{data.rows.label} has no rows. Give a file that holds data.")
-    answer, chunks = _Answers(model, data.articles), data.rows.chunks
+    answer, chunks = _Answers(model, data.articles, _exposure(model, data, intake)), data.rows.chunks
     if len(chunks) <= _SHARDS_WITHOUT_RAY:
         return _join(map(answer, tracked(chunks, "Predicting", len(chunks))), output, model, data)
     shards = _Shards(environment.storage() / "predictions" / _key(model, data), answer)
@@ -53,6 +58,19 @@ def predict(model: FoundModel, path: str, output: Location, intake: Intake) -> i
     rows = _join((shards.file(chunk).read() for chunk in chunks), output, model, data)
     shards.folder.remove()
     return rows
+
+
+def _exposure(model: FoundModel, data: Data, intake: Intake) -> Activity:
+    """What the log showed, and when, if the model asks. Its labels are never read."""
+    folder = model.models.locate(model.reference).folder
+    if model.kind != "nrms" or not load_config(folder).counts_activity:
+        return Activity.none()
+    catalogue = Catalogue.load(folder / CATALOGUE).updated(articles_in(data.articles))
+    return Activity.total(intake.map(partial(_exposure_in, catalogue), data.rows.chunks, "Counting"))
+
+
+def _exposure_in(catalogue: Catalogue, chunk: Chunk) -> Activity:
+    return activity_in(catalogue, chunk.read())
 
 
 def _join(shards: Iterable[bytes], output: Location, model: FoundModel, data: Data) -> int:
@@ -98,11 +116,16 @@ class _Answers:
 
     model: FoundModel
     articles: pl.DataFrame
+    exposure: Activity
 
     @cached_property
     def _answerer(self) -> Describer | Ranker:
         predictor: Predictor = self.model.load()
-        return predictor if isinstance(predictor, Describer) else ranker_for(predictor, self.articles)
+        if isinstance(predictor, Describer):
+            return predictor
+        ranker = predictor.ranker_with(articles_in(self.articles))
+        ranker.activity = ranker.activity.followed_by(self.exposure)
+        return ranker
 
     def __call__(self, chunk: Chunk) -> bytes:
         return "".join(f"{line}\n" for line in self._lines(chunk.read())).encode()

@@ -8,6 +8,15 @@ from workflows.findings import Finding
 PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
     "nrms": {
         "paper": {"model": {"shared_word_dropout": True}, "train": {"epochs": 5, "patience": 2}},
+        "pretrained": {
+            "model": {
+                "encoder": "auto",
+                "tune_encoder": None,
+                "title_tokens": 48,
+                **dict.fromkeys(("category", "recency", "age", "exposure", "click_rate"), True),
+            },
+            "train": {"epochs": 4, "schedule": "linear", "weight_decay": 0.0, "patience": 0, "keep_start": True},
+        },
         "tiny": {
             "model": {"embedding_size": 48, "heads": 4, "head_size": 12, "query_size": 32, "dropout": 0.1},
             "train": {"epochs": 6, "learning_rate": 3e-3},
@@ -74,7 +83,10 @@ PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
     },
 }
 
-_FEWEST_ROWS = {"nrms": {"paper": 30_000, "tiny": 500}, "kobe": {"paper": 200_000, "small": 2000, "tiny": 500}}
+_FEWEST_ROWS = {
+    "nrms": {"paper": 30_000, "pretrained": 0, "tiny": 500},
+    "kobe": {"paper": 200_000, "small": 2000, "tiny": 500},
+}
 
 
 def enough_data(kind: Kind, preset: str, rows: int) -> Finding:
@@ -83,7 +95,9 @@ def enough_data(kind: Kind, preset: str, rows: int) -> Finding:
     return Finding.of("size", rows < fewest, worry, f"That is enough for the preset {preset}.")
 
 
-def pick_preset(kind: Kind, rows: int, has_gpus: bool) -> str:
+def pick_preset(kind: Kind, rows: int, has_gpus: bool, from_scratch: bool = False) -> str:
+    if kind == "nrms" and not from_scratch:
+        return "pretrained"
     if rows < 1000:
         return "tiny"
     return "paper" if kind == "nrms" or (has_gpus and rows >= 200_000) else "small"

@@ -1,12 +1,10 @@
 """`models promote`: a candidate becomes the champion only if it scores no worse on the same data."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import polars as pl
-
 from modeling import bundle as files
+from modeling.nrms.catalogue import Catalogue
 from serve.errors import UnknownModelError
 from serve.models import Reference
 from serve.predictors import Predictor
@@ -18,7 +16,6 @@ from workflows.evaluation import Report, evaluate, evaluate_tables
 from workflows.intake.session import Intake
 from workflows.loading import FoundModel
 from workflows.prepare.prepared import find_prepared
-from workflows.readers.articles import NO_ARTICLES
 from workflows.readers.data import screened_data
 
 METRICS = {"nrms": "auc", "kobe": "bleu"}
@@ -67,8 +64,7 @@ def _scorer(registry: Registry, candidate: Version, path: str | None, intake: In
     if prepared is None:
         raise InputError(f"The candidate's validation data is not in {storage}. Give --data, or set COPYDESK_STORAGE.")
     note("Scoring both models on the candidate's validation data.")
-    articles = NO_ARTICLES
+    articles = []
     if candidate.kind == "nrms":  # the champion has never seen the newer ones
-        catalogue = json.loads((prepared.folder.model_files / files.CATALOGUE).read())
-        articles = pl.DataFrame({"id": catalogue["ids"], "title": catalogue["titles"]})
-    return lambda predictor: evaluate_tables(predictor, prepared.valid_as_read(), "the validation data", articles)
+        articles = Catalogue.load(registry.fetch(candidate) / files.CATALOGUE).articles
+    return lambda predictor: evaluate_tables(predictor, prepared.valid_as_read, "the validation data", articles)

@@ -3,7 +3,7 @@
 import logging
 import socket
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import ray.serve
 
@@ -11,6 +11,7 @@ from modeling.bundle import Kind
 from serve.deployment import application
 from serve.describer import Describer
 from serve.facts import KnowledgeUse
+from serve.newsroom.database import VARIABLE, Database, database_url
 from workflows import environment
 from workflows.cluster.checks import check_nodes
 from workflows.cluster.session import ray_session
@@ -40,6 +41,8 @@ def serving(
             use = found.knowledge
             for warning in predictor.warm_up():
                 warn(warning)
+    if "nrms" in served:
+        _check_database()
     if environment.ray_address() is None:
         _require_free(host, port)
     with ray_session():
@@ -82,6 +85,15 @@ def start_serve(host: str, port: int, direct: bool) -> dict[str, str]:
         logging_config=QUIET,
     )
     return variables
+
+
+def _check_database() -> None:
+    with closing(Database.open(database_url(environment.home()))) as database:
+        if database.file and environment.ray_address():
+            warn(
+                f"The catalogue and the clicks go to {database}, which a replica on another node will not see. "
+                f"Set {VARIABLE} to a PostgreSQL database."
+            )
 
 
 def _require_free(host: str, port: int) -> None:

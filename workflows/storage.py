@@ -139,7 +139,10 @@ class Location:
 
     def upload(self, folder: Path) -> None:
         for path in folder.iterdir():
-            (self / path.name).write(path.read_bytes())
+            if path.is_dir():
+                (self / path.name).upload(path)
+            else:
+                (self / path.name).write(path.read_bytes())
 
     def remove(self) -> None:
         if self.is_folder():

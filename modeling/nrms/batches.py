@@ -1,5 +1,8 @@
 """From rows of article numbers to the tensors that NRMS takes."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -33,14 +36,15 @@ def draw_negatives(clicks: Rows, count: int, seed: int, epoch: int) -> np.ndarra
     return shuffled[pool.offsets[:-1, None] + np.arange(count) % pool.lengths[:, None]]
 
 
-def training_batch(clicks: Rows, negatives: np.ndarray, titles: Ragged, device: torch.device) -> Batch:
-    """The clicked article comes first. The paper shuffles it in, which a softmax cannot tell from this."""
+def training_batch(
+    clicks: Rows, candidates: np.ndarray, texts: Callable[[np.ndarray], Any], device: torch.device
+) -> Batch:
+    """`texts` gives the news encoder's input for some articles."""
     _, readers, reader_of_click = np.unique(clicks.numbers["row"], return_index=True, return_inverse=True)
     histories = clicks.lists["history"].take(readers)
-    candidates = np.column_stack([clicks.numbers["clicked"], negatives])
     articles, places = np.unique(np.concatenate([candidates.ravel(), histories.values]), return_inverse=True)
     return Batch(
-        pack_titles(titles.take(articles), device),
+        texts(articles),
         pack_lists(histories.with_values(places[candidates.size :]), device),
         reader_of_click=on_device(reader_of_click, device),
         candidates=on_device(places[: candidates.size].reshape(candidates.shape), device),

@@ -17,8 +17,28 @@ class NrmsConfig:
     title_tokens: int = 30
     history_clicks: int = 50
     vocabulary_size: int = 100_000  # at most
+    encoder: str | None = None  # a Hugging Face model's name or folder, or "auto" to go by the titles' language
+    tune_encoder: bool | None = False  # None: where there are GPUs and enough clicks
+    encoder_rate: float = 2e-5  # the learning rate of a tuned encoder
+    signal_rate: float = 1e-2  # that of the few weights that have far to go
+    abstract: bool = False
+    abstract_tokens: int = 64
+    category: bool = False
+    recency: bool = False
+    age: bool = False
+    exposure: bool = False
+    click_rate: bool = False
 
     def __post_init__(self) -> None:
         require_at_least(self, 1, "embedding_size", "heads", "head_size", "query_size", "negatives")
-        require_at_least(self, 1, "title_tokens", "history_clicks", "vocabulary_size")
+        require_at_least(self, 1, "title_tokens", "history_clicks", "vocabulary_size", "abstract_tokens")
+        require_at_least(self, 0, "encoder_rate", "signal_rate")
         require_share(self, "dropout")
+
+    @property
+    def text_tokens(self) -> int:
+        return self.title_tokens + self.abstract * self.abstract_tokens
+
+    @property
+    def counts_activity(self) -> bool:
+        return self.exposure or self.click_rate

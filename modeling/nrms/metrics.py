@@ -40,6 +40,10 @@ def impression_metrics(scores: Ragged, labels: np.ndarray, tiebreaks: np.ndarray
     return np.column_stack(columns)[pairs > 0]
 
 
+def metrics_of_ranks(ranks: Ragged, labels: np.ndarray) -> np.ndarray:
+    return impression_metrics(ranks.with_values(-ranks.values), labels, ranks.values)
+
+
 @dataclass
 class Tally:
     """Running sums of the metrics, so that impressions can stream and workers can pool their shares."""
@@ -47,22 +51,15 @@ class Tally:
     scored: int = 0
     left_out: int = 0  # impressions with one class only
     sums: np.ndarray = field(default_factory=lambda: np.zeros(len(METRICS)))
-    auc_squares: float = 0.0
 
     def add(self, ranks: Ragged, labels: np.ndarray) -> None:
-        values = impression_metrics(ranks.with_values(-ranks.values), labels, ranks.values)
-        self.merge(Tally(len(values), len(ranks) - len(values), values.sum(0), (values[:, 0] ** 2).sum()))
+        values = metrics_of_ranks(ranks, labels)
+        self.merge(Tally(len(values), len(ranks) - len(values), values.sum(0)))
 
     def merge(self, other: "Tally") -> None:
         self.scored += other.scored
         self.left_out += other.left_out
         self.sums += other.sums
-        self.auc_squares += other.auc_squares
 
     def means(self) -> dict[str, float]:
         return dict(zip(METRICS, (self.sums / self.scored).tolist(), strict=True))
-
-    def auc_margin(self) -> float:
-        """Half the width of the mean AUC's 95% interval."""
-        variance = max(self.auc_squares / self.scored - self.means()["auc"] ** 2, 0.0)
-        return 1.96 * (variance / self.scored) ** 0.5

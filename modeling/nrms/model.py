@@ -5,7 +5,8 @@ Shapes: W table rows, G lists, T all their items end to end, L the longest list,
 C candidates, E embedding size, D = H heads × head size d. A mask's True is real.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from modeling.dropout import Dropout
 from modeling.linear import Linear, linear
 from modeling.nrms.config import NrmsConfig
+from modeling.nrms.signals import SignalWeights
 
 _COMPILED_HEADS = 16
 
@@ -72,13 +74,13 @@ class SelfAttention(nn.Module):
 class AdditivePooling(nn.Module):
     """a_i = qᵀ tanh(V h_i + v), and r = Σ softmax(a)_i h_i. An empty list gives the zero vector."""
 
-    def __init__(self, config: NrmsConfig) -> None:
+    def __init__(self, size: int, config: NrmsConfig) -> None:
         super().__init__()
-        self.project = Linear(config.heads * config.head_size, config.query_size)
+        self.project = Linear(size, config.query_size)
         self.query = nn.Linear(config.query_size, 1, bias=False)
 
-    def forward(self, states_TD: Tensor, lists: Lists) -> Tensor:
-        a_GL = lists.pad(self.query(self.project(states_TD).tanh_()).squeeze(1))
+    def forward(self, states_TD: Tensor, lists: Lists, bias_T: Tensor | int = 0) -> Tensor:
+        a_GL = lists.pad(self.query(self.project(states_TD).tanh_()).squeeze(1) + bias_T)
         weights_T = lists.pack(a_GL.masked_fill(~lists.mask_GL, -torch.inf).softmax(1)).float()
         items_T = torch.arange(len(states_TD), device=states_TD.device)
         return F.embedding_bag(items_T, states_TD.float(), lists.offsets[:-1], mode="sum", per_sample_weights=weights_T)
@@ -96,7 +98,7 @@ class NewsEncoder(nn.Module):
         self.embedding = nn.Embedding(vocabulary_size, config.embedding_size)
         nn.init.normal_(self.embedding.weight, std=0.1)
         self.attention = SelfAttention(config.embedding_size, config)
-        self.pooling = AdditivePooling(config)
+        self.pooling = AdditivePooling(config.heads * config.head_size, config)
         self.dropout = Dropout(config.dropout)
         self.shared_word_dropout = config.shared_word_dropout
 
@@ -109,41 +111,62 @@ class NewsEncoder(nn.Module):
         return self.pooling(self.dropout(self.attention(self.dropout(words_WE), lists)), lists)
 
 
+class Recency(nn.Module):
+    """Not in the paper: a click's weight falls as a learnt power of how many clicks ago it was."""
+
+    def __init__(self, config: NrmsConfig) -> None:
+        super().__init__()
+        self.power = nn.Parameter(torch.zeros(1)) if config.recency else None
+
+    def forward(self, histories: Lists) -> Tensor | int:
+        if self.power is None:
+            return 0
+        ago_GL = histories.mask_GL.flip(1).cumsum(1).flip(1)
+        return -self.power * histories.pack(ago_GL).log()
+
+
 class UserEncoder(nn.Module):
     def __init__(self, config: NrmsConfig) -> None:
         super().__init__()
         self.attention = SelfAttention(config.heads * config.head_size, config)
         # Values start as the titles' own vectors, so a new model already prefers what resembles the history.
         nn.init.eye_(self.attention.project.weight.chunk(3)[2])
-        self.pooling = AdditivePooling(config)
+        self.pooling = AdditivePooling(config.heads * config.head_size, config)
+        self.recency = Recency(config)
 
     def forward(self, news_ND: Tensor, histories: Lists) -> Tensor:
-        return self.pooling(self.attention(news_ND, histories), histories)
+        return self.pooling(self.attention(news_ND, histories), histories, self.recency(histories))
 
 
 @dataclass(frozen=True)
 class Batch:
     """Each title and each reader stands once, however many clicks share them."""
 
-    titles: Titles
+    titles: Any  # what the news encoder takes
     histories: Lists
     reader_of_click: Tensor
     candidates: Tensor  # clicks × C
+    signals: dict[str, Tensor] = field(default_factory=dict)  # clicks × C × each one's width
 
 
 class Nrms(nn.Module):
-    def __init__(self, config: NrmsConfig, vocabulary_size: int) -> None:
+    def __init__(self, config: NrmsConfig, news: nn.Module, user: nn.Module) -> None:
         super().__init__()
-        self.config = config
-        self.news = NewsEncoder(config, vocabulary_size)
-        self.user = UserEncoder(config)
+        self.config, self.news, self.user = config, news, user
+        self.signals = SignalWeights(config)
+        few = ("signals.", "user.recency.", "user.appeal", "user.sharpness")
+        self.own_rates = {"news.backbone.": config.encoder_rate} | dict.fromkeys(few, config.signal_rate)
+
+    @classmethod
+    def from_scratch(cls, config: NrmsConfig, vocabulary_size: int) -> "Nrms":
+        return cls(config, NewsEncoder(config, vocabulary_size), UserEncoder(config))
 
     @property
     def device(self) -> torch.device:
-        return self.news.embedding.weight.device
+        return next(self.user.parameters()).device
 
     def forward(self, batch: Batch) -> Tensor:
-        """The score uᵀr of each click's candidates."""
+        """The score uᵀr of each click's candidates, and what the signals add."""
         news_ND = self.news(batch.titles)
         users = self.user(news_ND, batch.histories).index_select(0, batch.reader_of_click)
-        return (F.embedding(batch.candidates, news_ND) * users.unsqueeze(1)).sum(-1)
+        return (F.embedding(batch.candidates, news_ND) * users.unsqueeze(1)).sum(-1) + self.signals.weigh(batch.signals)

@@ -1,98 +1,135 @@
 """Ranks articles with a trained NRMS. Validation, evaluation and serving all come through here."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 
-from modeling.frozen import fixed_product
-from modeling.nrms.batches import pack_lists, pack_titles
-from modeling.nrms.catalogue import UNKNOWN, Catalogue, usable_history
+from modeling.nrms.activity import Activity
+from modeling.nrms.batches import pack_lists
+from modeling.nrms.catalogue import UNKNOWN, Article, Catalogue, tiebreaks, usable_history, with_rows
 from modeling.nrms.metrics import ranks_of
 from modeling.nrms.model import Nrms
-from modeling.nrms.tokenizer import WordTokenizer
+from modeling.nrms.signals import category_codes, category_share, timed_signals
+from modeling.nrms.texts import TextEncoder, TextVectors, texts_of
 from modeling.rows import Ragged
 
-_TITLES_AT_ONCE = 1024
 _READERS_AT_ONCE = 256
 _PAIRS_AT_ONCE = 8192
 
 
+@dataclass(frozen=True)
+class Edition:
+    """Articles, and what is known of them."""
+
+    catalogue: Catalogue
+    activity: Activity = field(default_factory=Activity.none)
+    vectors: np.ndarray | None = None  # from a frozen encoder
+
+
+@dataclass(frozen=True)
+class Readers:
+    vectors: np.ndarray
+    categories: Ragged  # of what each has read
+
+    @property
+    def cold(self) -> np.ndarray:
+        """Who has no click on a known article."""
+        return self.categories.lengths == 0
+
+    def take(self, readers: np.ndarray) -> "Readers":
+        return Readers(self.vectors[readers], self.categories.take(readers))
+
+
 class Ranker:
-    """Encodes an article when it is first needed, and never again."""
+    """A score has two parts: how well an article suits the reader, and how it is doing at the time."""
 
-    def __init__(self, model: Nrms, tokenizer: WordTokenizer, catalogue: Catalogue) -> None:
-        self.model, self.tokenizer, self.catalogue = model, tokenizer, catalogue
-        self.popularity = np.array(catalogue.clicks, np.float32)
-        # Articles with one headline share a vector, so that their scores tie exactly.
-        slots: dict[str, int] = {}
-        self._slots = np.array([slots.setdefault(title, len(slots)) for title in catalogue.titles], np.int64)
-        self._titles = list(slots)
-        self._vectors = np.zeros((len(slots), model.config.heads * model.config.head_size), np.float32)
-        self._encoded = np.zeros(len(slots), bool)
+    def __init__(self, model: Nrms, encoder: TextEncoder, edition: Edition) -> None:
+        self.model, self.catalogue, self.activity = model, edition.catalogue, edition.activity
+        self.texts = TextVectors(encoder)
+        self.codes: dict[str, int] = {}  # of the categories
+        self.slots, self.tiebreaks, self.categories = (np.zeros(0, np.int64) for _ in range(3))
+        self.published, self.popularity = np.zeros(0), np.zeros(0, np.float32)
+        self._describe(np.arange(len(self.catalogue)), self.catalogue.articles, edition.vectors)
 
-    @torch.inference_mode()
-    def encode_titles(self, titles: Sequence[str]) -> np.ndarray:
-        tokens = self.tokenizer.encode(titles, self.model.config.title_tokens)
-        vectors = np.empty((len(titles), self._vectors.shape[1]), np.float32)
-        by_length = np.argsort(tokens.lengths, kind="stable")
-        for start in range(0, len(titles), _TITLES_AT_ONCE):
-            rows = by_length[start : start + _TITLES_AT_ONCE]
-            vectors[rows] = self.model.news(pack_titles(tokens.take(rows), self.model.device)).cpu().numpy()
-        return vectors
+    def put(self, articles: Sequence[Article]) -> np.ndarray:
+        """Add or replace articles, and give their rows."""
+        self._describe(rows := self.catalogue.put(articles), articles, None)
+        return rows
 
-    def articles(self, rows: np.ndarray) -> np.ndarray:
-        self.encode(rows)
-        return self._vectors[self._slots[rows]]
+    def _describe(self, rows: np.ndarray, articles: Sequence[Article], vectors: np.ndarray | None) -> None:
+        self.slots = with_rows(self.slots, rows, self.texts.add(texts_of(articles, self.model.config), vectors))
+        self.tiebreaks = with_rows(self.tiebreaks, rows, tiebreaks(each.id for each in articles))
+        self.categories = with_rows(self.categories, rows, category_codes((a.category for a in articles), self.codes))
+        self.published = with_rows(self.published, rows, np.array([each.published for each in articles], float))
+        self.popularity = with_rows(self.popularity, rows, [self.catalogue.clicks[row] for row in rows.tolist()])
 
-    def encode(self, rows: np.ndarray | None = None) -> None:
-        """Make sure that these articles, or all, have their vectors."""
-        if self._encoded.all():
-            return
-        slots = self._slots if rows is None else self._slots[rows]
-        if len(missing := np.unique(slots[~self._encoded[slots]])):
-            self._vectors[missing] = self.encode_titles([self._titles[slot] for slot in missing])
-            self._encoded[missing] = True
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        return self.texts.take(self.slots[rows])
 
     @torch.inference_mode()
-    def readers(self, histories: Ragged) -> tuple[np.ndarray, np.ndarray]:
-        """Each reader's vector, and whether the reader is cold: without any click on a known article."""
+    def readers(self, histories: Ragged) -> Readers:
         histories = usable_history(histories, self.model.config.history_clicks)
-        self.encode(histories.values)
-        cold = histories.lengths == 0
-        vectors = np.zeros((len(histories), self._vectors.shape[1]), np.float32)
-        by_length = np.argsort(histories.lengths, kind="stable")[cold.sum() :]
+        self.texts.encode(self.slots[histories.values])
+        vectors = np.empty((len(histories), self.texts.encoder.size), np.float32)
+        by_length = np.argsort(histories.lengths, kind="stable")
         for start in range(0, len(by_length), _READERS_AT_ONCE):
             rows = by_length[start : start + _READERS_AT_ONCE]
             part = histories.take(rows)
             read, places = np.unique(part.values, return_inverse=True)
-            news_ND = torch.as_tensor(self.articles(read), device=self.model.device)
+            news_ND = torch.as_tensor(self.vectors(read), device=self.model.device)
             users_BD = self.model.user(news_ND, pack_lists(part.with_values(places), self.model.device))
             vectors[rows] = users_BD.cpu().numpy()
-        return vectors, cold
+        return Readers(vectors, histories.with_values(self.categories[histories.values]))
 
-    def score_catalogue(self, readers: np.ndarray) -> np.ndarray:
+    def suitability(
+        self, readers: Readers, owners: np.ndarray, vectors: np.ndarray, categories: np.ndarray
+    ) -> np.ndarray:
+        """Of each article, for the reader that `owners` names. The arguments broadcast."""
+        return affinity(readers.vectors[owners], vectors) + self._by_category(readers, owners, categories)
+
+    def suitability_of_all(self, readers: Readers) -> np.ndarray:
         """Readers × articles."""
-        return self._score_titles(torch.from_numpy(readers)).numpy().take(self._slots, 1)
+        scores = self.texts.products(readers.vectors).take(self.slots, 1)
+        if self.model.config.category:
+            for reader, row in enumerate(scores):
+                row += self._by_category(readers, np.array(reader), np.arange(len(self.codes)))[self.categories]
+        return scores
 
-    @cached_property
-    def _score_titles(self) -> Callable[[torch.Tensor], torch.Tensor]:
-        self.encode()
-        return fixed_product(torch.from_numpy(self._vectors))
+    def _by_category(self, readers: Readers, owners: np.ndarray, categories: np.ndarray) -> np.ndarray:
+        if not self.model.config.category:
+            return np.zeros(1, np.float32)
+        return self._weigh("category", category_share(readers.categories, owners, categories))
 
-    def rank(self, histories: Ragged, candidates: Ragged) -> Ragged:
-        """The 1-based rank of each candidate. Cold readers get what is popular; unknown articles come last."""
-        readers, cold = self.readers(histories)
+    def momentum(self, rows: np.ndarray, published: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """What age, exposure and click rate add."""
+        signals = timed_signals(self.model.config, self.activity, rows, published, times)
+        return sum((self._weigh(*signal) for signal in signals.items()), np.zeros(len(rows), np.float32))
+
+    def _weigh(self, name: str, values: np.ndarray) -> np.ndarray:
+        return affinity(values, self.model.signals[name].detach().cpu().numpy())
+
+    def scores(self, histories: Ragged, candidates: Ragged, times: np.ndarray) -> Ragged:
+        """Unknown articles get -inf. A cold reader gets what was clicked most, unless the model knows better."""
+        readers = self.readers(histories)
         known = np.flatnonzero(candidates.values != UNKNOWN)
         rows, owners = candidates.values[known], candidates.owners[known]
-        self.encode(rows)
-        scores = np.full(len(candidates.values), -np.inf, np.float32)
+        self.texts.encode(self.slots[rows])
+        found = self.momentum(rows, self.published[rows], times[owners])
+        found += self._by_category(readers, owners, self.categories[rows])
         for start in range(0, len(known), _PAIRS_AT_ONCE):
             part = slice(start, start + _PAIRS_AT_ONCE)
-            matches = affinity(readers[owners[part]], self.articles(rows[part]))
-            scores[known[part]] = np.where(cold[owners[part]], self.popularity[rows[part]], matches)
-        return ranks_of(candidates.with_values(scores), self.catalogue.tiebreaks[candidates.values])
+            found[part] += affinity(readers.vectors[owners[part]], self.vectors(rows[part]))
+        if not self.model.config.counts_activity:
+            found = np.where(readers.cold[owners], self.popularity[rows], found)
+        scores = np.full(len(candidates.values), -np.inf, np.float32)
+        scores[known] = found
+        return candidates.with_values(scores)
+
+    def rank(self, histories: Ragged, candidates: Ragged, times: np.ndarray) -> Ragged:
+        """The 1-based rank of each candidate."""
+        return ranks_of(self.scores(histories, candidates, times), self.tiebreaks[candidates.values])
 
 
 def affinity(readers: np.ndarray, articles: np.ndarray) -> np.ndarray:

@@ -1,55 +1,89 @@
 """What the training loop needs to train NRMS."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from modeling.feed import Blocks
 from modeling.nrms.batches import draw_negatives, training_batch
-from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.metrics import Tally
 from modeling.nrms.model import Batch, Nrms
-from modeling.nrms.ranker import Ranker
-from modeling.nrms.tokenizer import WordTokenizer
+from modeling.nrms.ranker import Edition, Ranker
+from modeling.nrms.signals import category_codes, category_share, timed_signals
+from modeling.nrms.texts import TextEncoder, texts_of
 from modeling.rows import Ragged, Rows
+from modeling.seeded import seeded_uniform
 from modeling.team import Team
+from modeling.transfer import on_device
+
+_CLICK_RATE_HIDDEN = 0.5  # of the impressions, so that the other weights also suit a log without labels
 
 
 @dataclass
 class NrmsTask:
-    """A training row is one click: `history`, `clicked` and its impression's `unclicked`.
+    """A training row is one click: `time`, `history`, `clicked` and its impression's `unclicked`.
 
-    A validation row is one impression: `history`, `candidates` and `labels`.
+    A validation row is one impression: `time`, `history`, `candidates` and `labels`.
     """
 
     model: Nrms
-    tokenizer: WordTokenizer
-    catalogue: Catalogue
+    encoder: TextEncoder
+    edition: Edition
     valid: Blocks
-    valid_catalogue: Catalogue
+    valid_edition: Edition
     seed: int
 
     @cached_property
-    def _titles(self) -> Ragged:
-        return self.tokenizer.encode(self.catalogue.titles, self.model.config.title_tokens)
+    def _tokens(self) -> Ragged:
+        return self.encoder.tokens(texts_of(self.edition.catalogue.articles, self.model.config))
+
+    @cached_property
+    def _categories(self) -> np.ndarray:
+        return category_codes(self.edition.catalogue.categories, {})
+
+    @cached_property
+    def _published(self) -> np.ndarray:
+        return np.array(self.edition.catalogue.published, float)
 
     def count(self, rows: Rows) -> int:
         return len(rows)
 
     def batch(self, rows: Rows, epoch: int) -> Batch:
+        # The clicked article comes first. The paper shuffles it in, which a softmax cannot tell from this.
         negatives = draw_negatives(rows, self.model.config.negatives, self.seed, epoch)
-        return training_batch(rows, negatives, self._titles, self.model.device)
+        candidates = np.column_stack([rows.numbers["clicked"], negatives])
+        signals = self.signals(rows, candidates)
+        if "click_rate" in signals:
+            signals["click_rate"][seeded_uniform(self.seed, epoch, rows.numbers["row"], -1) < _CLICK_RATE_HIDDEN] = 0
+        batch = training_batch(rows, candidates, self._texts, self.model.device)
+        return replace(batch, signals={name: on_device(values, self.model.device) for name, values in signals.items()})
+
+    def _texts(self, articles: np.ndarray) -> Any:
+        if self.edition.vectors is None:
+            return self.encoder.pack(self._tokens.take(articles))
+        return on_device(self.edition.vectors[articles].astype(np.float32), self.model.device)
+
+    def signals(self, rows: Rows, candidates: np.ndarray) -> dict[str, np.ndarray]:
+        config, history, times = self.model.config, rows.lists["history"], rows.numbers["time"][:, None]
+        signals = timed_signals(config, self.edition.activity, candidates, self._published[candidates], times)
+        if config.category:
+            read, readers = history.with_values(self._categories[history.values]), np.arange(len(rows))[:, None]
+            signals["category"] = category_share(read, readers, self._categories[candidates])
+        return signals
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         return -F.log_softmax(model(batch).float(), -1)[:, 0].sum()
 
     def validate(self, team: Team) -> dict[str, float]:
-        ranker = Ranker(self.model, self.tokenizer, self.valid_catalogue)
+        ranker = Ranker(self.model, self.encoder, self.valid_edition)
         mine, total = Tally(), Tally()
         for rows in team.share_of(self.valid):
-            mine.add(ranker.rank(rows.lists["history"], rows.lists["candidates"]), rows.lists["labels"].values)
+            ranks = ranker.rank(rows.lists["history"], rows.lists["candidates"], rows.numbers["time"])
+            mine.add(ranks, rows.lists["labels"].values)
         for tally in team.gather(mine):
             total.merge(tally)
         return total.means()

@@ -19,10 +19,12 @@ _EXPLAINED = {
     "train.batch_size": "Over all workers.",
     "train.learning_rate": "Lower it if the loss stops being finite.",
     "model.history_clicks": "The newest ones are read.",
+    "model.encoder": "A Hugging Face model's name or folder. auto goes by the titles' language.",
+    "model.abstract": "Read the abstract after the title. Encoding takes several times as long.",
     "model.dropout": "Raise it if validation gets worse while the loss falls.",
     "decode.search": "greedy, beam or nucleus.",
     "data.valid_share": "Held out when there is no --valid.",
-    "data.word_vectors": "A GloVe or word2vec text file helps most where clicks are few.",
+    "data.word_vectors": "A GloVe or word2vec text file, for the presets without an encoder.",
 }
 _LONGEST = 512
 

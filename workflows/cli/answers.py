@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from modeling.bundle import Kind
 from workflows.cli.options import AsJson, DataPath, Int8, Knowledge, Model
-from workflows.cli.output import print_json, print_scores, print_table, stdout_reserved
+from workflows.cli.output import print_json, print_report, print_table, stdout_reserved
 from workflows.cli.reading import pairs, reads_files
 from workflows.console import note, warn
 from workflows.errors import InputError
@@ -40,7 +40,7 @@ def evaluate(
     if as_json:
         print_json(asdict(report))
     else:
-        print_scores(report.metrics, report.baselines)
+        print_report(report)
 
 
 @reads_files

@@ -4,10 +4,13 @@ import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, redirect_stdout
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.table import Table
+
+if TYPE_CHECKING:
+    from workflows.evaluation.report import Report
 
 
 def stdout_reserved() -> AbstractContextManager:
@@ -29,3 +32,23 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 def print_scores(metrics: Mapping[str, float], baselines: Mapping[str, Mapping[str, float]]) -> None:
     scored = {"model": metrics, **{f"baseline: {name}": scores for name, scores in baselines.items()}}
     print_table(["", *metrics], ([name, *(scores[metric] for metric in metrics)] for name, scores in scored.items()))
+
+
+def print_report(report: "Report") -> None:
+    print_scores(report.metrics, report.baselines)
+    if report.intervals:
+        print()
+        rows = ([name, _span(report.intervals[name]["auc"]), *each.values()] for name, each in report.variety.items())
+        print_table(["", "auc, 95% interval", *report.variety["model"]], rows)
+        print()
+        rows = (
+            [name, each["impressions"], each["metrics"]["auc"], _span(each["intervals"]["auc"])]
+            for name, each in report.slices.items()
+        )
+        print_table(["slice", "impressions", "auc", "95% interval"], rows)
+    if live := report.details.get("with_live_clicks"):
+        print(f"\nWith earlier impressions' clicks counted, as a server counts them, AUC is {live['auc']:.4f}.")
+
+
+def _span(interval: Sequence[float]) -> str:
+    return "{:.3f} to {:.3f}".format(*interval)

@@ -25,7 +25,7 @@ from workflows.installation import PACKAGES, ROOT
 from workflows.storage import Location
 
 # Addresses only. Ray shows a job's variables and command on its dashboard, so credentials stay on the cluster.
-_FORWARDED = ("MLFLOW_TRACKING_URI", "COPYDESK_STORAGE", "AWS_ENDPOINT_URL", "AWS_REGION")
+_FORWARDED = ("MLFLOW_TRACKING_URI", "COPYDESK_STORAGE", "COPYDESK_DATABASE_URL", "AWS_ENDPOINT_URL", "AWS_REGION")
 _HAS_PASSWORD = re.compile(r"://[^/\s]*:[^/\s]*@")
 
 

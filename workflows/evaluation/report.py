@@ -13,3 +13,6 @@ class Report:
     details: dict[str, Any]  # what was counted, and how
     samples: list[dict[str, Any]]
     warnings: list[str] = field(default_factory=list)
+    intervals: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # 95%, of the model and each baseline
+    slices: dict[str, dict[str, Any]] = field(default_factory=dict)
+    variety: dict[str, dict[str, float]] = field(default_factory=dict)

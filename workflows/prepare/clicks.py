@@ -1,17 +1,18 @@
 """From click logs to NRMS's shards: one row for each training click, and one for each validation impression."""
 
-import shutil
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
 import polars as pl
-from safetensors.numpy import save_file
 
 from modeling import bundle as files
+from modeling.nrms.activity import Activity
 from modeling.nrms.catalogue import UNKNOWN, Catalogue, usable_history
-from modeling.nrms.tokenizer import WordTokenizer
+from modeling.nrms.config import NrmsConfig
+from modeling.nrms.signals import PERIODS_NEEDED
 from modeling.rows import Rows
 from workflows.checks import clicks as checks
 from workflows.checks.survey import empty_sets, survey
@@ -21,6 +22,7 @@ from workflows.console import note
 from workflows.errors import InputError
 from workflows.findings import messages, stop_at_failures
 from workflows.intake.sieve import Rejects
+from workflows.prepare.encoder import encoder_for
 from workflows.prepare.parent import Parent
 from workflows.prepare.prepared import (
     SPLITS,
@@ -32,63 +34,83 @@ from workflows.prepare.prepared import (
     prepare_once,
     writing,
 )
+from workflows.prepare.texts import text_inputs, write_text_files
+from workflows.readers import events
+from workflows.readers.articles import articles_in
 from workflows.readers.data import Data
 from workflows.readers.lists import impression_rows
-from workflows.readers.vectors import read_word_vectors
 from workflows.storage import Location
 
-WORD_VECTORS = "word_vectors.safetensors"
+VALID_ACTIVITY = "valid_activity.safetensors"
+
+_ENOUGH_TO_TUNE = 30_000  # impressions
+
+
+def settle_clicks(config: NrmsRun, train: Data, has_gpus: bool) -> NrmsRun:
+    """Fill in the settings that were left for the data and the hardware to decide."""
+    model = config.model
+    if model.encoder and config.data.word_vectors:
+        raise InputError("A pretrained encoder takes no data.word_vectors. Leave them out, or give --preset paper.")
+    if model.encoder == "auto":
+        model = replace(model, encoder=encoder_for(train.articles["title"].to_list()))
+    if model.tune_encoder is None or not model.encoder:
+        model = replace(model, tune_encoder=bool(model.encoder and has_gpus and train.rows.lines >= _ENOUGH_TO_TUNE))
+    if model.exposure and train.format == events.CLICKS_ONLY:
+        note(f"{train.rows.label} does not say what was shown, so model.exposure is off.")
+        model = replace(model, exposure=False)
+    return replace(config, model=model)
 
 
 def prepare_clicks(
     storage: Location, config: NrmsRun, train: Data, valid: Data | None, parent: Parent | None, rejects: Rejects
 ) -> Prepared:
-    vectors = config.data.word_vectors
     inputs = {
         "train": train.digest,
         "valid": valid.digest if valid else config.data.valid_share,
-        "vectors": vectors and [Location.parse(vectors).digest(), config.model.embedding_size],
         "parent": parent and parent.digest,
-        "settings": [config.model.history_clicks, config.model.title_tokens, config.model.vocabulary_size],
+        "texts": text_inputs(config, parent),
+        "settings": [config.model.history_clicks, config.model.counts_activity],
     }
-    return prepare_once(storage, inputs, lambda folder: _prepare(folder, config, train, valid, parent, rejects))
+    return prepare_once(storage, inputs, lambda to: _prepare(to, storage, config, train, valid, parent, rejects))
 
 
 def _prepare(
-    folder: PreparedFolder, config: NrmsRun, train: Data, valid: Data | None, parent: Parent | None, rejects: Rejects
+    folder: PreparedFolder,
+    storage: Location,
+    config: NrmsRun,
+    train: Data,
+    valid: Data | None,
+    parent: Parent | None,
+    rejects: Rejects,
 ) -> Summary:
     logs = [train, valid] if valid else [train]
     surveys = survey(logs, checks.inspector(logs), rejects, map_in_ray)
     rejects.settle()
     stop_at_failures(findings := empty_sets(logs, surveys) or checks.findings(logs, surveys, config.model))
-    catalogue = Catalogue.unclicked(train.articles["id"].to_list(), train.articles["title"].to_list())
-    later = catalogue.updated(valid.articles["id"].to_list(), valid.articles["title"].to_list()) if valid else catalogue
-    inherited = WordTokenizer.load(parent.file(files.TOKENIZER)) if parent else None
-    tokenizer = WordTokenizer.train(catalogue.titles, config.model.vocabulary_size, inherited)
-    with writing(folder.training_files) as scratch:
-        catalogue.save(scratch / files.CATALOGUE)
-        if parent:
-            shutil.copyfile(parent.file(files.WEIGHTS), scratch / files.WEIGHTS)
-        if config.data.word_vectors:
-            source = Location.parse(config.data.word_vectors)
-            vectors = read_word_vectors(source, tokenizer.vocabulary, config.model.embedding_size)
-            note(f"{source} has vectors for {len(vectors):,} of the {len(tokenizer):,} words.")
-            save_file(
-                {"tokens": np.array([*vectors]), "vectors": np.stack([*vectors.values()])},
-                scratch / WORD_VECTORS,
-            )
-
+    catalogue = Catalogue.of(articles_in(train.articles))
+    later = catalogue.updated(articles_in(valid.articles)) if valid else catalogue
     cutoff = None if valid else _cutoff(surveys[0].sample["time"], config.data.valid_share)
-    encode = _Encoder(folder, catalogue, later, cutoff, config.model.history_clicks)
-    written, clicks = Written(), np.zeros(len(later), np.int64)
-    pieces = Piece.all_of(train, valid)
-    for part, clicked in map_in_ray(encode, pieces, "Encoding", stateful=True):
-        written.add(part)
-        np.add.at(clicks, clicked, 1)
+    encode = _Encoder(folder, catalogue, later, cutoff, config.model)
+    written, clicks, held_out = Written(), np.zeros(len(later), np.int64), []
+
+    def training_activity() -> Iterator[Activity]:
+        for part in map_in_ray(encode, Piece.all_of(train, valid), "Encoding", stateful=True):
+            written.add(part.written)
+            np.add.at(clicks, part.clicked, 1)
+            held_out.append(part.valid_activity)
+            yield part.activity
+
+    activity, valid_activity = Activity.total(training_activity()), Activity.total(held_out)
     _require_enough(written, train, valid)
-    with writing(folder.model_files) as scratch:
-        tokenizer.save(scratch / files.TOKENIZER)
-        replace(later, clicks=clicks.tolist()).save(scratch / files.CATALOGUE)
+    with writing(folder.training_files) as training, writing(folder.model_files) as model:
+        catalogue.save(training / files.CATALOGUE)
+        replace(later, clicks=clicks.tolist()).save(model / files.CATALOGUE)
+        write_text_files(training, model, catalogue, later, config, parent, storage)
+        if config.model.counts_activity:
+            activity.save(training / files.ACTIVITY)
+            recent = activity.keep(activity.periods >= valid_activity.periods.min() - PERIODS_NEEDED)
+            recent.plus(valid_activity).save(model / files.ACTIVITY)
+            recent.followed_by(valid_activity.without_clicks()).save(training / VALID_ACTIVITY)  # as `predict` would
     fingerprints = {
         split: each.fingerprint(log.articles) for split, each, log in zip(SPLITS, surveys, logs, strict=False)
     }
@@ -118,21 +140,37 @@ def _require_enough(written: Written, train: Data, valid: Data | None) -> None:
 
 
 @dataclass(frozen=True)
+class _Encoded:
+    written: Written
+    clicked: np.ndarray
+    activity: Activity
+    valid_activity: Activity
+
+
+@dataclass(frozen=True)
 class _Encoder:
     folder: PreparedFolder
     catalogue: Catalogue
     valid_catalogue: Catalogue
     cutoff: datetime | None
-    history_clicks: int
+    config: NrmsConfig
 
-    def __call__(self, piece: Piece) -> tuple[Written, np.ndarray]:
+    def __call__(self, piece: Piece) -> _Encoded:
         impressions = piece.chunk.read()
         held_out = pl.col("time") >= self.cutoff if self.cutoff else pl.lit(piece.is_valid)
         valid = impressions.filter(held_out)
-        clicks = self._clicks(impression_rows(impressions.filter(~held_out), self.catalogue))
-        written = self.folder.write(piece, clicks, impression_rows(valid, self.valid_catalogue), valid)
+        splits = (
+            impression_rows(impressions.filter(~held_out), self.catalogue),
+            impression_rows(valid, self.valid_catalogue),
+        )
+        written = self.folder.write(piece, clicks := self._clicks(splits[0]), splits[1], valid)
         written.counts = Counter(scorable=int((valid["labels"].list.n_unique() == 2).sum()))
-        return written, clicks.numbers["clicked"]
+        return _Encoded(written, clicks.numbers["clicked"], *map(self._activity, splits))
+
+    def _activity(self, rows: Rows) -> Activity:
+        if not self.config.counts_activity:
+            return Activity.none()
+        return Activity.of_impressions(rows.lists["candidates"], rows.numbers["time"], rows.lists["labels"].values)
 
     def _clicks(self, impressions: Rows) -> Rows:
         history, shown, labels = (impressions.lists[name] for name in ("history", "candidates", "labels"))
@@ -144,9 +182,9 @@ class _Encoder:
         clicked = clicked.keep(unclicked.lengths[clicked.owners] > 0)
         owners = clicked.owners
         return Rows(
-            {"row": impressions.numbers["row"][owners], "clicked": clicked.values},
+            {name: column[owners] for name, column in impressions.numbers.items()} | {"clicked": clicked.values},
             {
-                "history": usable_history(history, self.history_clicks).take(owners),
+                "history": usable_history(history, self.config.history_clicks).take(owners),
                 "unclicked": unclicked.take(owners),
             },
         )

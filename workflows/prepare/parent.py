@@ -1,12 +1,13 @@
 """The registered model that `--init` starts from."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from modeling import bundle as files
 from modeling.bundle import Bundle, Kind
 from modeling.manifest import MANIFEST
+from modeling.nrms.config import NrmsConfig
 from workflows import environment
 from workflows.config import Override, RunConfig, flatten
 from workflows.errors import InputError
@@ -14,7 +15,7 @@ from workflows.storage import Location
 
 # These decide what the weights mean, so a fine-tuned model keeps its parent's.
 _ARCHITECTURE = (
-    *("embedding_size", "heads", "head_size", "query_size"),
+    *("embedding_size", "heads", "head_size", "query_size", "encoder"),
     *("mode", "width", "feed_forward", "title_layers", "knowledge_layers", "decoder_layers"),
 )
 
@@ -43,6 +44,9 @@ class Parent:
     @property
     def settings(self) -> list[Override]:
         stored: dict[str, Any] = self.bundle.json(files.CONFIG)
+        if self.bundle.kind == "nrms":
+            stored["model"] = asdict(NrmsConfig(**stored["model"]))  # an older bundle lacks the newer settings
+            stored["model"]["tune_encoder"] = None  # that depends on today's hardware
         sections = (section for section in ("model", "decode") if section in stored)
         return [
             Override(f"{section}.{name}", value, "--init")

@@ -21,7 +21,7 @@ from workflows.readers.data import Data
 from workflows.storage import Location
 
 # Part of the folder's name. Raise it whenever the same input would be prepared differently.
-FORMAT = 1
+FORMAT = 2
 SPLITS = ("train", "valid")
 
 _SUMMARY = "summary.json"
@@ -70,7 +70,7 @@ class PreparedFolder:
 
     @property
     def model_files(self) -> Location:
-        """What the bundle takes over as it is: the tokenizer, and the catalogue or the labels."""
+        """What the bundle takes over as it is: the tokenizer or the encoder, and the catalogue or the labels."""
         return self.location / "model"
 
     @property

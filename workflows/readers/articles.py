@@ -1,12 +1,14 @@
 """A click log's articles: MIND's `news.tsv`, EB-NeRD's `articles.parquet`, or a publisher's own table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import polars as pl
 
+from modeling.nrms.catalogue import Article
+from workflows.errors import InputError
 from workflows.intake.chunks import ROWS_PER_FILE
 from workflows.intake.columns import Role
 from workflows.intake.delimited import Positional
@@ -16,7 +18,9 @@ from workflows.intake.times import Clock
 from workflows.intake.values import check_ids, one_line
 from workflows.readers.reading import CutTable, Reading
 
-NO_ARTICLES = pl.DataFrame(schema={"id": pl.String, "title": pl.String})
+NO_ARTICLES = pl.DataFrame(
+    schema={**dict.fromkeys(("id", "title", "category", "abstract"), pl.String), "published_at": pl.Datetime("us")}
+)
 
 _ROLES = (
     Role("id", "articleid newsid itemid contentid storyid postid docid nid 文章id 新闻id 编号", required=True),
@@ -33,21 +37,23 @@ _MIND = Positional(
 @dataclass(frozen=True)
 class Articles:
     digest: str
-    table: pl.DataFrame  # `id`, `title` and `published_at`
+    table: pl.DataFrame  # with the columns of NO_ARTICLES
+
+
+def articles_in(table: pl.DataFrame) -> list[Article]:
+    return list(map(Article._make, table.with_columns(pl.col("published_at").dt.epoch("us") / 10**6).iter_rows()))
 
 
 def read_articles(streams: Sequence[Stream], reading: Reading, with_times: bool) -> Articles:
-    """Times that nothing will use are not parsed, so that they cannot stop a run."""
+    """Unless the log needs the times, one that cannot be read counts as unknown, and does not stop the run."""
     tables, places = [], []
     for stream in streams:
         table = reading.intake.table(stream, _ROLES, _MIND)
-        columns = reading.intake.assign(table, _ROLES)
-        used = {role: at for role, at in columns.items() if role in ("id", "title", with_times and "published_at")}
-        tables.append(CutTable.of(table, used, 10 * reading.chunk_lines))
+        tables.append(CutTable.of(table, reading.intake.assign(table, _ROLES), 10 * reading.chunk_lines))
         places.append(table.place)
-    parse = partial(_articles, reading.clock(tables, "published_at") if with_times and tables else None)
+    parse = partial(_articles, _clock(tables, reading, with_times), None if with_times else reading.intake.say)
     source = reading.source("the articles", "articles", [table.section(parse) for table in tables])
-    parts = [NO_ARTICLES.with_columns(published_at=pl.lit(None, pl.Datetime("us")), row=pl.lit(0, pl.Int64))]
+    parts = [NO_ARTICLES.with_columns(row=pl.lit(0, pl.Int64))]
     for chunk in source.chunks:
         rows, bad = chunk.sift()
         parts.append(rows)
@@ -64,10 +70,27 @@ def _listed_again(row: dict) -> str:
     return f"article {row['id']} is listed again with another title. Keep one of the two lines."
 
 
-def _articles(clock: Clock | None, sieve: Sieve, part: Any) -> pl.DataFrame:
+def _clock(tables: Sequence[CutTable], reading: Reading, with_times: bool) -> Clock | None:
+    try:
+        return reading.clock(tables, "published_at") if tables else None
+    except InputError as error:
+        if with_times:
+            raise
+        reading.intake.say(f"{error} Until then, the articles' ages are unknown.")
+        return None
+
+
+def _articles(clock: Clock | None, forgive: Callable[[str], None] | None, sieve: Sieve, part: Any) -> pl.DataFrame:
     rows = check_ids(part.read(sieve), "id", sieve, part.place)
-    if clock and "published_at" in rows:
-        rows = clock.parse(rows, "published_at", sieve, part.place, optional=True)
-    else:
+    if not clock or "published_at" not in rows:
         rows = rows.with_columns(published_at=pl.lit(None, pl.Datetime("us")))
-    return rows.select("id", one_line(rows["title"].fill_null("")), "published_at", "row")
+    elif forgive:
+        dated = clock.parse(rows, "published_at", Sieve(), part.place, optional=True).select("row", "published_at")
+        if len(dated) < len(rows):
+            forgive(f"{len(rows) - len(dated):,} unreadable publication time(s) in {part.place.file} count as unknown.")
+        rows = rows.drop("published_at").join(dated, "row", "left", maintain_order="left")
+    else:
+        rows = clock.parse(rows, "published_at", sieve, part.place, optional=True)
+    rows = rows.with_columns(pl.lit("").alias(name) for name in ("category", "abstract") if name not in rows)
+    texts = (one_line(rows[name].fill_null("")) for name in ("title", "category", "abstract"))
+    return rows.select("id", *texts, "published_at", "row")

@@ -8,6 +8,7 @@ from modeling.bundle import Kind
 from workflows.intake import chunks
 from workflows.intake.chunks import Source
 from workflows.intake.session import Intake
+from workflows.readers import served
 from workflows.readers.articles import NO_ARTICLES
 from workflows.readers.logs import open_click_log
 from workflows.readers.products import open_products
@@ -25,7 +26,7 @@ class Data:
     format: str
     rows: Source
     digest: str  # of every file's bytes, and of how they are read
-    articles: pl.DataFrame  # a click log's `id` and `title`; empty for products
+    articles: pl.DataFrame  # a click log's; empty for products
 
 
 def open_data(kind: Kind, path: str, intake: Intake, answers: bool = True, chunk_lines: int | None = None) -> Data:
@@ -34,8 +35,11 @@ def open_data(kind: Kind, path: str, intake: Intake, answers: bool = True, chunk
     if kind == "kobe":
         name, rows = open_products(location, reading)
         return Data(name, rows, rows.digest, NO_ARTICLES)
-    name, rows, articles = open_click_log(location, reading)
-    return Data(name, rows, rows.digest + articles.digest, articles.table.select(NO_ARTICLES.columns))
+    if served.is_named_by(path):
+        name, rows, articles = served.open_log(path, reading)
+    else:
+        name, rows, articles = open_click_log(location, reading)
+    return Data(name, rows, rows.digest + articles.digest, articles.table)
 
 
 def screened_data(kind: Kind, path: str, intake: Intake, answers: bool = True, chunk_lines: int | None = None) -> Data:

@@ -25,6 +25,7 @@ from workflows.readers.negatives import DRAWN, LiveArticles, click_spans
 from workflows.readers.reading import CutTable, Reading
 
 NAME = "a publisher's own log"
+CLICKS_ONLY = f"{NAME} of clicks"
 ROLES = (
     Role("user", "userid uid reader readerid visitor visitorid customerid 用户 用户id", required=True),
     Role("item", "itemid article articleid newsid contentid storyid postid nid 文章id 新闻id", required=True),
@@ -38,7 +39,7 @@ _EVENTS_PER_IMPRESSION = 20  # roughly, which is enough to size chunks by
 
 def open_log(
     label: str, tables: Sequence[Table], article_files: Sequence[Stream], reading: Reading
-) -> tuple[Source, Articles]:
+) -> tuple[str, Source, Articles]:
     intake, lines = reading.intake, reading.chunk_lines
     cut = [CutTable.of(table, intake.assign(table, ROLES), 5 * lines) for table in tables]
     parse = partial(_events, reading.clock(cut, "time"))
@@ -54,9 +55,8 @@ def open_log(
                 "Scores are not comparable with those on shown articles."
             )
         join = _Join([table.place for table in tables], lines * (1 if live else _EVENTS_PER_IMPRESSION), live)
-        return by_user.impressions(
-            label, Source.of(label, [], events.digest, articles.digest, lines).digest, join
-        ), articles
+        digest = Source.of(label, [], events.digest, articles.digest, lines).digest
+        return CLICKS_ONLY if live else NAME, by_user.impressions(label, digest, join), articles
 
 
 def _events(clock: Clock, sieve: Sieve, part: Any) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Columns of lists, as the models take them."""
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,7 +21,13 @@ def article_rows(ids: pl.Series, catalogue: Catalogue) -> Ragged:
     return Ragged.from_lengths(rows, lists.value_lengths().to_numpy())
 
 
+def seconds(times: pl.Series) -> np.ndarray:
+    return times.dt.epoch("s").to_numpy()
+
+
 def impression_rows(impressions: pl.DataFrame, catalogue: Catalogue) -> Rows:
     lists = {name: article_rows(impressions[name], catalogue) for name in ("history", "candidates")}
     labels = ragged(impressions["labels"].rechunk().to_arrow())
-    return Rows({"row": impressions["row"].to_numpy()}, {**lists, "labels": labels})
+    return Rows(
+        {"row": impressions["row"].to_numpy(), "time": seconds(impressions["time"])}, {**lists, "labels": labels}
+    )

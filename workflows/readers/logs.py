@@ -29,7 +29,7 @@ def open_click_log(location: Location, reading: Reading) -> tuple[str, Source, A
         raise InputError(f"There are no articles beside {logs[0]}. {_WHAT_A_LOG_IS}")
     if is_positional(tables[0]) or "history" in names:
         return mind.NAME, mind.open_log(label, tables, reading), read_articles(articles, reading, with_times=False)
-    return events.NAME, *events.open_log(label, tables, articles, reading)
+    return events.open_log(label, tables, articles, reading)
 
 
 def _files(location: Location, intake: Intake) -> tuple[list[Stream], list[Stream], list[Stream]]:

@@ -13,7 +13,7 @@ from workflows.config import KobeRun, NrmsRun, Override, RunConfig, resolve
 from workflows.errors import InputError
 from workflows.intake.options import ReadOptions
 from workflows.intake.session import Intake
-from workflows.prepare.clicks import prepare_clicks
+from workflows.prepare.clicks import prepare_clicks, settle_clicks
 from workflows.prepare.parent import Parent
 from workflows.prepare.prepared import Prepared
 from workflows.prepare.products import prepare_products, settle
@@ -85,9 +85,10 @@ class Inputs:
         """For scoring the new model: its own record of a server has no credentials, and this does."""
         return KnowledgeUse(self.place, required=True)
 
-    def prepare(self, storage: Location, config: RunConfig) -> tuple[RunConfig, Prepared]:
+    def prepare(self, storage: Location, config: RunConfig, has_gpus: bool = False) -> tuple[RunConfig, Prepared]:
         rejects = self.intake.rejects
         if isinstance(config, NrmsRun):
+            config = settle_clicks(config, self.train, has_gpus)
             prepared = prepare_clicks(storage, config, self.train, self.valid, self.parent, rejects)
         else:
             prepared = prepare_products(storage, config, self.train, self.valid, self.store, self.parent, rejects)

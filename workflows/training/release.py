@@ -84,7 +84,7 @@ def _bundle(job: Job, preset: str, inputs: Inputs, scratch: Path) -> tuple[Bundl
 
 def _score(bundle: Bundle, job: Job, inputs: Inputs) -> dict[str, Report]:
     predictor = load_predictor(bundle.folder, ModelId(name=bundle.kind, version=None), inputs.knowledge)
-    reports = {"final": evaluate_tables(predictor, job.prepared.valid_as_read(), "the validation data")}
+    reports = {"final": evaluate_tables(predictor, job.prepared.valid_as_read, "the validation data")}
     return reports | ({"test": evaluate(predictor, inputs.test)} if inputs.test else {})
 
 

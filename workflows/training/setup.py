@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from modeling import hub
 from modeling.bundle import Kind
+from modeling.errors import PretrainedError
 from serve.models import NAME
 from serve.registry import Registry
 from workflows import environment
 from workflows.cluster.checks import check_local_state, check_nodes, need_storage
 from workflows.cluster.hardware import Hardware, choose_hardware
 from workflows.cluster.session import ray_session
-from workflows.config import RunConfig, flatten, resolve
-from workflows.console import note
+from workflows.config import NrmsRun, RunConfig, flatten, resolve
+from workflows.console import note, warn
 from workflows.errors import InputError
 from workflows.findings import enforce, messages
 from workflows.intake.session import Intake
+from workflows.prepare.encoder import encoder_for
 from workflows.prepare.prepared import Prepared
 from workflows.presets import enough_data, pick_preset
 from workflows.storage import Location
@@ -62,16 +65,35 @@ def set_up(request: TrainRequest) -> Iterator[Setup]:
         stack.enter_context(ray_session(min_cpus=cluster.workers or 1))
         hardware = choose_hardware(cluster)
         enforce(check_nodes([storage_need, *inputs.needs]) + check_local_state(hardware.autoscales))
-        preset = request.preset or (inputs.parent and inputs.parent.preset)
-        if not preset:
-            preset = pick_preset(request.kind, inputs.train.rows.lines, hardware.gpus)
-            where = "on GPUs" if hardware.gpus else "without a GPU"
-            note(f"Picked the preset {preset} for {inputs.train.rows.lines:,} rows {where}.")
+        preset = (
+            request.preset or (inputs.parent and inputs.parent.preset) or picked_preset(request, inputs, hardware.gpus)
+        )
         storage = environment.storage()
-        config, prepared = inputs.prepare(storage, request.configure(preset, inputs.parent))
+        config, prepared = inputs.prepare(storage, request.configure(preset, inputs.parent), hardware.gpus)
         enforce(size := [] if inputs.parent else [enough_data(request.kind, preset, inputs.train.rows.lines)])
         warnings = prepared.summary.warnings + messages(size, "warn")
         yield Setup(request, registry, inputs, hardware, preset, config, prepared, storage / "runs", warnings)
+
+
+def picked_preset(request: TrainRequest, inputs: Inputs, has_gpus: bool) -> str:
+    rows = inputs.train.rows.lines
+    preset = pick_preset(request.kind, rows, has_gpus, request.kind == "nrms" and not _has_encoder(request, inputs))
+    note(f"Picked the preset {preset} for {rows:,} rows {'on GPUs' if has_gpus else 'without a GPU'}.")
+    return preset
+
+
+def _has_encoder(request: TrainRequest, inputs: Inputs) -> bool:
+    """An encoder that was asked for must load. One that nobody asked for may be out of reach."""
+    config = request.configure("pretrained", None)
+    assert isinstance(config, NrmsRun)
+    if config.model.encoder != "auto" or config.data.word_vectors:
+        return config.model.encoder not in (None, "auto")
+    try:
+        hub.locate(encoder_for(inputs.train.articles["title"].to_list()))
+    except PretrainedError as error:
+        warn(f"{error} Training from scratch instead, which needs far more clicks.")
+        return False
+    return True
 
 
 def _check_name(registry: Registry, name: str, kind: Kind) -> None:

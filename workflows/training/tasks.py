@@ -1,6 +1,7 @@
 """Builds each model's task from prepared data."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -13,13 +14,13 @@ from modeling.kobe.task import KobeTask
 from modeling.kobe.tokenizer import TextTokenizer
 from modeling.loop import Task
 from modeling.manifest import read_json
-from modeling.nrms.catalogue import Catalogue
-from modeling.nrms.model import Nrms
+from modeling.nrms.activity import Activity
+from modeling.nrms.stored import load_edition, new_model
 from modeling.nrms.task import NrmsTask
-from modeling.nrms.tokenizer import WordTokenizer
 from workflows.config import KobeRun, NrmsRun, RunConfig
-from workflows.prepare.clicks import WORD_VECTORS
+from workflows.prepare.clicks import VALID_ACTIVITY
 from workflows.prepare.prepared import Prepared
+from workflows.prepare.texts import WORD_VECTORS
 
 
 def build_task(config: RunConfig, prepared: Prepared) -> Task:
@@ -32,25 +33,22 @@ def build_task(config: RunConfig, prepared: Prepared) -> Task:
         if (inherited := folder / "training" / files.WEIGHTS).exists():
             weights = task.model.state_dict()
             for name, parents in load_file(inherited).items():
-                weights[name][: len(parents)] = parents  # new words and labels are rows at the end
+                if name in weights:  # a signal may have been switched off
+                    weights[name][: len(parents)] = parents  # new words and labels are rows at the end
         return task
 
 
 def _nrms(config: NrmsRun, prepared: Prepared, folder: Path) -> NrmsTask:
     training = folder / "training"
-    tokenizer = WordTokenizer.load(folder / files.TOKENIZER)
-    model = Nrms(config.model, len(tokenizer))
+    model, encoder = new_model(config.model, folder, torch.device("cpu"), tuning=bool(config.model.tune_encoder))
     if (training / WORD_VECTORS).exists():
         given = load_file(training / WORD_VECTORS)
         with torch.no_grad():
-            table = model.news.embedding.weight
+            table = model.get_parameter("news.embedding.weight")
             table.normal_(std=given["vectors"].std().item())  # so that words without a vector weigh the same
             table[given["tokens"]] = given["vectors"]
-    catalogue, valid_catalogue = (
-        Catalogue.load(training / files.CATALOGUE),
-        Catalogue.load(folder / files.CATALOGUE),
-    )
-    return NrmsTask(model, tokenizer, catalogue, prepared.valid, valid_catalogue, config.train.seed)
+    valid = replace(load_edition(folder), activity=Activity.load(training / VALID_ACTIVITY))
+    return NrmsTask(model, encoder, load_edition(training), prepared.valid, valid, config.train.seed)
 
 
 def _kobe(config: KobeRun, prepared: Prepared, folder: Path) -> KobeTask:

@@ -76,7 +76,11 @@ class _Plan:
 
     def job(self, trial: str, settings: dict[str, Any]) -> Job:
         config: RunConfig = self.configure([Override(key, value, "search") for key, value in settings.items()])
-        config = settle(config, self.base.prepared) if isinstance(config, KobeRun) else config
+        if isinstance(config, KobeRun):
+            config = settle(config, self.base.prepared)
+        else:
+            settled = {name: getattr(self.base.config.model, name) for name in ("encoder", "tune_encoder", "exposure")}
+            config = replace(config, model=replace(config.model, **settled))
         return Job(config, self.base.prepared, self.base.run_folder / trial)
 
 
@@ -134,7 +138,7 @@ def _end_epoch(job: Job, trainer: Trainer) -> None:
         (job.run_folder / "trial" / checkpoint_name(progress)).upload(Path(scratch))
     for checkpoint in older:
         checkpoint.remove()
-    tune.report({"merit": trainer.task.merit(progress.curve[progress.best_epoch - 1]), "scores": progress.curve[-1]})
+    tune.report({"merit": progress.best_merit(trainer.task.merit), "scores": progress.curve[-1]})
 
 
 class _Recorder(tune.Callback):

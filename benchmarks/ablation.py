@@ -1,0 +1,77 @@
+"""The AUC of `pretrained` with one thing changed at a time: MIND_TRAIN_FOLDER [KEY=VALUE,KEY=VALUE ...].
+
+The last third of the impressions validates, and the last epoch is scored, so nothing is chosen on those scores.
+"""
+
+import shutil
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+from workflows import environment
+
+_SEEDS = (0, 1, 2)
+_SIGNALS = ("category", "recency", "exposure", "click_rate")
+_VARIANTS = {
+    "as it is": [],
+    **{f"without {name}": [f"model.{name}=false"] for name in _SIGNALS},
+    "without any signal": [f"model.{name}=false" for name in _SIGNALS],
+    "without training the attention layers": ["train.learning_rate=0"],
+    "untrained": ["train.learning_rate=0", "model.signal_rate=0", "train.max_steps=1"],
+}
+
+
+def score(data: Path, settings: list[str]) -> str:
+    import torch
+
+    from modeling.feed import Feed
+    from modeling.loop import Trainer
+    from modeling.team import Team
+    from workflows.config import read_overrides
+    from workflows.intake.session import Intake
+    from workflows.training.inputs import Inputs, TrainRequest
+    from workflows.training.tasks import build_task
+
+    scores = []
+    for seed in _SEEDS:
+        fixed = ["data.valid_share=0.333", "train.keep_start=false", f"train.seed={seed}"]
+        request = TrainRequest("nrms", "nrms", str(data), overrides=read_overrides(None, fixed + settings, {}))
+        config, prepared = Inputs.open(request, Intake()).prepare(
+            environment.storage(), request.configure("pretrained", None)
+        )
+        feed = Feed(prepared.train, config.train.batch_size, seed)
+        trainer = Trainer(build_task(config, prepared), feed, config.train, Team(torch.device("cpu")))
+        trainer.run(lambda _: None, lambda: None)
+        scores.append(trainer.progress.curve[-1]["auc"])
+    return f"{statistics.mean(scores):.4f} ({min(scores):.4f} to {max(scores):.4f})"
+
+
+def with_first_showings(mind: Path, folder: Path) -> Path:
+    """MIND has no publication times, so each article gets the time at which it was first shown."""
+    from workflows.intake.session import Intake
+    from workflows.readers.data import open_data
+
+    data = open_data("nrms", str(mind), Intake())
+    shown = pl.concat(chunk.read() for chunk in data.rows.chunks).explode("candidates")
+    first = shown.group_by(id="candidates").agg(published_at=pl.col("time").min())
+    data.articles.drop("published_at").join(first, "id", "left", maintain_order="left").write_csv(folder / "news.csv")
+    shutil.copy(mind / "behaviors.tsv", folder)
+    return folder
+
+
+def main(mind: Path, *asked: str) -> None:
+    from workflows.cluster.session import ray_session
+
+    with ray_session(), tempfile.TemporaryDirectory() as scratch:
+        for name, settings in ({each: each.split(",") for each in asked} or _VARIANTS).items():
+            print(f"{name}: {score(mind, settings)}", flush=True)
+        if not asked:
+            print(f"with ages from first showings: {score(with_first_showings(mind, Path(scratch)), [])}")
+
+
+if __name__ == "__main__":
+    environment.set_library_defaults()
+    main(Path(sys.argv[1]), *sys.argv[2:])

@@ -1,0 +1,73 @@
+"""Hugging Face models, by name or folder. Only safetensors are read, and no model's own code is run."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from modeling.errors import PretrainedError
+
+_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
+_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+
+
+def locate(name: str) -> Path:
+    """The model's folder. One that was downloaded before is used without asking the hub."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder
+    if not _NAME.fullmatch(name):
+        raise PretrainedError(f"The model folder {name} does not exist. Check the path.")
+
+    from huggingface_hub import snapshot_download
+
+    wanted: dict[str, Any] = {"allow_patterns": _FILES, "ignore_patterns": _OTHER_RUNTIMES}
+    with suppress(OSError):
+        cached = Path(snapshot_download(name, local_files_only=True, **wanted))
+        if any(cached.glob("model*.safetensors")):
+            return cached
+    with _explained(f"Cannot download {name}", "Check its name and your connection, or give a folder that holds it."):
+        return Path(snapshot_download(name, **wanted))
+
+
+def load_encoder(folder: Path) -> Any:
+    remedy = "Give a text encoder with safetensors weights, such as one of sentence-transformers."
+    with _explained(f"Cannot load the encoder in {folder}", remedy):
+        model, found = _transformers().AutoModel.from_pretrained(
+            folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+        )
+        if model.config.is_encoder_decoder or model.main_input_name != "input_ids":
+            raise ValueError(f"it is a {model.config.model_type} model")
+        if missing := sorted(name for name in found["missing_keys"] if not name.startswith("pooler.")):
+            raise ValueError(f"it lacks the weight {missing[0]}")
+    if getattr(model, "pooler", None):
+        model.pooler = None  # it is never used, and DDP would wait for its gradients
+    return model
+
+
+def load_tokenizer(folder: Path) -> Any:
+    with _explained(f"Cannot load the tokenizer in {folder}", "Give a model that has a tokenizer.json."):
+        tokenizer = _transformers().AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        if tokenizer.backend_tokenizer.get_vocab_size() <= len(tokenizer.all_special_tokens):
+            raise ValueError("it has no vocabulary")
+    return tokenizer
+
+
+def _transformers() -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+@contextmanager
+def _explained(problem: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the hub's client and Transformers raise errors of many unrelated kinds
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise PretrainedError(f"{problem}: {cause[:300]}. {remedy}") from None

@@ -1,0 +1,118 @@
+"""How often each article was shown and clicked, in periods of ten minutes.
+
+Counts add up in any order, so a log can be counted in chunks, and a server can count as it goes.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from modeling.rows import Ragged
+
+PERIOD_S = 600
+
+# An impression's attention is 1, shared among what it shows. It is `judged` if its clicks are known.
+COUNTS = SHOWN, ATTENTION, JUDGED, CLICKS = range(4)
+
+_PERIODS = 2**32  # a key is an article's row times this, plus the period
+
+
+def period_of(times: np.ndarray | float) -> np.ndarray:
+    return np.floor_divide(times, PERIOD_S).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Activity:
+    keys: np.ndarray  # sorted and distinct
+    counts: np.ndarray  # keys × COUNTS
+
+    @classmethod
+    def none(cls) -> "Activity":
+        return cls(np.zeros(0, np.int64), np.zeros((0, len(COUNTS))))
+
+    @classmethod
+    def of(cls, rows: np.ndarray, periods: np.ndarray, counts: np.ndarray) -> "Activity":
+        return cls._summed(rows.astype(np.int64) * _PERIODS + periods, counts)
+
+    @classmethod
+    def of_impressions(cls, shown: Ragged, times: np.ndarray, labels: np.ndarray | None = None) -> "Activity":
+        counts = np.zeros((len(shown.values), len(COUNTS)))
+        counts[:, SHOWN], counts[:, ATTENTION] = 1, 1 / shown.lengths[shown.owners]
+        if labels is not None:
+            counts[:, JUDGED], counts[:, CLICKS] = counts[:, ATTENTION], labels
+        return cls.of(shown.values, period_of(times)[shown.owners], counts)
+
+    @classmethod
+    def _summed(cls, keys: np.ndarray, counts: np.ndarray) -> "Activity":
+        keys, places = np.unique(keys, return_inverse=True)
+        return cls(keys, np.column_stack([np.bincount(places, column, len(keys)) for column in counts.T]).astype(float))
+
+    @classmethod
+    def total(cls, parts: Iterable["Activity"]) -> "Activity":
+        pending = [cls.none()]
+        for part in parts:
+            pending.append(part)
+            if sum(map(len, pending)) > 2 * len(pending[0]):  # so memory follows the total, and not the log
+                pending = [pending[0].plus(*pending[1:])]
+        return pending[0].plus(*pending[1:])
+
+    def plus(self, *others: "Activity") -> "Activity":
+        parts = (self, *others)
+        return self._summed(np.concatenate([a.keys for a in parts]), np.concatenate([a.counts for a in parts]))
+
+    @classmethod
+    def load(cls, path: Path) -> "Activity":
+        if not path.exists():
+            return cls.none()
+        stored = load_file(path)
+        return cls(stored["keys"], stored["counts"].astype(float))
+
+    def save(self, path: Path) -> None:
+        save_file({"keys": self.keys, "counts": np.ascontiguousarray(self.counts, np.float32)}, path)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def rows(self) -> np.ndarray:
+        return (self.keys + _PERIODS // 2) // _PERIODS
+
+    @property
+    def periods(self) -> np.ndarray:
+        return self.keys - self.rows * _PERIODS
+
+    def keep(self, wanted: np.ndarray) -> "Activity":
+        return Activity(self.keys[wanted], self.counts[wanted])
+
+    def without_clicks(self) -> "Activity":
+        return Activity(self.keys, self.counts * np.isin(COUNTS, (SHOWN, ATTENTION)))
+
+    def followed_by(self, later: "Activity") -> "Activity":
+        """From its first period on, only `later` counts, so nothing counts twice where the two overlap."""
+        return self.keep(self.periods < later.periods.min(initial=_PERIODS)).plus(later)
+
+    def between(self, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """Each article's COUNTS, from its start up to the period before its end."""
+        base = rows.astype(np.int64) * _PERIODS
+        sums = self._sums[self.keys.searchsorted(base + ends)] - self._sums[self.keys.searchsorted(base + starts)]
+        return sums * self._UNIT
+
+    def overall(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """The same, for all articles together."""
+        return self._of_all.between(np.zeros(1, np.int64), starts, ends)
+
+    # Running sums are whole numbers of this. In floats, other articles' futures would show in their rounding.
+    _UNIT = 2.0**-24
+
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        units = np.rint(self.counts / self._UNIT).astype(np.int64)
+        return np.concatenate([np.zeros((1, len(COUNTS)), np.int64), units.cumsum(0)])
+
+    @cached_property
+    def _of_all(self) -> "Activity":
+        return self._summed(self.periods, self.counts)

@@ -1,0 +1,137 @@
+"""NRMS over a pretrained text encoder. Every new weight starts at 0, where the score is plain similarity.
+
+Shapes are as in `model.py`.
+"""
+
+import hashlib
+import threading
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from modeling import hub
+from modeling.frozen import freeze
+from modeling.linear import Linear
+from modeling.manifest import checksums, read_json, write_json
+from modeling.nrms.batches import pack_lists
+from modeling.nrms.config import NrmsConfig
+from modeling.nrms.model import AdditivePooling, Lists, Nrms, Recency, SelfAttention
+from modeling.nrms.texts import TextEncoder
+from modeling.rows import Ragged
+
+TUNED_PREFIX = "news.backbone."  # of a tuned encoder's weights in a checkpoint
+
+_USE = "use.json"  # how the model's outputs become one vector
+_SHARPNESS = 4.0  # cosines are too close together for a softmax
+
+
+class Backbone(nn.Module):
+    """A text's vector is the mean of its tokens' states, or the first one's, at length 1."""
+
+    def __init__(self, backbone: Any, first_token: bool) -> None:
+        super().__init__()
+        self.backbone, self.first_token = backbone, first_token
+
+    def forward(self, tokens: Lists) -> Tensor:
+        mask_NL = tokens.mask_GL
+        ids_NL = tokens.pad(tokens.places_T).masked_fill(~mask_NL, self.backbone.config.pad_token_id or 0)
+        states_NLD = self.backbone(input_ids=ids_NL, attention_mask=mask_NL.long()).last_hidden_state.float()
+        return F.normalize(states_NLD[:, 0] if self.first_token else (states_NLD * mask_NL.unsqueeze(2)).sum(1))
+
+
+class PretrainedEncoder(TextEncoder):
+    """An encoder's folder. Transformers takes seconds to import, so that waits for the first new text."""
+
+    texts_at_once = 64
+
+    def __init__(self, folder: Path, text_tokens: int, device: torch.device, trainable: bool = False) -> None:
+        self._folder, self._device, self._trainable = folder, device, trainable
+        self._use = read_json(folder / _USE)
+        self.size, self._text_tokens = self._use["size"], min(text_tokens, self._use["most_tokens"])
+        self._module: Backbone | None = None
+        self._loading = threading.Lock()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Encoders with one fingerprint give the same vectors."""
+        return hashlib.sha256(repr([checksums(self._folder), self._text_tokens]).encode()).hexdigest()[:32]
+
+    @property
+    def module(self) -> Backbone:
+        with self._loading:
+            if self._module is None:
+                module = Backbone(hub.load_encoder(self._folder), self._use["first_token"]).to(self._device)
+                self._module = module if self._trainable else freeze(module)
+        return self._module
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(self._text_tokens)
+        tokenizer.encode_special_tokens = True  # "[SEP]" in a headline is text
+        return tokenizer
+
+    def tokens(self, texts: Sequence[str]) -> Ragged:
+        return Ragged.of(text.ids or [0] for text in self._tokenizer.encode_batch_fast(list(texts)))
+
+    def pack(self, tokens: Ragged) -> Lists:
+        return pack_lists(tokens, next(self.module.parameters()).device)
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        """Rounded as stored vectors are, so that it makes no difference whether a vector was stored."""
+        return super().encode(texts).astype(np.float16).astype(np.float32)
+
+
+def copy_encoder(name: str, folder: Path) -> None:
+    """Keep all that is needed of the encoder with this name, or in this folder."""
+    source = hub.locate(name)
+    model, tokenizer = hub.load_encoder(source), hub.load_tokenizer(source)
+    model.save_pretrained(folder)
+    tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    pooling = source / "1_Pooling" / "config.json"  # where sentence-transformers says how it was trained
+    stated = read_json(pooling) if pooling.exists() else {}
+    use = {
+        "size": model.config.hidden_size,
+        "first_token": bool(stated.get("pooling_mode_cls_token") or stated.get("pooling_mode") == "cls"),
+        "most_tokens": getattr(model.config, "max_position_embeddings", 514) - 2,  # RoBERTa skips two positions
+    }
+    write_json(folder / _USE, use)
+
+
+def store_tuned(weights: Mapping[str, Tensor], folder: Path) -> None:
+    """Replace the weights in an encoder's folder with those from a checkpoint."""
+    model = hub.load_encoder(folder)
+    model.load_state_dict({name.removeprefix(TUNED_PREFIX): each for name, each in weights.items()}, assign=True)
+    model.save_pretrained(folder)
+
+
+class ResidualUserEncoder(nn.Module):
+    """The paper's two layers, as a correction to the mean of the history. `appeal` is what all readers share."""
+
+    def __init__(self, config: NrmsConfig, size: int) -> None:
+        super().__init__()
+        self.attention = SelfAttention(size, config)
+        self.correction = Linear(config.heads * config.head_size, size, bias=False)
+        self.pooling = AdditivePooling(size, config)
+        for weight in (self.correction.weight, self.pooling.query.weight):
+            nn.init.zeros_(weight)
+        self.recency = Recency(config)
+        self.appeal, self.sharpness = nn.Parameter(torch.zeros(size)), nn.Parameter(torch.zeros(1))
+
+    def forward(self, news_ND: Tensor, histories: Lists) -> Tensor:
+        states_TD = news_ND.index_select(0, histories.places_T) + self.correction(self.attention(news_ND, histories))
+        taste_BD = F.normalize(self.pooling(states_TD, histories, self.recency(histories)))
+        return _SHARPNESS * self.sharpness.exp() * taste_BD + self.appeal
+
+
+def pretrained_nrms(config: NrmsConfig, encoder: PretrainedEncoder, tuning: bool = False) -> Nrms:
+    """Unless the encoder is being tuned, the model takes its vectors, and does not hold it."""
+    return Nrms(config, encoder.module if tuning else nn.Identity(), ResidualUserEncoder(config, encoder.size))

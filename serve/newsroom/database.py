@@ -1,0 +1,101 @@
+"""A connection to SQLite or PostgreSQL, whose tables are up to date."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from filelock import FileLock
+from sqlalchemy.dialects import postgresql, sqlite
+
+from serve.errors import DatabaseError, DatabaseUrlError
+
+VARIABLE = "COPYDESK_DATABASE_URL"
+VERSION_TABLE = "newsroom_version"  # not Alembic's usual one, which MLflow may have in the same database
+
+_MIGRATION_LOCK = 0x636F7079
+_WAIT_S = 5
+# A commit is on the disk when it returns, and what is deleted is overwritten.
+_SQLITE_SETTINGS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON")
+
+
+def database_url(home: Path) -> sa.URL:
+    """With an absolute path, since Ray's workers have another working folder."""
+    remedy = "Give sqlite:///PATH or postgresql://USER@HOST/NAME."
+    if not (text := os.environ.get(VARIABLE)):
+        return sa.URL.create("sqlite", database=str(home / "newsroom.db"))
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise DatabaseUrlError(f"{VARIABLE} is not a URL. {remedy}") from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise DatabaseUrlError(f"{VARIABLE} is {url}. {remedy}")
+    return sa.URL.create("sqlite", database=str(Path(str(url.database)).expanduser().resolve()))
+
+
+class Database:
+    def __init__(self, url: sa.URL) -> None:
+        self.file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
+        self._label = str(self.file or url.set(query={}))  # without its password
+        waits = (
+            {"timeout": 6 * _WAIT_S} if self.file else {"connect_timeout": _WAIT_S, "tcp_user_timeout": 2000 * _WAIT_S}
+        )
+        self._engine = sa.create_engine(url, connect_args=waits, pool_pre_ping=not self.file, hide_parameters=True)
+        if self.file:
+            sa.event.listen(self._engine, "connect", _configure_sqlite)
+
+    @classmethod
+    def open(cls, url: sa.URL) -> "Database":
+        database = cls(url)
+        database._migrate()
+        return database
+
+    def __str__(self) -> str:
+        return self._label
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise DatabaseError(f"The database {self} failed: {cause}. Check it, and {VARIABLE}.") from None
+
+    def insert(self, table: sa.Table) -> Any:
+        """An INSERT that can be given an ON CONFLICT clause."""
+        return (sqlite if self.file else postgresql).insert(table)
+
+    def scrub(self) -> None:
+        """SQLite's journal still holds deleted rows."""
+        if self.file:
+            with self.transaction() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _migrate(self) -> None:
+        """In one transaction, and by one process at a time."""
+        if self.file:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{self.file}.lock") if self.file else nullcontext(), self.transaction() as connection:
+            connection.exec_driver_sql("BEGIN" if self.file else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+            config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+            try:
+                command.upgrade(config, "head")
+            except CommandError:
+                raise DatabaseUrlError(f"The database {self} is from a later release. Upgrade copydesk.") from None
+
+
+def _configure_sqlite(connection: Any, _: Any) -> None:
+    for setting in _SQLITE_SETTINGS:
+        connection.execute(f"PRAGMA {setting}")

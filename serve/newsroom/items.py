@@ -1,0 +1,68 @@
+"""The live catalogue. Every write gets a revision, and each replica reads on from the last one that it saw."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+import sqlalchemy as sa
+
+from modeling.nrms.catalogue import Article
+from modeling.nrms.pretrained import PretrainedEncoder
+from serve.newsroom.database import Database
+from serve.newsroom.tables import items, revision, vectors
+from serve.ranking.shelf import Listing
+
+_CHANGES_AT_ONCE = 10_000
+_KEYS_AT_ONCE = 1000
+
+
+class ItemStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(self, ids: Sequence[str]) -> dict[str, Listing]:
+        with self._database.transaction() as connection:
+            return {row.id: _listing(row) for row in connection.execute(items.select().where(items.c.id.in_(ids)))}
+
+    def write(self, listings: Sequence[Listing]) -> None:
+        """All or none."""
+        insert = self._database.insert(items)
+        replaced = {column.name: column for column in insert.excluded if column.name != "id"}
+        with self._database.transaction() as connection:
+            connection.execute(revision.update().values(last=revision.c.last + len(listings)))
+            first = connection.execute(revision.select()).scalar_one() - len(listings) + 1
+            rows = [
+                {**each.article._asdict(), "expires": each.expires, "retracted": each.retracted, "revision": number}
+                for number, each in enumerate(listings, first)
+            ]
+            connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=replaced), rows)
+
+    def changes(self, after: int) -> tuple[list[Listing], int]:
+        """Some of what was written after this revision, and the revision to go on from."""
+        query = items.select().where(items.c.revision > after).order_by(items.c.revision).limit(_CHANGES_AT_ONCE)
+        with self._database.transaction() as connection:
+            rows = connection.execute(query).all()
+        return [_listing(row) for row in rows], rows[-1].revision if rows else after
+
+    def vectors(self, encoder: PretrainedEncoder, texts: Sequence[str]) -> np.ndarray:
+        """A text is encoded by the first replica that needs it, and not again by others or after a restart."""
+        found = np.empty((len(texts), encoder.size), np.float16)
+        for start in range(0, len(texts), _KEYS_AT_ONCE):
+            part = texts[start : start + _KEYS_AT_ONCE]
+            digests = [hashlib.blake2b(f"{encoder.fingerprint}{t}".encode(), digest_size=16).digest() for t in part]
+            with self._database.transaction() as connection:
+                rows = connection.execute(vectors.select().where(vectors.c.digest.in_(digests)))
+                stored = {row.digest: row.vector for row in rows}
+            if missing := {digest: text for digest, text in zip(digests, part, strict=True) if digest not in stored}:
+                encoded = encoder.encode(list(missing.values())).astype("<f2")
+                stored |= {digest: vector.tobytes() for digest, vector in zip(missing, encoded, strict=True)}
+                with self._database.transaction() as connection:
+                    new = [{"digest": digest, "vector": stored[digest]} for digest in sorted(missing)]
+                    connection.execute(self._database.insert(vectors).on_conflict_do_nothing(), new)
+            joined = b"".join(stored[digest] for digest in digests)
+            found[start : start + len(part)] = np.frombuffer(joined, "<f2").reshape(len(part), -1)
+        return found
+
+
+def _listing(row: sa.Row) -> Listing:
+    return Listing(Article(*row[: len(Article._fields)]), row.expires, row.retracted)

@@ -1,0 +1,6 @@
+"""Alembic runs this file, within the transaction of `Database.open`."""
+
+from alembic import context
+
+context.configure(**context.config.attributes)
+context.run_migrations()

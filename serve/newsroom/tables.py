@@ -1,0 +1,86 @@
+"""The tables as the last migration leaves them. Times are seconds since 1970."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+
+
+def _article() -> list[Column]:
+    return [
+        Column("id", Text, primary_key=True),
+        Column("title", Text, nullable=False),
+        Column("category", Text, nullable=False),
+        Column("abstract", Text, nullable=False),
+        Column("published", Double),
+    ]
+
+
+# What was published or retracted over HTTP. It overrides any model's own catalogue.
+items = Table(
+    "newsroom_items",
+    metadata,
+    *_article(),
+    Column("expires", Double),
+    Column("retracted", Boolean, nullable=False),
+    Column("revision", BigInteger, nullable=False, index=True),
+)
+
+# One row. Its lock makes writers commit in the order of their revisions, so that a follower misses none.
+revision = Table("newsroom_revision", metadata, Column("last", BigInteger, nullable=False))
+
+# A cache of a pretrained encoder's vectors, by a digest of the encoder and the text.
+vectors = Table(
+    "newsroom_vectors",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("vector", LargeBinary, nullable=False),
+)
+
+clicks = Table(
+    "newsroom_clicks",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("reader", Text, nullable=False),
+    Column("item", Text, nullable=False),
+    Column("impression", Text, index=True),
+    Column("time", Double, nullable=False),
+    Column("period", BigInteger, nullable=False, index=True),
+    UniqueConstraint("reader", "time", "item", name="newsroom_clicks_once"),
+    sqlite_autoincrement=True,  # an erased click's number is not given out again
+)
+
+impressions = Table(
+    "newsroom_impressions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("reader", Text, index=True),
+    Column("time", Double, nullable=False, index=True),
+    Column("model", Text, nullable=False),
+    Column("history", JSON, nullable=False),
+    Column("shown", JSON, nullable=False),
+)
+
+# Every article that an impression names, so that the log outlives the model that knew them.
+logged_articles = Table("newsroom_logged_articles", metadata, *_article())
+
+# The last two days' impressions, added up.
+showings = Table(
+    "newsroom_showings",
+    metadata,
+    Column("period", BigInteger, primary_key=True),
+    Column("item", Text, primary_key=True),
+    Column("shown", Double, nullable=False),
+    Column("attention", Double, nullable=False),
+)

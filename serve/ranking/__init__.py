@@ -1,0 +1,1 @@
+"""From scores to the list that a reader sees."""

@@ -1,0 +1,43 @@
+"""Means with 95% intervals. Readers are resampled, not impressions, since one reader's impressions are alike."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from modeling.nrms.metrics import METRICS
+
+_GROUPS = 2048  # readers are pooled by a hash, so that neither memory nor time grows with the log
+_RESAMPLES = 1000
+
+
+@dataclass
+class GroupedSums:
+    sums: np.ndarray = field(default_factory=lambda: np.zeros((_GROUPS, len(METRICS))))
+    sizes: np.ndarray = field(default_factory=lambda: np.zeros(_GROUPS))
+
+    def add(self, reader_hashes: np.ndarray, values: np.ndarray) -> None:
+        np.add.at(self.sums, reader_hashes % _GROUPS, values)
+        np.add.at(self.sizes, reader_hashes % _GROUPS, 1)
+
+    def __len__(self) -> int:
+        return int(self.sizes.sum())
+
+    def __sub__(self, other: "GroupedSums") -> "GroupedSums":
+        """The paired difference from another ranking of the same impressions."""
+        return GroupedSums(self.sums - other.sums, self.sizes)
+
+    def means(self) -> dict[str, float]:
+        return dict(zip(METRICS, (self.sums.sum(0) / len(self)).tolist(), strict=True))
+
+    def intervals(self) -> dict[str, list[float]]:
+        totals = _weights() @ np.column_stack([self.sums, self.sizes])
+        return dict(
+            zip(METRICS, np.quantile(totals[:, :-1] / totals[:, -1:], [0.025, 0.975], 0).T.tolist(), strict=True)
+        )
+
+
+@cache
+def _weights() -> np.ndarray:
+    """The Bayesian bootstrap's. They are never 0, so no resample of a small slice is empty."""
+    return np.random.default_rng(0).standard_exponential((_RESAMPLES, _GROUPS))
