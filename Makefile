@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PEERS ?= .venv-peers
 SAMPLES ?= $(or $(COPYDESK_TEST_SAMPLES),samples)
 
-.PHONY: install demo test bench lint format
+.PHONY: install models demo test bench lint format
 
 install: $(VENV)/.installed
 
@@ -12,6 +12,10 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+# The tests never download. Those of real pretrained models run once these are in Hugging Face's cache.
+models: install
+	$(BIN)/python -c "from modeling.hub import locate; locate('sentence-transformers/all-MiniLM-L6-v2')"
 
 demo: install
 	$(BIN)/copydesk demo

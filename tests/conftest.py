@@ -6,7 +6,9 @@ from hypothesis import settings
 
 from workflows import environment
 
-for variable in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "COPYDESK_STORAGE"):  # never the developer's own services
+# Never the developer's own services, and never the hub.
+os.environ["HF_HUB_OFFLINE"] = "1"
+for variable in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "COPYDESK_STORAGE", "COPYDESK_DATABASE_URL"):
     os.environ.pop(variable, None)
 environment.set_library_defaults()
 
@@ -39,6 +41,30 @@ def nrms_bundle(made_up, tmp_path_factory):
     from tests.support import train_without_ray
 
     return train_without_ray(tmp_path_factory.mktemp("nrms"), "nrms", made_up / "news", {"train.epochs": 4})
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    from tests.encoders import write_encoder
+
+    return write_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def pretrained_bundle(made_up, encoder, tmp_path_factory):
+    from tests.encoders import small_pretrained
+    from tests.support import train_without_ray
+
+    folder = tmp_path_factory.mktemp("pretrained")
+    return train_without_ray(folder, "nrms", made_up / "news", small_pretrained(encoder), preset="pretrained")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.postgres import Postgres
+
+    yield (server := Postgres())
+    server.remove()
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ from modeling.team import Team
 from serve.predictors import load_predictor
 from serve.schemas import ModelId
 from workflows.config import Override
+from workflows.demo.news import headlines
 from workflows.intake.session import Intake
 from workflows.storage import Location
 from workflows.training.bundling import make_bundle
@@ -26,8 +27,22 @@ from workflows.training.tasks import build_task
 CPU = torch.device("cpu")
 ROOT = Path(__file__).parent.parent
 SAMPLES = Path(os.environ.get("COPYDESK_TEST_SAMPLES", ROOT.parent / "shared" / "data"))
+TOPICS = {article.id: article.topic for article in headlines()}
+SPACE, FILM = ([article for article, topic in TOPICS.items() if topic == wanted] for wanted in ("space", "film"))
 
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the real samples may not be redistributed")
+
+
+class InProcess:
+    def __init__(self, predictor):
+        self.predictor = predictor
+
+    async def answer(self, request):
+        self.predictor.check(request)
+        return self.predictor.answer([request])[0]
+
+    async def card(self):
+        return self.predictor.card
 
 
 class Outcome(NamedTuple):
@@ -49,6 +64,7 @@ def without_ray():
 
     with (
         mock.patch("workflows.prepare.clicks.map_in_ray", plain_map),
+        mock.patch("workflows.prepare.encoder.map_in_ray", plain_map),
         mock.patch("workflows.prepare.products.map_in_ray", plain_map),
     ):
         yield
@@ -63,15 +79,15 @@ def prepare(folder, kind, data, settings=None, knowledge=None, valid=None, prese
         return *inputs.prepare(Location.parse(folder), request.configure(preset, inputs.parent)), inputs.store
 
 
-def train_without_ray(folder, kind, data, settings=None, knowledge=None, init=None):
+def train_without_ray(folder, kind, data, settings=None, knowledge=None, init=None, preset="tiny"):
     """The folder of a bundle, trained in this process."""
-    config, prepared, store = prepare(folder, kind, data, settings, knowledge, init=init)
+    config, prepared, store = prepare(folder, kind, data, settings, knowledge, preset=preset, init=init)
     feed = Feed(prepared.train, config.train.batch_size, config.train.seed)
     trainer = Trainer(build_task(config, prepared), feed, config.train, Team(CPU))
     trainer.run(lambda _: None, lambda: None)
     (folder / "checkpoint").mkdir()
     save_checkpoint(trainer, folder / "checkpoint")
-    return make_bundle(folder / "bundle", folder / "checkpoint", "tiny", config, prepared, store).folder
+    return make_bundle(folder / "bundle", folder / "checkpoint", preset, config, prepared, store).folder
 
 
 def load(bundle, knowledge=None):
@@ -80,6 +96,12 @@ def load(bundle, knowledge=None):
 
 def ask(predictor, **fields):
     return predictor.answer([predictor.request_type(**fields)])[0]
+
+
+def problem(response):
+    assert response.headers["content-type"] == "application/problem+json"
+    assert response.json()["status"] == response.status_code
+    return response.status_code, response.json()["detail"]
 
 
 def write(path, *lines):

@@ -55,6 +55,10 @@ class PretrainedEncoder(TextEncoder):
         self._folder, self._device, self._trainable = folder, device, trainable
         self._use = read_json(folder / _USE)
         self.size, self._text_tokens = self._use["size"], min(text_tokens, self._use["most_tokens"])
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(self._text_tokens)
+        self._tokenizer.encode_special_tokens = True  # "[SEP]" in a headline is text
         self._module: Backbone | None = None
         self._loading = threading.Lock()
 
@@ -70,14 +74,6 @@ class PretrainedEncoder(TextEncoder):
                 module = Backbone(hub.load_encoder(self._folder), self._use["first_token"]).to(self._device)
                 self._module = module if self._trainable else freeze(module)
         return self._module
-
-    @cached_property
-    def _tokenizer(self) -> Tokenizer:
-        tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(self._text_tokens)
-        tokenizer.encode_special_tokens = True  # "[SEP]" in a headline is text
-        return tokenizer
 
     def tokens(self, texts: Sequence[str]) -> Ragged:
         return Ragged.of(text.ids or [0] for text in self._tokenizer.encode_batch_fast(list(texts)))

@@ -10,7 +10,7 @@ from modeling.config import TrainConfig
 from modeling.errors import TrainingError
 from modeling.events import StepDone
 from modeling.feed import Feed, MemoryBlocks
-from modeling.loop import Trainer, learning_rate
+from modeling.loop import Trainer, share_of_rate
 from modeling.team import Team
 from tests.modeling.toys import CPU, TOYS
 
@@ -101,6 +101,15 @@ def test_the_best_epoch_is_kept_and_patience_ends_the_run():
     assert not torch.equal(weights[1], weights[3])
 
 
+@pytest.mark.parametrize(("scores", "kept"), [([0.7, 0.6, 0.7], 0), ([0.7, 0.6, 0.8], 2)])
+def test_the_starting_weights_stay_unless_an_epoch_beats_them(scores, kept):
+    trainer, scores = trainer_of("nrms", replace(CONFIG, epochs=2, keep_start=True)), iter(scores)
+    start = trainer.model.news.embedding.weight.clone()
+    trainer.task.validate = lambda _: {"auc": next(scores)}
+    assert finish(trainer).progress.best_epoch == kept
+    assert torch.equal(trainer.best_weights["news.embedding.weight"], start) == (kept == 0)
+
+
 @pytest.mark.parametrize("limit", [1e-3, 1e3])
 def test_only_a_gradient_past_the_limit_is_clipped(limit):
     trainer, norms = trainer_of("nrms", replace(CONFIG, clip_norm=limit, max_steps=1)), []
@@ -130,5 +139,5 @@ def test_a_loss_that_is_not_finite_stops_the_run(kind):
     [("constant", [0.5, 1, 1, 1]), ("linear", [0.5, 1, 1, 1 / 6]), ("inverse_sqrt", [0.5, 1, (2 / 3) ** 0.5, 0.5])],
 )
 def test_schedules(schedule, expected):
-    config = TrainConfig(learning_rate=1, warmup_steps=2, schedule=schedule)
-    assert [learning_rate(config, step, total_steps=8) for step in (0, 1, 2, 7)] == pytest.approx(expected)
+    config = TrainConfig(warmup_steps=2, schedule=schedule)
+    assert [share_of_rate(config, step, total_steps=8) for step in (0, 1, 2, 7)] == pytest.approx(expected)

@@ -9,10 +9,13 @@ from modeling.kobe.inputs import InputEncoder, Labels
 from modeling.kobe.model import Kobe
 from modeling.kobe.task import KobeTask
 from modeling.kobe.tokenizer import TextTokenizer
-from modeling.nrms.catalogue import Catalogue
+from modeling.nrms.activity import Activity
+from modeling.nrms.catalogue import Article, Catalogue
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.model import Nrms
+from modeling.nrms.ranker import Edition
 from modeling.nrms.task import NrmsTask
+from modeling.nrms.texts import WordEncoder
 from modeling.nrms.tokenizer import WordTokenizer
 from modeling.rows import Ragged, Rows
 
@@ -20,26 +23,27 @@ CPU = torch.device("cpu")
 CHARACTERS = "红蓝大小衣裤鞋帽棉麻"
 
 
-def nrms_toy(rows=33, dropout=0.0):
+def nrms_toy(rows=33, dropout=0.0, **signals):
     """A task and its training rows."""
     chance = np.random.default_rng(0)
     titles = [" ".join(chance.choice(list("abcdefghijkl"), chance.integers(1, 7))) for _ in range(20)]
-    catalogue = Catalogue.unclicked([f"N{number}" for number in range(20)], titles)
+    catalogue = Catalogue.of(Article(f"N{at}", title, "xyz"[at % 3], "", 999.0 * at) for at, title in enumerate(titles))
     tokenizer = WordTokenizer.train(titles, 100)
 
     def articles(fewest, most):
         return Ragged.of(chance.choice(20, chance.integers(fewest, most + 1), replace=False) for _ in range(rows))
 
-    numbers = {"row": np.arange(rows), "clicked": chance.integers(20, size=rows)}
+    numbers = {"row": np.arange(rows), "clicked": chance.integers(20, size=rows), "time": 900 * np.arange(rows)}
     train = Rows(numbers, {"history": articles(0, 6), "unclicked": articles(1, 7)})
     shown = articles(2, 6)
     labels = shown.with_values((shown.positions == 0).astype(int))
     valid = Rows(numbers, {"history": articles(0, 6), "candidates": shown, "labels": labels})
     torch.manual_seed(0)
-    config = NrmsConfig(embedding_size=6, heads=2, head_size=4, query_size=5, dropout=dropout)
-    model = Nrms(config, len(tokenizer))
+    config = NrmsConfig(embedding_size=6, heads=2, head_size=4, query_size=5, dropout=dropout, **signals)
+    model = Nrms.from_scratch(config, len(tokenizer))
     torch.nn.init.normal_(model.news.embedding.weight)  # large enough for attention to be far from uniform
-    return NrmsTask(model, tokenizer, catalogue, MemoryBlocks(valid, 8), catalogue, seed=0), train
+    edition = Edition(catalogue, Activity.of_impressions(shown, numbers["time"], labels.values))
+    return NrmsTask(model, WordEncoder(model, tokenizer), edition, MemoryBlocks(valid, 8), edition, seed=0), train
 
 
 def kobe_toy(rows=33, dropout=0.0, mode="full"):

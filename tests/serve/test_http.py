@@ -2,19 +2,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from serve.http import BackendUnavailableError, create_app
-from tests.support import ask
-
-
-class InProcess:
-    def __init__(self, predictor):
-        self.predictor = predictor
-
-    async def answer(self, request):
-        self.predictor.check(request)
-        return self.predictor.answer([request])[0]
-
-    async def card(self):
-        return self.predictor.card
+from tests.support import InProcess, ask, problem
 
 
 class Restarting:
@@ -25,12 +13,6 @@ class Restarting:
 @pytest.fixture(scope="module")
 def client(recommender, describer):
     return TestClient(create_app({"nrms": InProcess(recommender), "kobe": InProcess(describer)}))
-
-
-def problem(response):
-    assert response.headers["content-type"] == "application/problem+json"
-    assert response.json()["status"] == response.status_code
-    return response.status_code, response.json()["detail"]
 
 
 def test_routes_give_the_predictors_answers(client, recommender, describer):
@@ -80,6 +62,8 @@ def test_a_model_that_is_not_served_gets_a_404(recommender):
     client = TestClient(create_app({"nrms": InProcess(recommender)}))
     status, detail = problem(client.post("/v1/describe", json={"title": "cap"}))
     assert (status, "--kobe MODEL" in detail) == (404, True)
+    status, detail = problem(TestClient(create_app({})).get("/v1/items/N1"))
+    assert (status, "--nrms MODEL" in detail) == (404, True)
 
 
 def test_ready_means_that_the_models_are_loaded():

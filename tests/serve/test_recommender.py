@@ -1,13 +1,9 @@
 import pytest
 
 from serve.schemas import RecommendRequest
-from tests.support import ask, load, train_without_ray, write_log
+from tests.support import FILM, SPACE, TOPICS, ask, load, train_without_ray, write_log
 from tests.workflows.readers.saving import opened
-from workflows.demo.news import headlines
 from workflows.evaluation import evaluate
-
-TOPICS = {article.id: article.topic for article in headlines()}
-SPACE, FILM = ([article for article, topic in TOPICS.items() if topic == wanted] for wanted in ("space", "film"))
 
 
 def ids(answer):
@@ -21,7 +17,7 @@ def scores(answer):
 def test_planted_interests_are_learnt(recommender, made_up):
     report = evaluate(recommender, opened("nrms", made_up / "later_news"))
     assert report.metrics["auc"] > 0.9
-    assert all(baseline["auc"] < 0.6 for baseline in report.baselines.values())
+    assert all(report.baselines[name]["auc"] < 0.6 for name in ("random", "popularity"))
     assert report.warnings == []
 
 

@@ -89,7 +89,7 @@ def test_init_writes_a_config_that_reads_the_same_data(cli, tmp_path):
 
 def test_init_for_clicks(cli, made_up, tmp_path):
     assert cli("init", "nrms", made_up / "news", "--output", tmp_path / "a.yaml").code == 0
-    assert "preset paper" in cli("check", "nrms", made_up / "news", "--config", tmp_path / "a.yaml").out
+    assert "preset pretrained" in cli("check", "nrms", made_up / "news", "--config", tmp_path / "a.yaml").out
 
 
 def test_a_model_learns_from_attributes_alone(cli, tmp_path):

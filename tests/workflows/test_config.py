@@ -71,8 +71,8 @@ def test_the_paper_presets_are_the_papers():
 @pytest.mark.parametrize(
     ("kind", "rows", "gpus", "preset"),
     [
-        ("nrms", 50, True, "tiny"),
-        ("nrms", 5000, False, "paper"),
+        ("nrms", 50, True, "pretrained"),
+        ("nrms", 5000, False, "pretrained"),
         ("kobe", 10**6, False, "small"),
         ("kobe", 10**6, True, "paper"),
     ],

@@ -1,7 +1,6 @@
 import polars as pl
 import pytest
 
-from modeling.nrms.catalogue import Catalogue
 from tests.support import prepare, write, write_log
 from workflows.errors import InputError
 from workflows.intake import chunks
@@ -42,18 +41,18 @@ def test_validation_brings_its_articles_but_no_clicks_words_or_edits_into_traini
     valid = write_log(tmp_path / "valid", [("A", "G-1 C-0")], {"A": "edited", "G": "new"})
     config, prepared, _ = prepare(tmp_path, "nrms", train, valid=valid)
     task = build_task(config, prepared)
-    assert task.catalogue.titles == list(TITLES.values())
-    assert task.valid_catalogue == Catalogue(
-        [*"ABCDEFG"], ["edited", *task.catalogue.titles[1:], "new"], [0, 1, 0, 0, 0, 0, 0]
-    )
-    assert "new" not in task.tokenizer.vocabulary
+    training, later = task.edition.catalogue, task.valid_edition.catalogue
+    assert training.titles == list(TITLES.values())
+    assert (later.ids, later.titles) == ([*"ABCDEFG"], ["edited", *training.titles[1:], "new"])
+    assert later.clicks == [0, 1, 0, 0, 0, 0, 0]
+    assert "new" not in task.encoder.tokenizer.vocabulary
 
 
 def test_word_vectors_start_the_embeddings(tmp_path):
     settings = {"model.embedding_size": 2, "data.word_vectors": str(write(tmp_path / "glove", "news 0.5 -2"))}
     config, prepared, _ = prepare(tmp_path, "nrms", write_log(tmp_path / "log", [VALID] * 2, TITLES), settings)
     task = build_task(config, prepared)
-    assert task.model.news.embedding.weight[task.tokenizer.vocabulary["news"]].tolist() == [0.5, -2]
+    assert task.model.news.embedding.weight[task.encoder.tokenizer.vocabulary["news"]].tolist() == [0.5, -2]
 
 
 @pytest.mark.parametrize(

@@ -82,8 +82,8 @@ def test_fine_tuning_nrms_starts_from_the_parent_and_adds_new_words(nrms_bundle,
     log = write_log(tmp_path / "log", [("A", "A-1 B-0")] * 4, titles)
     child = train_without_ray(tmp_path, "nrms", log, {"train.learning_rate": 0}, init=nrms_bundle)
     known = ["Lunar rover maps a giant crater", "Bank shares climb"]
-    parent, tuned = (model.ranker_with([], []) for model in (recommender, load(child)))
-    torch.testing.assert_close(tuned.encode_titles(known), parent.encode_titles(known))
+    parent, tuned = (model.ranker.texts.encoder for model in (recommender, load(child)))
+    torch.testing.assert_close(tuned.encode(known), parent.encode(known))
     assert tuned.tokenizer.vocabulary == parent.tokenizer.vocabulary | {"quasar": len(parent.tokenizer)}
 
 

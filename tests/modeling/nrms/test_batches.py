@@ -2,11 +2,11 @@ from collections import Counter
 
 import numpy as np
 
-from modeling.nrms.batches import draw_negatives, training_batch
+from modeling.nrms.batches import draw_negatives
 from modeling.nrms.catalogue import UNKNOWN, usable_history
 from modeling.nrms.tokenizer import WordTokenizer
 from modeling.rows import Ragged, Rows
-from tests.modeling.toys import CPU, nrms_toy
+from tests.modeling.toys import nrms_toy
 
 
 def clicks_with(*pools):
@@ -42,8 +42,8 @@ def test_negatives_do_not_depend_on_batch_companions():
 def test_a_batch_holds_each_title_and_reader_once_and_no_padding():
     task, rows = nrms_toy()
     twice = rows.take(np.tile(np.arange(len(rows)), 2))
-    titles = task.tokenizer.encode(task.catalogue.titles, 30)
-    batch = training_batch(twice, draw_negatives(twice, 4, 0, 0), titles, CPU)
+    titles = task.encoder.tokens(task.edition.catalogue.titles)
+    batch = task.batch(twice, 0)
     assert len(batch.titles.lists.places_T) == len(titles.values)
     assert (len(batch.histories.mask_GL), len(batch.candidates)) == (len(rows), len(twice))
 

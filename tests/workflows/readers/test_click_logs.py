@@ -50,7 +50,7 @@ def own_log(folder, events, articles=ARTICLES, saving="CSV"):
 def test_every_way_of_saving_an_own_log_reads_the_same(tmp_path, saving):
     log = own_log(tmp_path, EVENTS, saving=saving)
     assert read("nrms", log) == IMPRESSIONS
-    assert opened("nrms", log).articles.rows() == list(map(tuple, ARTICLES[1:]))
+    assert opened("nrms", log).articles["id", "title"].rows() == list(map(tuple, ARTICLES[1:]))
 
 
 def test_a_log_may_be_named_by_a_file_an_archive_or_a_folder_of_parts(tmp_path):
@@ -175,10 +175,10 @@ def test_mind_after_a_spreadsheet_has_saved_it(tmp_path, saving):
     log = write_log(
         tmp_path / "log", [("N1", "N2-1 N1-0"), ("", "N1-1 N2-0")], {"N1": 'He said "no", twice', "N2": "b"}
     )
-    expected = read("nrms", log), opened("nrms", log).articles.rows()
+    expected = read("nrms", log), opened("nrms", log).articles["id", "title"].rows()
     for path in log.iterdir():
         path.write_bytes(SAVINGS[saving]([line.split("\t") for line in path.read_text().splitlines()]))
-    assert (read("nrms", log), opened("nrms", log).articles.rows()) == expected
+    assert (read("nrms", log), opened("nrms", log).articles["id", "title"].rows()) == expected
 
 
 def test_a_folder_of_several_splits_is_not_read_as_one(tmp_path):
@@ -215,7 +215,7 @@ def test_ebnerd(tmp_path):
     files = {str(path.relative_to(tmp_path)): path.read_bytes() for path in tmp_path.glob("ebnerd/**/*.parquet")}
     (tmp_path / "all.zip").write_bytes(zipped(files))
     for path in (split, split / "behaviors.parquet", tmp_path / "all.zip/ebnerd/train"):
-        assert opened("nrms", path).articles.rows() == [(n, f"Blå {n}") for n in "567"]
+        assert opened("nrms", path).articles["id", "title"].rows() == [(n, f"Blå {n}") for n in "567"]
 
 
 @pytest.mark.parametrize(("write_test", "member"), [(write_ebnerd, "predictions.txt"), (None, "prediction.txt")])
@@ -246,4 +246,4 @@ def test_minds_news_with_all_its_columns(tmp_path):
     lines = (SAMPLES / "formats/mind/news_all_columns.tsv").read_text().splitlines()
     write(write_log(tmp_path / "log", [("", "N1-1")], {}) / "news.tsv", *lines)
     expected = [(fields[0], " ".join(fields[3].split())) for fields in (line.split("\t") for line in lines)]
-    assert opened("nrms", tmp_path / "log").articles.rows() == expected
+    assert opened("nrms", tmp_path / "log").articles["id", "title"].rows() == expected

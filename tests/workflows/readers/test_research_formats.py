@@ -53,7 +53,7 @@ def test_mind(tmp_path):
             "candidates": ["N1", "N2"],
         },
     ]
-    assert dict(opened("nrms", log).articles.rows()) == TITLES
+    assert dict(opened("nrms", log).articles["id", "title"].rows()) == TITLES
     assert read("nrms", log / "behaviors.tsv") == read("nrms", log.as_uri()) == read("nrms", log)
 
 
@@ -76,7 +76,7 @@ def test_the_way_a_file_was_saved_changes_nothing(tmp_path, resave):
     write(tmp_path / "shop.desc", "很好的鞋", "好帽子")
 
     def everything():
-        return read("nrms", log), opened("nrms", log).articles.rows(), read("kobe", tmp_path / "shop")
+        return read("nrms", log), opened("nrms", log).articles["id", "title"].rows(), read("kobe", tmp_path / "shop")
 
     expected = everything()
     for path in tmp_path.glob("*.*"):

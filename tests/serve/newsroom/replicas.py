@@ -1,0 +1,41 @@
+"""The HTTP routes over a desk of their own, without Ray."""
+
+import time
+
+from fastapi.testclient import TestClient
+
+from serve.http import create_app
+from serve.newsroom.database import Database, database_url
+from serve.newsroom.desk import Desk
+from serve.newsroom.items import ItemStore
+from serve.newsroom.log import Log
+from tests.support import InProcess, load
+from workflows import environment
+
+
+class Clock:
+    def __init__(self):
+        self.now = time.time() // 600 * 600 - 86_400 + 60  # early in one of yesterday's periods
+
+    def __call__(self):
+        self.now += 0.001
+        return self.now
+
+
+class Replica(TestClient):
+    def __init__(self, bundle, clock=time.time):
+        self.database, self.recommender = Database.open(database_url(environment.home())), load(bundle)
+        self.desk = Desk(self.recommender, ItemStore(self.database), Log(self.database), clock)
+        super().__init__(create_app({"nrms": InProcess(self.desk)}, lambda: self.desk))
+
+    def recommend(self, **body):
+        return self.post("/v1/recommend", json=body).raise_for_status().json()
+
+    def ids(self, **body):
+        return [item["id"] for item in self.recommend(**body)["items"]]
+
+    def publish(self, name, title, **more):
+        return self.put(f"/v1/items/{name}", json={"title": title, **more}).raise_for_status().json()
+
+    def click(self, user, item, **more):
+        return self.post("/v1/clicks", json={"user": user, "item": item, **more}).raise_for_status().json()
