@@ -1,4 +1,4 @@
-"""Latency of `copydesk serve` while articles are being written, for catalogues of two sizes: PRETRAINED_MODEL.
+"""Latency of `copydesk serve` while articles are being written: PRETRAINED_MODEL ARTICLES.
 
 The catalogue is filled with random vectors, which cost what real ones do. What is written is really encoded.
 """
@@ -21,7 +21,6 @@ import numpy as np
 
 from workflows import environment
 
-_SIZES = (50_000, 500_000)
 _SECONDS, _WRITES_PER_S, _LAGS = 12, 10, 10
 _REQUESTS = {
     "history": lambda history: {"history": history},
@@ -101,18 +100,17 @@ def measure(url: str, size: int) -> None:
         print(f"{size:,} articles, PUT: {_summary(writes.result())}", flush=True)
 
 
-def main(model: str) -> None:
+def main(model: str, size: int) -> None:
     from workflows.serving import free_port, serving
 
     source = environment.models().locate(model).folder
-    for size in _SIZES:
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ["COPYDESK_DATABASE_URL"] = f"sqlite:///{scratch}/newsroom.db"
-            bundle = bundle_of_size(source, size, Path(scratch) / "bundle")
-            with serving({"nrms": str(bundle)}, "127.0.0.1", free_port()) as url:
-                measure(url, size)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["COPYDESK_DATABASE_URL"] = f"sqlite:///{scratch}/newsroom.db"
+        bundle = bundle_of_size(source, size, Path(scratch) / "bundle")
+        with serving({"nrms": str(bundle)}, "127.0.0.1", free_port()) as url:
+            measure(url, size)
 
 
 if __name__ == "__main__":
     environment.set_library_defaults()
-    main(sys.argv[1])
+    main(sys.argv[1], int(sys.argv[2]))

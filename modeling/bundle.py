@@ -18,6 +18,10 @@ ACTIVITY = "activity.safetensors"  # NRMS: the last days' showings and clicks, i
 ENCODER = "encoder"  # NRMS: a pretrained encoder's folder, in place of the tokenizer
 VECTORS = "vectors.safetensors"  # NRMS: that encoder's vectors of the catalogue
 LABELS = "labels.json"  # KOBE: aspects and user categories, most frequent first
+BACKBONE = "backbone.json"  # KOBE: a pretrained model's settings
+GUARD = "guard.json"  # KOBE: brands and stems from the training data, and the user's word list
+CLASSIFIERS = "classifiers.safetensors"  # KOBE: from a title, and from a description, to each label
+EXAMPLES = "examples.json"  # KOBE: training products with their descriptions, for the nearest-title baseline
 KNOWLEDGE = "knowledge.json"  # KOBE: which knowledge it was trained with, and where that is
 KNOWLEDGE_STORE = "knowledge.sqlite"  # KOBE: the knowledge itself, unless a server holds it
 

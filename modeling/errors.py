@@ -13,5 +13,9 @@ class PretrainedError(Exception):
     """A pretrained model cannot be had, or is of the wrong kind."""
 
 
+class WordListError(Exception):
+    """A user's word list cannot be read."""
+
+
 class TrainingError(Exception):
     """Training cannot go on."""

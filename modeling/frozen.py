@@ -35,6 +35,8 @@ def fixed_product(weight: Tensor) -> Callable[[Tensor], Tensor]:
 
 
 class PackedLinear(nn.Module):
+    weight = None  # T5 looks at it
+
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self._weight, self._bias = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS), bias
@@ -45,6 +47,8 @@ class PackedLinear(nn.Module):
 
 class Int8Linear(nn.Module):
     """Each row of the weights and of the input has its own scale, so a row's companions cannot change its result."""
+
+    weight = None
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()

@@ -12,6 +12,7 @@ from modeling.errors import PretrainedError
 
 _NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+_ENCODER_DECODERS = ("t5", "mt5", "bart", "mbart")
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 
 
@@ -46,6 +47,27 @@ def load_encoder(folder: Path) -> Any:
     if getattr(model, "pooler", None):
         model.pooler = None  # it is never used, and DDP would wait for its gradients
     return model
+
+
+def load_encoder_decoder(folder: Path) -> Any:
+    with _explained(
+        f"Cannot load the model in {folder}", "Give one of the T5 or BART family, with safetensors weights."
+    ):
+        model, found = _transformers().AutoModelForSeq2SeqLM.from_pretrained(
+            folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+        )
+        if model.config.model_type not in _ENCODER_DECODERS:
+            raise ValueError(f"it is a {model.config.model_type} model")
+        if missing := sorted(found["missing_keys"]):
+            raise ValueError(f"it lacks the weight {missing[0]}")
+    return model
+
+
+def new_encoder_decoder(settings: dict[str, Any]) -> Any:
+    """With random weights."""
+    transformers = _transformers()
+    config = transformers.CONFIG_MAPPING[settings["model_type"]].from_dict(settings | {"dtype": "float32"})
+    return transformers.AutoModelForSeq2SeqLM.from_config(config)
 
 
 def load_tokenizer(folder: Path) -> Any:

@@ -178,6 +178,8 @@ def _by_rate(model: nn.Module, config: TrainConfig) -> list[dict[str, Any]]:
     own: dict[str, float] = getattr(model, "own_rates", {})
     groups: dict[float, list[Tensor]] = {}
     for name, weight in model.named_parameters():
+        if not weight.requires_grad:
+            continue
         peak = next((rate for start, rate in own.items() if name.startswith(start)), config.learning_rate)
         groups.setdefault(peak, []).append(weight)
     return [{"params": weights, "peak": peak} for peak, weights in groups.items()]

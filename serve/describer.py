@@ -1,6 +1,8 @@
 """Answers description requests with a KOBE bundle."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
@@ -8,16 +10,32 @@ from safetensors.torch import load_file
 from knowledge.entries import Entry
 from modeling import bundle as files
 from modeling.bundle import Bundle
+from modeling.errors import WordListError
 from modeling.frozen import freeze
+from modeling.kobe.classifier import load_classifiers
 from modeling.kobe.config import DecodeConfig, KobeConfig
-from modeling.kobe.inputs import InputEncoder, Labels
-from modeling.kobe.model import Kobe
+from modeling.kobe.guard.claims import Learnt
+from modeling.kobe.guard.editor import Editor, Guard
+from modeling.kobe.guard.lexicon import read_word_list
+from modeling.kobe.inputs import ASPECT_NAMES, Labels
 from modeling.kobe.product import ProductText
-from modeling.kobe.tokenizer import TextTokenizer
-from modeling.kobe.variants import generate_variants
+from modeling.kobe.stored import new_model
+from modeling.kobe.variants import Order, fill_orders
 from serve.errors import RequestError
 from serve.facts import FactFinder, KnowledgeUse
-from serve.schemas import DescribeRequest, DescribeResponse, Description, Fact, ModelCard, ModelId
+from serve.schemas import Claim, DescribeRequest, DescribeResponse, Description, Fact, ModelCard, ModelId
+
+WORD_LIST = "COPYDESK_WORD_LIST"
+
+
+def own_word_list() -> str:
+    """The one that applies to every model, whatever it was trained with."""
+    if not (path := os.environ.get(WORD_LIST)):
+        return ""
+    try:
+        return read_word_list(Path(path).expanduser().read_bytes(), path)
+    except OSError as error:
+        raise WordListError(f"Cannot read the word list {path}: {error.strerror}. Fix or unset {WORD_LIST}.") from None
 
 
 class Describer:
@@ -26,36 +44,39 @@ class Describer:
     def __init__(
         self, bundle: Bundle, identity: ModelId, device: torch.device, knowledge: KnowledgeUse, int8: bool
     ) -> None:
-        self.identity = identity
+        self.identity, self.bundle = identity, bundle
         stored = bundle.json(files.CONFIG)
-        config, self._decode = KobeConfig(**stored["model"]), DecodeConfig(**stored["decode"])
-        self._tokenizer = TextTokenizer.load(bundle.folder / files.TOKENIZER)
-        labels = Labels(**bundle.json(files.LABELS))
-        self._inputs = InputEncoder(config, self._tokenizer, labels)
-        self._model = Kobe(config, len(self._tokenizer), labels)
+        config, self.decode = KobeConfig(**stored["model"]), DecodeConfig(**stored["decode"])
+        self._model, self._inputs = new_model(config, bundle.folder)
         self._model.load_state_dict(load_file(bundle.folder / files.WEIGHTS))
         freeze(self._model.to(device), int8)
-        self._labels = labels if config.uses_attributes else Labels([], [])
+        self._labels = self._inputs.labels if config.uses_attributes else Labels([], [])
         self._finder = FactFinder(bundle, config.facts, knowledge) if config.uses_knowledge else None
+        self.guard = Guard(Learnt.load(bundle.folder / files.GUARD), own_word_list())
+        self.classifiers = load_classifiers(bundle.folder / files.CLASSIFIERS)
 
     @property
     def card(self) -> ModelCard:
-        return ModelCard(**self.identity.model_dump(), kind="kobe", **vars(self._labels))
+        names = {letter: name for letter, name in ASPECT_NAMES.items() if letter in self._labels.aspects}
+        return ModelCard(**self.identity.model_dump(), kind="kobe", **vars(self._labels), aspect_names=names)
 
     def knowledge_fingerprint(self) -> str | None:
         return self._finder.fingerprint() if self._finder else None
 
     def warm_up(self) -> list[str]:
         """Tries a request. Gives the warnings that every request would get."""
-        return self.answer([DescribeRequest(title="热身")])[0].warnings
+        self.answer([DescribeRequest(title="热身")])
+        return self._facts(["热身"], None)[1]
 
     def check(self, request: DescribeRequest) -> None:
         """Refuse a label that the model does not know. `answer` alone replaces it, and warns."""
-        for field, value, known in self._attributes(request):
+        for field, value, known in self._asked(request):
             if known and value is not None and value not in known:
-                raise RequestError(
-                    f"{field} {value!r} is not one that this model knows. Use one of: {', '.join(known)}."
+                choices = ", ".join(
+                    f"{each} ({ASPECT_NAMES[each]})" if field == "aspect" and each in ASPECT_NAMES else each
+                    for each in known
                 )
+                raise RequestError(f"{field} {value!r} is not one that this model knows. Use one of: {choices}.")
 
     def answer(
         self, requests: Sequence[DescribeRequest], given_facts: Sequence[Sequence[str]] | None = None
@@ -63,15 +84,21 @@ class Describer:
         """`given_facts`, from a data set's own .fact file, serve a model that has no store."""
         products = [ProductText(request.title, request.attributes) for request in requests]
         facts, warnings = self._facts([product.subject for product in products], given_facts)
+        labels = list(map(self._labels_for, requests, products))
         rows = self._inputs.encode(
             [product.source for product in products],
-            [request.aspect for request in requests],
-            [request.user_category for request in requests],
+            [each["aspect"] for each in labels],
+            [each["user_category"] for each in labels],
             [[entry.text for entry in entries] for entries in facts],
         )
-        counts, seeds = [request.n for request in requests], [request.seed for request in requests]
-        variants = generate_variants(self._model, rows, self._decode, counts, seeds)
-        return [self._response(*parts, warnings) for parts in zip(requests, variants, facts, strict=True)]
+        orders = list(map(self._order, requests, products))
+        fill_orders(self._model, self._inputs.tokenizer, rows, self.decode, orders)
+        return [self._response(*parts, warnings) for parts in zip(requests, orders, labels, facts, strict=True)]
+
+    def _order(self, request: DescribeRequest, product: ProductText) -> Order:
+        blocks = (self.decode.guard or request.strict) if request.guard is None else request.guard
+        editor = Editor(self.guard, product, blocks, self.decode.tidy, request.banned, request.max_length)
+        return Order(editor, request.n, request.seed, request.strict)
 
     def _facts(self, titles: list[str], given: Sequence[Sequence[str]] | None) -> tuple[list[list[Entry]], list[str]]:
         if self._finder is None:
@@ -80,27 +107,49 @@ class Describer:
             return [[Entry("", text) for text in texts[: self._model.config.facts]] for texts in given], []
         return self._finder.find(titles)
 
-    def _attributes(self, request: DescribeRequest) -> list[tuple[str, str | None, list[str]]]:
+    def _asked(self, request: DescribeRequest) -> list[tuple[str, str | None, list[str]]]:
         return [
-            ("aspect", request.aspect, self._labels.aspects),
+            ("aspect", self._labels.aspect(request.aspect), self._labels.aspects),
             ("user_category", request.user_category, self._labels.user_categories),
         ]
 
-    def _response(
-        self, request: DescribeRequest, variants: list[list[int]], facts: list[Entry], warnings: list[str]
-    ) -> DescribeResponse:
-        used: dict[str, str | None] = {}
-        for field, value, known in self._attributes(request):
+    def _labels_for(self, request: DescribeRequest, product: ProductText) -> dict[str, str | None]:
+        """Those asked for, or else the likeliest for this product, or else the commonest."""
+        used = {}
+        for field, value, known in self._asked(request):
+            if value not in known and (classifier := self.classifiers.get(f"source.{field}")):
+                value = classifier.classify([product.source])[0]
             used[field] = value if value in known else next(iter(known), None)
-            if value not in (None, used[field]):
-                warnings = [
-                    *warnings,
-                    f"The model was not trained with {field} {value!r}, so that was ignored.",
-                ]
+        return used
+
+    def _response(
+        self,
+        request: DescribeRequest,
+        order: Order,
+        used: dict[str, str | None],
+        facts: list[Entry],
+        warnings: list[str],
+    ) -> DescribeResponse:
+        warnings, guessed = list(warnings), []
+        for field, value, known in self._asked(request):
+            if value in known:
+                used[field] = getattr(request, field)  # by the name that it was asked for
+                continue
+            guessed += [field] * bool(known)
+            warnings += [f"The model was not trained with {field} {value!r}, so that was ignored."] * bool(value)
+        if not order.chosen:
+            warnings.append("No description met the request's limits, so none is given.")
+        elif order.missing:
+            warnings.append(f"Only {len(order.chosen)} description(s) that really differ could be written.")
         return DescribeResponse(
-            descriptions=[Description(text=self._tokenizer.decode(tokens).strip()) for tokens in variants],
+            descriptions=[
+                Description(text=text, unsupported=[Claim(**claim._asdict()) for claim in claims])
+                for text, claims in order.chosen
+            ],
             facts=[Fact(entity=entity, text=text) for entity, text in facts],
+            aspect=used["aspect"],
+            user_category=used["user_category"],
+            guessed=guessed,
             warnings=warnings,
             model=self.identity,
-            **used,
         )

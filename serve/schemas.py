@@ -57,10 +57,16 @@ class RecommendRequest(RequestBody):
 class DescribeRequest(RequestBody):
     title: Title | None = Field(None, description="A product needs a title, attributes or both.")
     attributes: dict[Id, Title] | None = Field(None, max_length=MAX_ATTRIBUTES, description="Such as colour: red.")
-    aspect: Id | None = Field(None, description="Default: the most frequent in training.")
-    user_category: Id | None = Field(None, description="Default: the most frequent in training.")
+    aspect: Id | None = Field(None, description="Default: the likeliest for this product.")
+    user_category: Id | None = Field(None, description="Default: the likeliest for this product.")
     n: int = Field(1, ge=1, le=10, description="How many different descriptions to write.")
     seed: int = Field(0, ge=0, le=2**53, description="The same request and seed give the same text.")
+    max_length: int | None = Field(None, ge=1, le=100_000, description="In characters. Whole sentences are kept.")
+    banned: list[Annotated[str, StringConstraints(min_length=1, max_length=30)]] = Field(
+        [], max_length=200, description="Phrases to avoid, beside those of the word lists."
+    )
+    guard: bool | None = Field(None, description="Block unsupported claims. Default: as the model was set up.")
+    strict: bool = Field(False, description="Give no description rather than one with an unsupported claim.")
 
     @model_validator(mode="after")
     def _says_something(self) -> "DescribeRequest":
@@ -78,6 +84,7 @@ class ModelCard(ModelId):
     kind: Literal["nrms", "kobe"]
     articles: int | None = None
     aspects: list[str] | None = None
+    aspect_names: dict[str, str] | None = Field(None, description="Other names that the aspects answer to.")
     user_categories: list[str] | None = None
     problem: str | None = Field(None, description="Why the server is not following its alias or its database.")
 
@@ -102,8 +109,14 @@ class RecommendResponse(BaseModel):
     model: ModelId
 
 
+class Claim(BaseModel):
+    kind: str = Field(description="material, colour, brand or number.")
+    text: str
+
+
 class Description(BaseModel):
     text: str
+    unsupported: list[Claim] = Field(description="Claims in the text that the title and attributes do not support.")
 
 
 class Fact(BaseModel):
@@ -112,10 +125,11 @@ class Fact(BaseModel):
 
 
 class DescribeResponse(BaseModel):
-    descriptions: list[Description]
+    descriptions: list[Description] = Field(description="Fewer than n, or none, comes with a warning.")
     facts: list[Fact]
     aspect: str | None = Field(description="The one used, if the model takes any.")
     user_category: str | None = Field(description="The one used, if the model takes any.")
+    guessed: list[str] = Field(description="Which of those two the model picked itself.")
     warnings: list[str]
     model: ModelId
 

@@ -26,8 +26,9 @@ def test_nrms_gives_the_same_answers(stored):
 def test_kobe_gives_the_same_answers(stored):
     describer = load(stored / "kobe")
     for case in read_json(stored / "kobe.json"):
-        answer = ask(describer, **case["request"]).model_dump()
-        assert (answer["descriptions"], answer["facts"]) == (case["answer"]["descriptions"], case["answer"]["facts"])
+        answer, expected = ask(describer, **case["request"]).model_dump(), case["answer"]
+        assert [each["text"] for each in answer["descriptions"]] == [each["text"] for each in expected["descriptions"]]
+        assert answer["facts"] == expected["facts"]
 
 
 @every_release

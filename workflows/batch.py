@@ -1,6 +1,7 @@
 """A predictor's answers for a reader's tables. Evaluation and `predict` share these."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
@@ -28,10 +29,11 @@ def rank_impressions(ranker: Ranker, impressions: pl.DataFrame) -> Ragged:
     return ranker.rank(history, shown, seconds(impressions["time"]))
 
 
-def describe_products(describer: Describer, products: pl.DataFrame) -> Iterator[DescribeResponse]:
+def describe_products(describer: Describer, products: pl.DataFrame, **options: Any) -> Iterator[DescribeResponse]:
     for part in products.iter_slices(_PRODUCTS_AT_ONCE):
         labels = part.select("aspect", "user_category").to_dicts()
         requests = [
-            DescribeRequest(**text._asdict(), **more) for text, more in zip(product_texts(part), labels, strict=True)
+            DescribeRequest(**text._asdict(), **more, **options)
+            for text, more in zip(product_texts(part), labels, strict=True)
         ]
         yield from describer.answer(requests, None if part["facts"].has_nulls() else part["facts"].to_list())

@@ -33,6 +33,11 @@ class ClickDataConfig(DataConfig):
 
 
 @dataclass(frozen=True)
+class ProductDataConfig(DataConfig):
+    word_list: str | None = None  # more terms for the guard, which the bundle keeps
+
+
+@dataclass(frozen=True)
 class ClusterConfig:
     workers: int | None = None  # None: one for each GPU, or one
     gpus: bool | None = None  # None: where the cluster has any
@@ -57,7 +62,7 @@ class KobeRun:
     model: KobeConfig
     decode: DecodeConfig
     train: TrainConfig
-    data: DataConfig
+    data: ProductDataConfig
     cluster: ClusterConfig
 
 

@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 
 from knowledge.errors import KnowledgeError, StoreUnavailableError
-from modeling.errors import BundleError, PretrainedError, TrainingError
+from modeling.errors import BundleError, PretrainedError, TrainingError, WordListError
 from serve.errors import DatabaseError, DatabaseUrlError, RegistryError, RequestError, UnknownModelError
 
 
@@ -23,6 +23,7 @@ BAD_INPUT = (
     PretrainedError,
     RequestError,
     UnknownModelError,
+    WordListError,
 )  # exit 2
 FAILED_RUN = (RunError, TrainingError, DatabaseError, RegistryError, StoreUnavailableError)  # exit 1
 EXPECTED = BAD_INPUT + FAILED_RUN

@@ -18,7 +18,7 @@ from modeling.nrms.activity import Activity
 from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.ranker import Ranker
 from modeling.nrms.stored import load_config
-from serve.describer import Describer
+from serve.describer import Describer, own_word_list
 from serve.predictors import Predictor
 from workflows import environment
 from workflows.batch import activity_in, describe_products, rank_impressions
@@ -32,28 +32,25 @@ from workflows.readers import ebnerd
 from workflows.readers.articles import articles_in
 from workflows.readers.data import Data, screened_data
 from workflows.storage import Location
+from workflows.writing import catalogue
+from workflows.writing.target import check_output
 
-ENDINGS = {"nrms": (".txt", ".zip"), "kobe": (".jsonl",)}
+ENDINGS = {"nrms": (".txt", ".zip"), "kobe": (".jsonl", *catalogue.ENDINGS)}
 SHARD_ROWS = {"nrms": 20_000, "kobe": 1000}  # the most work that an interruption can cost a worker
 _SHARDS_WITHOUT_RAY = 2
+_ADDED_COLUMNS = ("description", "facts", "warnings", "model_version")
 
 
-def predict(model: FoundModel, path: str, output: Location, intake: Intake) -> int:
-    """Write the answers, whole or not at all, and return their number."""
-    endings = ENDINGS[model.kind]
-    if not output.name.lower().endswith(endings) or output.is_folder():
-        raise InputError(
-            f"Cannot write {model.kind}'s answers to {output}. Give a file that ends in {' or '.join(endings)}."
-        )
-    if output.path in (each.file.path for each in intake.find(Location.parse(path))):
-        raise InputError(f"{output} is part of the input. Give another --output.")
+def predict(model: FoundModel, path: str, output: Location, intake: Intake, **options: Any) -> int:
+    """Write the answers, whole or not at all, and return their number. `options` go into each request."""
+    check_output(output, ENDINGS[model.kind], path, intake)
     data = screened_data(model.kind, path, intake, answers=False, chunk_lines=SHARD_ROWS[model.kind])
     if not data.rows.lines:
         raise InputError(f"{data.rows.label} has no rows. Give a file that holds data.")
-    answer, chunks = _Answers(model, data.articles, _exposure(model, data, intake)), data.rows.chunks
+    answer, chunks = _Answers(model, data.articles, _exposure(model, data, intake), options), data.rows.chunks
     if len(chunks) <= _SHARDS_WITHOUT_RAY:
         return _join(map(answer, tracked(chunks, "Predicting", len(chunks))), output, model, data)
-    shards = _Shards(environment.storage() / "predictions" / _key(model, data), answer)
+    shards = _Shards(environment.storage() / "predictions" / _key(model, data, options), answer)
     shards.complete(chunks)
     rows = _join((shards.file(chunk).read() for chunk in chunks), output, model, data)
     shards.folder.remove()
@@ -65,25 +62,43 @@ def _exposure(model: FoundModel, data: Data, intake: Intake) -> Activity:
     folder = model.models.locate(model.reference).folder
     if model.kind != "nrms" or not load_config(folder).counts_activity:
         return Activity.none()
-    catalogue = Catalogue.load(folder / CATALOGUE).updated(articles_in(data.articles))
-    return Activity.total(intake.map(partial(_exposure_in, catalogue), data.rows.chunks, "Counting"))
+    articles = Catalogue.load(folder / CATALOGUE).updated(articles_in(data.articles))
+    return Activity.total(intake.map(partial(_exposure_in, articles), data.rows.chunks, "Counting"))
 
 
-def _exposure_in(catalogue: Catalogue, chunk: Chunk) -> Activity:
-    return activity_in(catalogue, chunk.read())
+def _exposure_in(articles: Catalogue, chunk: Chunk) -> Activity:
+    return activity_in(articles, chunk.read())
 
 
 def _join(shards: Iterable[bytes], output: Location, model: FoundModel, data: Data) -> int:
     rows, warnings = 0, Counter[str]()
-    with _created(output, data) as file:
+
+    def counted() -> Iterator[bytes]:
+        nonlocal rows
         for shard in shards:
-            file.write(shard)
             rows += shard.count(b"\n")
             if model.kind == "kobe":
                 warnings.update(warning for line in shard.splitlines() for warning in json.loads(line)["warnings"])
+            yield shard
+
+    if output.name.lower().endswith(catalogue.ENDINGS):
+        numbers = (row for chunk in data.rows.chunks for row in chunk.read()["row"])
+        cells = (_cells(json.loads(line)) for shard in counted() for line in shard.splitlines())
+        catalogue.write_back(data, output, _ADDED_COLUMNS, zip(numbers, cells, strict=True))
+    else:
+        with _created(output, data) as file:
+            for shard in counted():
+                file.write(shard)
     for warning, count in warnings.most_common(5):
         warn(f"{count:,} product(s): {warning}")
     return rows
+
+
+def _cells(answer: dict[str, Any]) -> list[str | None]:
+    facts = (": ".join(filter(None, fact.values())) for fact in answer["facts"])
+    claims = ("Unsupported {kind}: {text}.".format(**claim) for claim in answer["unsupported"])
+    model = "{name}/{version}".format(**answer["model"]).removesuffix("/None")
+    return [answer["description"], "\n".join(facts), "\n".join([*claims, *answer["warnings"]]), model]
 
 
 @contextmanager
@@ -101,12 +116,12 @@ def _created(output: Location, data: Data) -> Iterator[Any]:
             yield file
 
 
-def _key(model: FoundModel, data: Data) -> str:
+def _key(model: FoundModel, data: Data, options: dict[str, Any]) -> str:
     """Finished shards are reused only for the same model, input and knowledge."""
     predictor = model.load()
-    knowledge = predictor.knowledge_fingerprint() if isinstance(predictor, Describer) else None
+    knowledge = [predictor.knowledge_fingerprint(), own_word_list()] if isinstance(predictor, Describer) else None
     manifest = (model.models.locate(model.reference).folder / MANIFEST).read_text()
-    parts = [model.reference, model.int8, manifest, data.digest, knowledge, SHARD_ROWS[model.kind]]
+    parts = [model.reference, model.int8, manifest, data.digest, knowledge, options, SHARD_ROWS[model.kind]]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]
 
 
@@ -117,6 +132,7 @@ class _Answers:
     model: FoundModel
     articles: pl.DataFrame
     exposure: Activity
+    options: dict[str, Any]
 
     @cached_property
     def _answerer(self) -> Describer | Ranker:
@@ -136,10 +152,13 @@ class _Answers:
                 yield f"{name} [{','.join(map(str, ranks))}]"
         else:
             for product, answer in zip(
-                rows.iter_rows(named=True), describe_products(self._answerer, rows), strict=True
+                rows.iter_rows(named=True), describe_products(self._answerer, rows, **self.options), strict=True
             ):
                 given = {"id": product["id"], "attributes": product["attributes"] and json.loads(product["attributes"])}
-                written = {"title": product["title"], "description": answer.descriptions[0].text}
+                first = (
+                    answer.descriptions[0].model_dump() if answer.descriptions else {"text": None, "unsupported": []}
+                )
+                written = {"title": product["title"], "description": first["text"], "unsupported": first["unsupported"]}
                 fields = written | {name: value for name, value in given.items() if value}
                 yield json.dumps(fields | answer.model_dump(exclude={"descriptions"}), ensure_ascii=False)
 

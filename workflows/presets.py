@@ -5,6 +5,8 @@ from typing import Any
 from modeling.bundle import Kind
 from workflows.findings import Finding
 
+_GUARDED = {"guard": True, "tidy": True}
+
 PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
     "nrms": {
         "paper": {"model": {"shared_word_dropout": True}, "train": {"epochs": 5, "patience": 2}},
@@ -41,10 +43,12 @@ PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
                 "knowledge_layers": 1,
                 "decoder_layers": 2,
                 "vocabulary_size": 6000,
+                "title_tokens": 96,
+                "copy": True,
                 "fact_tokens": 32,
             },
             "train": {
-                "epochs": 16,
+                "epochs": 12,
                 "batch_size": 32,
                 "learning_rate": 4e-3,
                 "warmup_steps": 200,
@@ -54,7 +58,27 @@ PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
                 "clip_norm": 1.0,
                 "patience": 5,
             },
-            "decode": {"search": "greedy", "beams": 4, "min_tokens": None},
+            "decode": {"search": "greedy", "beams": 4, "min_tokens": None, "mention_bonus": 3, **_GUARDED},
+        },
+        "pretrained": {
+            "model": {
+                "backbone": "auto",
+                "dropout": 0.0,
+                "label_smoothing": 0.0,
+                "title_tokens": 96,
+                "fact_tokens": 32,
+            },
+            "train": {
+                "epochs": 3,
+                "batch_size": 16,
+                "learning_rate": 1e-3,
+                "warmup_steps": 10,
+                "schedule": "linear",
+                "beta2": 0.98,
+                "clip_norm": 1.0,
+            },
+            "decode": {"beams": 4, "no_repeat_ngram": 0, **_GUARDED},
+            "data": {"valid_share": 0.05},
         },
         "tiny": {
             "model": {
@@ -66,6 +90,7 @@ PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
                 "decoder_layers": 2,
                 "dropout": 0.05,
                 "vocabulary_size": 3000,
+                "copy": True,
                 "fact_tokens": 24,
             },
             "train": {
@@ -78,14 +103,16 @@ PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
                 "clip_norm": 1.0,
                 "patience": 5,
             },
-            "decode": {"search": "greedy", "beams": 4},
+            "decode": {"search": "greedy", "beams": 4, **_GUARDED},
         },
     },
 }
 
+CPU_STEPS = 350  # of a pretrained KOBE, which on a CPU would take hours for an epoch of a large catalogue
+
 _FEWEST_ROWS = {
     "nrms": {"paper": 30_000, "pretrained": 0, "tiny": 500},
-    "kobe": {"paper": 200_000, "small": 2000, "tiny": 500},
+    "kobe": {"paper": 200_000, "small": 2000, "pretrained": 200, "tiny": 500},
 }
 
 

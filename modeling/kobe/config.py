@@ -25,6 +25,8 @@ class KobeConfig:
     facts: int = 5
     fact_tokens: int = 50
     keep_by: Literal["loss", "bleu"] = "loss"  # the validation metric that chooses the kept epoch
+    copy: bool = False  # it may point at a token of the title or the attributes
+    backbone: str | None = None  # a Hugging Face model's name or folder, or "auto" to go by the language
 
     def __post_init__(self) -> None:
         require_at_least(self, 1, "width", "heads", "feed_forward", "title_layers", "knowledge_layers")
@@ -55,10 +57,13 @@ class DecodeConfig:
     min_tokens: int | None = 0  # None: the lower quartile of the training descriptions
     max_tokens: int = 150
     no_repeat_ngram: int = 4  # no run of this many tokens comes twice; 0 allows it
+    guard: bool = False  # refuse unsupported claims and banned phrases
+    tidy: bool = False  # refuse stutter and loops, and end on a whole sentence
+    mention_bonus: float = 0.0  # added to the log probability of an attribute's value that is still unsaid
 
     def __post_init__(self) -> None:
         require_at_least(self, 1, "beams", "max_tokens")
-        require_at_least(self, 0, "length_penalty", "min_tokens", "no_repeat_ngram")
+        require_at_least(self, 0, "length_penalty", "min_tokens", "no_repeat_ngram", "mention_bonus")
         require_at_least(self, 0.01, "temperature", "top_p")
         if self.top_p > 1:
             raise ValueError(f"top_p is {self.top_p}; it must be at most 1")

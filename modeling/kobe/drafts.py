@@ -1,43 +1,29 @@
-"""Descriptions being written token by token, with the key-value cache that makes each step cheap.
+"""Descriptions being written token by token.
 
 Shapes: B products still being written, K hypotheses for each, R = B × K, L the longest text, V vocabulary.
-Only `retire` reads anything back from the device.
+Without steering, only `retire` reads anything back from the device.
 """
-
-from typing import cast
 
 import torch
 from torch import Tensor
 
 from modeling.kobe.batches import Source
 from modeling.kobe.config import DecodeConfig
-from modeling.kobe.layers import DecoderLayer, LayerCache
-from modeling.kobe.model import Kobe
+from modeling.kobe.steering import Steering
 from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR
+from modeling.kobe.writer import Writer
 
 STEPS_BETWEEN_LOOKS = 8  # on a GPU, which runs ahead of Python until Python asks it something
 _WORTH_DROPPING = 1 / 8  # of the products: dropping any copies the others' caches
 
 
 class Drafts:
-    def __init__(self, model: Kobe, source: Source, config: DecodeConfig, hypotheses: int = 1) -> None:
-        self._model, self._config = model, config
-        self._layers = cast(list[DecoderLayer], list(model.decoder_layers))
-        products, longest, heads = len(source.title.mask_BL), config.max_tokens + 2, model.config.heads
-        memory = model.encode(source)
-        self._caches = [
-            LayerCache(
-                memory.new_empty(2, products, heads, longest, hypotheses, model.config.width // heads),
-                layer.cross_attention.keys_and_values(memory, source.title).contiguous(),
-            )
-            for layer in self._layers
-        ]
-        self._title_mask_B1M = source.title.mask_BL.unsqueeze(1)
-        self._positions_L = torch.arange(longest, device=model.device)
-        self._places_K = torch.arange(hypotheses, device=model.device)
-        # Where in the cache each hypothesis's past lies. Beams swap pasts at every step, and nothing is copied.
-        self._ancestors_BKL = self._places_K[:, None].repeat(products, 1, longest)
-        self._tokens_BKL = torch.full_like(self._ancestors_BKL, EOS)
+    def __init__(
+        self, model: Writer, source: Source, config: DecodeConfig, hypotheses: int, steering: Steering | None
+    ) -> None:
+        products, longest = len(source.title.mask_BL), config.max_tokens + 2
+        self._steps, self._config, self.steering = model.start(source, hypotheses, longest), config, steering
+        self._tokens_BKL = torch.full((products, hypotheses, longest), EOS, device=model.device)
         self._tokens_BKL[:, :, 0] = BOS
         self._chosen_BL = self._tokens_BKL[:, 0].clone()
         self._done_B = torch.zeros(products, dtype=torch.bool, device=model.device)
@@ -48,14 +34,17 @@ class Drafts:
     def next_log_probabilities(self) -> Tensor:
         """B × K × V, with -inf for the tokens that may not come next."""
         at, tokens_RL = self.length, self._tokens_BKL.flatten(0, 1)
-        y_RD = self._model.embed(tokens_RL[:, at], self._positions_L[at : at + 1])
-        own_past = None
-        if len(self._places_K) > 1:
-            own_past = (self._ancestors_BKL[:, :, : at + 1, None] == self._places_K).flatten(2)
-        for layer, cache in zip(self._layers, self._caches, strict=True):
-            y_RD = layer.step(y_RD, at, cache, own_past, self._title_mask_B1M)
-        scores_RV = forbid(self._model.logits(y_RD).log_softmax(-1), tokens_RL[:, 1 : at + 1], self._config)
-        return scores_RV.unflatten(0, (-1, len(self._places_K)))
+        scores_RV = self._steps.logits(tokens_RL[:, at], at).log_softmax(-1)
+        scores_BKV = forbid(scores_RV, tokens_RL[:, 1 : at + 1], self._config).unflatten(0, self._tokens_BKL.shape[:2])
+        if self.steering:
+            self.steering.nudge(scores_BKV, self.products_B)
+        return scores_BKV
+
+    def best(self, scores_BKV: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """Each product's highest scores that its editor accepts, and their places among its K × V."""
+        if self.steering:
+            return self.steering.best(scores_BKV, self.products_B, count)
+        return scores_BKV.flatten(1).topk(count) if count > 1 else scores_BKV.flatten(1).max(1, keepdim=True)
 
     def choose(self, where_B: Tensor, hypotheses_B1: Tensor | None = None) -> None:
         """Make a hypothesis, as it stands, the text of each of these products that is not done."""
@@ -67,8 +56,11 @@ class Drafts:
     def append(self, tokens_BK: Tensor, parents_BK: Tensor | None = None) -> None:
         self.length += 1
         if parents_BK is not None:
-            for past in (self._tokens_BKL[:, :, : self.length], self._ancestors_BKL[:, :, : self.length]):
-                past.copy_(past.take_along_dim(parents_BK.unsqueeze(2), 1))
+            past = self._tokens_BKL[:, :, : self.length]
+            past.copy_(past.take_along_dim(parents_BK.unsqueeze(2), 1))
+            self._steps.follow(parents_BK, self.length)
+        if self.steering:
+            self.steering.append(self.products_B, tokens_BK, parents_BK)
         self._tokens_BKL[:, :, self.length] = tokens_BK
 
     def retire(self, done_B: Tensor) -> Tensor | slice:
@@ -87,12 +79,8 @@ class Drafts:
         return going
 
     def _keep(self, rows: Tensor) -> None:
-        for cache in self._caches:
-            written = cache.written[:, :, :, : self.length].index_select(1, rows)
-            cache.written, cache.memory = cache.written[:, : len(rows)], cache.memory.index_select(1, rows)
-            cache.written[:, :, :, : self.length] = written
-        self._tokens_BKL, self._ancestors_BKL = self._tokens_BKL[rows], self._ancestors_BKL[rows]
-        self._title_mask_B1M, self._chosen_BL = self._title_mask_B1M[rows], self._chosen_BL[rows]
+        self._steps.keep(rows, self.length)
+        self._tokens_BKL, self._chosen_BL = self._tokens_BKL[rows], self._chosen_BL[rows]
         self.products_B, self._done_B = self.products_B[rows], self._done_B[rows]
 
 

@@ -1,5 +1,6 @@
 """From a product's text to rows of tokens. Preparation and serving both come through here."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,14 +9,29 @@ import numpy as np
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR, TextTokenizer
 from modeling.rows import Ragged, Rows
+from modeling.scripts import UNSPACED
+
+ASPECT_NAMES = {"a": "appearance", "b": "texture", "c": "function"}  # TaoDescribe's letters
+
+_HAN = re.compile(f"[{UNSPACED}]")
+
+
+def spaced(text: str) -> str:
+    """A word's token holds the space before it. With one in front, a first word can be copied like any other."""
+    return text if _HAN.search(text) else f" {text}"
 
 
 @dataclass(frozen=True)
 class Labels:
-    """The attribute values seen in training, most frequent first. The first stands in for a missing one."""
+    """The attribute values seen in training, most frequent first."""
 
     aspects: list[str]
     user_categories: list[str]
+
+    def aspect(self, name: str | None) -> str | None:
+        """The model's own word for an aspect, which may be asked for by its letter or by its name."""
+        others = ASPECT_NAMES | {readable: letter for letter, readable in ASPECT_NAMES.items()}
+        return others[name] if name not in self.aspects and name in others and others[name] in self.aspects else name
 
     def extended(self, more: "Labels") -> "Labels":
         """Known values keep their places, and so their embeddings."""
@@ -38,7 +54,7 @@ class InputEncoder:
         user_categories: Sequence[str | None],
         facts: Sequence[Sequence[str]],
     ) -> Rows:
-        title_tokens = self.tokenizer.encode(titles)
+        title_tokens = self.tokenizer.encode(self._spaced(titles))
         return Rows(
             {
                 "row": np.arange(len(titles)),
@@ -46,7 +62,9 @@ class InputEncoder:
                 "user_category": _numbered(user_categories, self.labels.user_categories),
             },
             {
-                "title": Ragged.of(tokens[: self.config.title_tokens] or [NOTHING] for tokens in title_tokens),
+                "title": Ragged.of(
+                    self.tokenizer.framed(tokens[: self.config.title_tokens]) for tokens in title_tokens
+                ),
                 "knowledge": self._knowledge(facts),
             },
         )
@@ -54,7 +72,14 @@ class InputEncoder:
     def targets(self, descriptions: Sequence[str]) -> Ragged:
         """A description that is cut gets no end token, so the model does not learn to stop mid-sentence."""
         limit = self.config.description_tokens + 2
-        return Ragged.of([BOS, *tokens, EOS][:limit] for tokens in self.tokenizer.encode(descriptions))
+        spaced_out = list(map(spaced, descriptions)) if self.config.copy else descriptions
+        return Ragged.of([BOS, *tokens, EOS][:limit] for tokens in self.tokenizer.encode(spaced_out))
+
+    def _spaced(self, sources: Sequence[str]) -> Sequence[str]:
+        if not (self.config.copy or self.config.backbone):
+            return sources
+        apart = [text if _HAN.search(text) else re.sub(r"(;|(?<=\D):)(?=\S)", r"\1 ", text) for text in sources]
+        return apart if self.config.backbone else list(map(spaced, apart))
 
     def _knowledge(self, facts: Sequence[Sequence[str]]) -> Ragged:
         distinct = list({fact for product in facts for fact in product})

@@ -4,14 +4,18 @@ Shapes: T tokens end to end, B products, N title length, M knowledge length, D w
 A mask's True is real.
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
 from modeling.dropout import Dropout
 from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import KobeConfig
+from modeling.kobe.copying import Copier, with_copies
 from modeling.kobe.inputs import Labels
-from modeling.kobe.layers import DecoderLayer, Encoder, sinusoids
+from modeling.kobe.layers import DecoderLayer, Encoder, LayerCache, sinusoids
+from modeling.kobe.writer import Writer
 from modeling.linear import Linear, TiedLinear
 
 
@@ -34,7 +38,7 @@ class Bidaf(nn.Module):
         return self.output(torch.cat([h_BND, u_tilde_BND, h_BND * u_tilde_BND, h_BND * h_tilde_B1D], -1))
 
 
-class Kobe(nn.Module):
+class Kobe(Writer):
     """One table embeds title, knowledge and description, and scores the output, which helps small data."""
 
     def __init__(self, config: KobeConfig, vocabulary_size: int, labels: Labels) -> None:
@@ -56,10 +60,7 @@ class Kobe(nn.Module):
         for module in self.modules():
             if isinstance(module, nn.Embedding):
                 nn.init.normal_(module.weight, std=width**-0.5)
-
-    @property
-    def device(self) -> torch.device:
-        return self.embedding.weight.device
+        self.copier = Copier(width) if config.copy else None
 
     def embed(self, tokens_T: Tensor, positions_T: Tensor, attributes_TD: Tensor | None = None) -> Tensor:
         x_TD = self.embedding(tokens_T)
@@ -80,13 +81,69 @@ class Kobe(nn.Module):
         u_TD = self.knowledge_encoder(self.embed(knowledge.tokens_T, knowledge.positions_T), knowledge)
         return title.pack(self.bidaf(title.pad(h_TD), title.mask_BL, knowledge.pad(u_TD), knowledge.mask_BL))
 
-    def logits(self, y_TD: Tensor) -> Tensor:
-        return self.output(self.decoder_norm(y_TD))
-
     def forward(self, source: Source, written: Sequences) -> Tensor:
-        """T × V: the logits of P(y_t | y_<t, x, a, w) after each written token."""
         memory = self.encode(source)
         y_TD = self.embed(written.tokens_T, written.positions_T)
         for layer in self.decoder_layers:
             y_TD = layer(y_TD, written, memory, source.title)
-        return self.logits(y_TD)
+        logits_TV = self.output(y_TD := self.decoder_norm(y_TD))
+        if not self.copier:
+            return logits_TV
+        offered, last_BL = (
+            self.copier.offer(memory, source.title),
+            written.pad(written.tokens_T.unsqueeze(1)).squeeze(2),
+        )
+        scores_TN = written.pack(self.copier.scores(written.pad(y_TD), last_BL, offered))
+        return with_copies(logits_TV, scores_TN, offered.tokens_BN.index_select(0, written.owners_T))
+
+    def start(self, source: Source, hypotheses: int, longest: int) -> "_Steps":
+        return _Steps(self, source, hypotheses, longest)
+
+
+class _Steps:
+    """`forward`, one token at a time, for K hypotheses of each product."""
+
+    def __init__(self, model: Kobe, source: Source, hypotheses: int, longest: int) -> None:
+        self._model, self._layers = model, cast(list[DecoderLayer], list(model.decoder_layers))
+        products, heads, memory = len(source.title.mask_BL), model.config.heads, model.encode(source)
+        self._caches = [
+            LayerCache(
+                memory.new_empty(2, products, heads, longest, hypotheses, model.config.width // heads),
+                layer.cross_attention.keys_and_values(memory, source.title).contiguous(),
+            )
+            for layer in self._layers
+        ]
+        self._offered = model.copier.offer(memory, source.title) if model.copier else None
+        self._title_mask_B1N = source.title.mask_BL.unsqueeze(1)
+        self._positions_L = torch.arange(longest, device=model.device)
+        self._places_K = torch.arange(hypotheses, device=model.device)
+        # Where in the cache each hypothesis's past lies. Beams swap pasts at every step, and nothing is copied.
+        self._ancestors_BKL = self._places_K[:, None].repeat(products, 1, longest)
+
+    def logits(self, tokens_R: Tensor, at: int) -> Tensor:
+        model, hypotheses = self._model, len(self._places_K)
+        y_RD = model.embed(tokens_R, self._positions_L[at : at + 1])
+        own_past = (self._ancestors_BKL[:, :, : at + 1, None] == self._places_K).flatten(2) if hypotheses > 1 else None
+        for layer, cache in zip(self._layers, self._caches, strict=True):
+            y_RD = layer.step(y_RD, at, cache, own_past, self._title_mask_B1N)
+        logits_RV = model.output(y_RD := model.decoder_norm(y_RD))
+        if not (model.copier and self._offered):
+            return logits_RV
+        scores_BKN = model.copier.scores(
+            y_RD.unflatten(0, (-1, hypotheses)), tokens_R.view(-1, hypotheses), self._offered
+        )
+        return with_copies(
+            logits_RV, scores_BKN.flatten(0, 1), self._offered.tokens_BN.repeat_interleave(hypotheses, 0)
+        )
+
+    def follow(self, parents_BK: Tensor, length: int) -> None:
+        past = self._ancestors_BKL[:, :, :length]
+        past.copy_(past.take_along_dim(parents_BK.unsqueeze(2), 1))
+
+    def keep(self, products: Tensor, length: int) -> None:
+        for cache in self._caches:
+            written = cache.written[:, :, :, :length].index_select(1, products)
+            cache.written, cache.memory = cache.written[:, : len(products)], cache.memory.index_select(1, products)
+            cache.written[:, :, :, :length] = written
+        self._ancestors_BKL, self._title_mask_B1N = self._ancestors_BKL[products], self._title_mask_B1N[products]
+        self._offered = self._offered.take(products) if self._offered else None

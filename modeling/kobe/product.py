@@ -19,6 +19,12 @@ class ProductText(NamedTuple):
         return unicodedata.normalize("NFC", " ".join(text.split()))
 
     @property
+    def values(self) -> list[str]:
+        """What a description should mention. An attribute may have several, with commas between them."""
+        listed = (part.strip() for _, value in sorted((self.attributes or {}).items()) for part in value.split(","))
+        return list(dict.fromkeys(filter(None, listed)))
+
+    @property
     def subject(self) -> str:
         """Where to look for entities. An attribute's name, such as "style", is none."""
         if not self.attributes:

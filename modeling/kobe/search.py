@@ -3,7 +3,8 @@
 Shapes: B unfinished products, K beams for each, V vocabulary.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,31 +13,48 @@ from torch import Tensor
 from modeling.kobe.batches import Source
 from modeling.kobe.config import DecodeConfig
 from modeling.kobe.drafts import Drafts
-from modeling.kobe.model import Kobe
-from modeling.kobe.tokenizer import EOS
+from modeling.kobe.steering import Brief, Steering
+from modeling.kobe.tokenizer import EOS, TextTokenizer
+from modeling.kobe.writer import Writer
 from modeling.rows import Rows
 from modeling.seeded import seeded_uniform
 from modeling.transfer import on_device
 
 _HYPOTHESES_AT_ONCE = 256
+_FIRST = 1e9
 
 
 @torch.inference_mode()
-def generate(model: Kobe, rows: Rows, config: DecodeConfig, seeds: np.ndarray | None = None) -> list[list[int]]:
-    """Each row's description, as tokens. `seeds`, one for each row, drive nucleus sampling."""
+def generate(
+    model: Writer,
+    rows: Rows,
+    config: DecodeConfig,
+    seeds: np.ndarray | None = None,
+    briefs: Sequence[Brief] = (),
+    tokenizer: TextTokenizer | None = None,
+) -> list[list[int]]:
+    """Each row's description, as tokens. `seeds` drive nucleus sampling. They and any `briefs` are one a row."""
     seeds = np.zeros(len(rows), np.int64) if seeds is None else seeds
-    at_once = max(1, _HYPOTHESES_AT_ONCE // (config.beams if config.search == "beam" else 1))
+    hypotheses = config.beams if config.search == "beam" else 1
+    at_once = max(1, _HYPOTHESES_AT_ONCE // hypotheses)
     texts: list[list[int]] = []
     for start in range(0, len(rows), at_once):
         part = np.arange(start, min(start + at_once, len(rows)))
-        source = Source.of(rows.take(part), model.device)
+        steering = None
+        if tokenizer and any(brief.steers for brief in briefs[start : start + at_once]):
+            steering = Steering(briefs[start : start + at_once], tokenizer)
+        drafts = Drafts(model, Source.of(rows.take(part), model.device), config, hypotheses, steering)
         if config.search == "beam":
-            texts += _beam_search(Drafts(model, source, config, config.beams), config)
+            texts += _beam_search(drafts, config)
         elif config.search == "nucleus":
-            texts += _nucleus_search(Drafts(model, source, config), config, seeds[part])
+            texts += _nucleus_search(drafts, config, seeds[part])
         else:
-            texts += _single_path(Drafts(model, source, config), lambda scores_BV: scores_BV.argmax(1))
+            texts += _single_path(drafts, partial(_likeliest, drafts))
     return texts
+
+
+def _likeliest(drafts: Drafts, scores_BV: Tensor) -> Tensor:
+    return drafts.best(scores_BV.unsqueeze(1), 1)[1].squeeze(1)
 
 
 def _single_path(drafts: Drafts, pick: Callable[[Tensor], Tensor]) -> list[list[int]]:
@@ -54,7 +72,12 @@ def _nucleus_search(drafts: Drafts, config: DecodeConfig, seeds: np.ndarray) -> 
     draws = on_device(uniform.astype(np.float32), drafts.products_B.device)
 
     def sample(scores_BV: Tensor) -> Tensor:
-        return sample_nucleus(scores_BV / config.temperature, config.top_p, draws[drafts.products_B, drafts.length])
+        tokens_B = sample_nucleus(scores_BV / config.temperature, config.top_p, draws[drafts.products_B, drafts.length])
+        if not drafts.steering:
+            return tokens_B
+        return _likeliest(
+            drafts, scores_BV.scatter(1, tokens_B.unsqueeze(1), _FIRST)
+        )  # the sample, unless it is refused
 
     return _single_path(drafts, sample)
 
@@ -77,7 +100,7 @@ def _beam_search(drafts: Drafts, config: DecodeConfig) -> list[list[int]]:
     while len(totals_BK):
         scores_BKV = drafts.next_log_probabilities().add_(totals_BK.unsqueeze(2))
         # Of the best 2K continuations at most K end, so K always remain to go on.
-        totals, places = scores_BKV.flatten(1).topk(2 * beams)
+        totals, places = drafts.best(scores_BKV, 2 * beams)
         parents, tokens = places // scores_BKV.shape[2], places % scores_BKV.shape[2]
         endings_BK = totals.masked_fill(tokens != EOS, -torch.inf)[:, :beams]
         ending_B, place_B = (endings_BK / (drafts.length + 1) ** config.length_penalty).max(1)

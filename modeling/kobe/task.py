@@ -13,9 +13,9 @@ from modeling.frozen import freeze
 from modeling.kobe.batches import Sequences, Source, teacher_forcing
 from modeling.kobe.config import DecodeConfig
 from modeling.kobe.metrics import Scorer
-from modeling.kobe.model import Kobe
 from modeling.kobe.search import generate
 from modeling.kobe.tokenizer import TextTokenizer
+from modeling.kobe.writer import Writer
 from modeling.rows import Rows
 from modeling.team import Team
 
@@ -28,7 +28,7 @@ Batch = tuple[Source, Sequences, Tensor]
 class KobeTask:
     """A row is one description: `title`, `aspect`, `user_category`, `knowledge` and `target`."""
 
-    model: Kobe
+    model: Writer
     tokenizer: TextTokenizer
     valid: Blocks
     decode: DecodeConfig
@@ -56,11 +56,15 @@ class KobeTask:
             for part in rows.split(math.ceil(len(rows) / _VALID_ROWS_AT_ONCE)):
                 loss_and_count[0] += self._cross_entropy(frozen, self.batch(part, 0), smoothing=0.0)
             loss_and_count[1] += self.count(rows)
+            if self.model.config.backbone and self.model.config.keep_by == "loss":
+                continue  # its decoding takes minutes, for a number that chooses nothing
             texts = generate(frozen, rows, replace(self.decode, search="greedy"))
             for text, target in zip(texts, rows.lists["target"].tolist(), strict=True):
                 pairs.append((self.tokenizer.decode(text), self.tokenizer.decode(target)))
         loss, count = team.sum(loss_and_count).tolist()
-        outputs, references = zip(*(pair for share in team.gather(pairs) for pair in share), strict=True)
+        if not (pairs := [pair for share in team.gather(pairs) for pair in share]):
+            return {"loss": loss / count}
+        outputs, references = zip(*pairs, strict=True)
         return {"loss": loss / count, "greedy_bleu": Scorer(references).bleu(outputs)}
 
     def merit(self, metrics: dict[str, float]) -> float:

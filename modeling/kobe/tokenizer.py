@@ -23,6 +23,9 @@ _TEXTS_AT_ONCE = 500  # the library's results take a hundred bytes for each toke
 class TextTokenizer:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.encode_special_tokens = True  # "</s>" in a title is text
 
     @classmethod
     def train(cls, texts: Sequence[str], size: int) -> "TextTokenizer":
@@ -55,8 +58,17 @@ class TextTokenizer:
         return self._tokenizer.get_vocab_size()
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._plain(texts)
+
+    def _plain(self, texts: Sequence[str]) -> list[list[int]]:
         parts = (list(texts[at : at + _TEXTS_AT_ONCE]) for at in range(0, len(texts), _TEXTS_AT_ONCE))
-        return [text.ids for part in parts for text in self._tokenizer.encode_batch_fast(part)]
+        return [
+            text.ids for part in parts for text in self._tokenizer.encode_batch_fast(part, add_special_tokens=False)
+        ]
+
+    def framed(self, tokens: list[int]) -> list[int]:
+        """As the encoder is used to reading them."""
+        return tokens or [NOTHING]
 
     def encode_starts(self, texts: Sequence[str], limit: int) -> list[list[int]]:
         """The first `limit` tokens of each. A Chinese character is at least one, so no more than that are read."""
@@ -66,10 +78,11 @@ class TextTokenizer:
 
     def decode(self, tokens: Sequence[int]) -> str:
         """Bytes that spell no character, as a model may write them, are left out."""
-        return b"".join(self._spellings[token] for token in tokens).decode(errors="ignore")
+        spellings = self.spellings
+        return b"".join(spellings[token] for token in tokens if token < len(spellings)).decode(errors="ignore")
 
     @cached_property
-    def _spellings(self) -> list[bytes]:
+    def spellings(self) -> list[bytes]:
         pieces = (str(self._tokenizer.id_to_token(token)).encode() for token in range(FIRST_PIECE, len(self)))
         return [*(b"" for _ in _SPECIALS), *(bytes([byte]) for byte in range(256)), *pieces]
 

@@ -1,49 +1,74 @@
 """Several descriptions of one product that really differ. A beam's runners-up would be near copies."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from modeling.kobe.config import DecodeConfig
-from modeling.kobe.model import Kobe
+from modeling.kobe.guard.editor import Edited, Editor
 from modeling.kobe.search import generate
+from modeling.kobe.steering import Brief
+from modeling.kobe.tokenizer import TextTokenizer
+from modeling.kobe.writer import Writer
 from modeling.rows import Rows
+from modeling.scripts import WORD
 from modeling.seeded import seeded_hash
 
+NEAR_COPY = 0.6
+
 _SAMPLES_PER_VARIANT = 3
-_NEAR_COPY = 0.6
+_UNLIKE_PENALTIES = (0.0, 3.0, 8.0)  # a sure model samples one text again and again, so later rounds push it away
 
 
-def generate_variants(
-    model: Kobe, rows: Rows, config: DecodeConfig, counts: Sequence[int], seeds: Sequence[int]
-) -> list[list[list[int]]]:
-    """For each row, the configured search's text, then the sampled texts that are least like those before."""
-    seed_array = np.array(seeds, np.int64)
-    firsts = generate(model, rows, config, seeded_hash(seed_array, 0))
-    numbers = [range(1, _SAMPLES_PER_VARIANT * (count - 1) + 1) for count in counts]
-    owners = np.repeat(np.arange(len(rows)), [len(drawn) for drawn in numbers])
-    sample_seeds = seeded_hash(seed_array[owners], np.array([n for drawn in numbers for n in drawn], np.int64))
-    samples = iter(generate(model, rows.take(owners), replace(config, search="nucleus"), sample_seeds))
-    return [
-        _most_different(first, [next(samples) for _ in drawn], count)
-        for first, drawn, count in zip(firsts, numbers, counts, strict=True)
-    ]
+@dataclass
+class Order:
+    """What is wanted for one product, and what has been chosen so far."""
+
+    editor: Editor
+    count: int = 1
+    seed: int = 0
+    strict: bool = False  # a text with an unsupported claim is no use
+    chosen: list[Edited] = field(default_factory=list)
+    tokens: list[list[int]] = field(default_factory=list)
+
+    @property
+    def missing(self) -> int:
+        return self.count - len(self.chosen)
+
+    def offer(self, text: Edited, tokens: list[int]) -> None:
+        is_fit = text.text and not (self.strict and text.unsupported)
+        if self.missing and is_fit and all(overlap(text.text, each.text) <= NEAR_COPY for each in self.chosen):
+            self.chosen.append(text)
+            self.tokens.append(tokens)
 
 
-def _most_different(first: list[int], samples: list[list[int]], count: int) -> list[list[int]]:
-    chosen = [first]
+def fill_orders(
+    model: Writer, tokenizer: TextTokenizer, rows: Rows, config: DecodeConfig, orders: Sequence[Order]
+) -> None:
+    """The configured search's text comes first, and then samples. An order may stay short."""
 
-    def likeness(sample: list[int]) -> float:
-        # Below the threshold all are equal, so that the first is taken rather than the strangest.
-        return max(_NEAR_COPY, *(overlap(sample, text) for text in chosen))
+    def write(owners: list[int], draws: list[int], config: DecodeConfig, penalty: float) -> None:
+        seeds = seeded_hash(np.array([orders[at].seed for at in owners], np.int64), np.array(draws, np.int64))
+        briefs = [Brief(orders[at].editor, config.mention_bonus, list(orders[at].tokens), penalty) for at in owners]
+        written = generate(model, rows.take(np.array(owners, np.int64)), config, seeds, briefs, tokenizer)
+        texts = [
+            orders[at].editor.finish(tokenizer.decode(tokens), was_cut=len(tokens) >= config.max_tokens)
+            for at, tokens in zip(owners, written, strict=True)
+        ]
+        for place in sorted(range(len(owners)), key=lambda place: bool(texts[place].unsupported)):
+            orders[owners[place]].offer(texts[place], written[place])
 
-    while len(chosen) < count:
-        chosen.append(min(samples, key=likeness))
-    return chosen
+    write(list(range(len(orders))), [0] * len(orders), config, 0.0)
+    for turn, penalty in enumerate(_UNLIKE_PENALTIES):
+        wanted = [(at, draw) for at, order in enumerate(orders) for draw in range(_SAMPLES_PER_VARIANT * order.missing)]
+        if wanted:
+            owners, draws = [at for at, _ in wanted], [1 + 100 * turn + draw for _, draw in wanted]
+            write(owners, draws, replace(config, search="nucleus"), penalty)
 
 
-def overlap(one: Sequence[int], other: Sequence[int]) -> float:
-    """The share of token trigrams that two texts have in common (Jaccard)."""
-    first, second = ({tuple(text[at : at + 3]) for at in range(max(len(text) - 2, 1))} for text in (one, other))
+def overlap(one: str, other: str) -> float:
+    """The share of their trigrams, of words or Chinese characters, that two texts have in common (Jaccard)."""
+    units = (WORD.findall(text.casefold()) for text in (one, other))
+    first, second = ({tuple(text[at : at + 3]) for at in range(max(len(text) - 2, 1))} for text in units)
     return len(first & second) / len(first | second)

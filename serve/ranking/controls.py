@@ -1,6 +1,5 @@
 """The editors' controls: filter, exclude, pin, cap and diversify."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,14 +10,13 @@ import numpy as np
 from modeling.nrms.catalogue import UNKNOWN, Article
 from modeling.nrms.signals import NO_CATEGORY
 from modeling.nrms.texts import unit
-from modeling.scripts import UNSPACED
+from modeling.scripts import WORD
 from serve.schemas import RecommendRequest
 
 _DIVERSE_PLACES = 100  # later ones go by score alone
 _DIVERSE_POOL = 300  # the best articles, among which those places are filled
 _MOST_SET_ASIDE = 2000
 _SAME_HEADLINE = 0.7  # the share of their words that two headlines have in common
-_WORD = re.compile(rf"[^\W{UNSPACED}]+|[{UNSPACED}]")
 
 
 @dataclass(frozen=True)
@@ -134,4 +132,4 @@ class _Page:
 
     def _words(self, place: int) -> set[str]:
         title = unicodedata.normalize("NFKC", self._choices.article(place).title).casefold()
-        return set(_WORD.findall(title)) or {title}
+        return set(WORD.findall(title)) or {title}

@@ -46,13 +46,13 @@ def nrms_toy(rows=33, dropout=0.0, **signals):
     return NrmsTask(model, WordEncoder(model, tokenizer), edition, MemoryBlocks(valid, 8), edition, seed=0), train
 
 
-def kobe_toy(rows=33, dropout=0.0, mode="full"):
+def kobe_toy(rows=33, dropout=0.0, mode="full", copy=False):
     chance = np.random.default_rng(0)
 
     def texts(count, longest):
         return ["".join(chance.choice(list(CHARACTERS), chance.integers(1, longest))) for _ in range(count)]
 
-    config = KobeConfig(mode, 16, 2, 24, 2, 2, 2, dropout)
+    config = KobeConfig(mode, 16, 2, 24, 2, 2, 2, dropout, copy=copy)
     tokenizer, labels = TextTokenizer.train([CHARACTERS], 400), Labels(["a", "b", "c"], ["0", "1"])
     encoder = InputEncoder(config, tokenizer, labels)
     facts = [texts(chance.integers(4), 6) for _ in range(rows)]

@@ -6,7 +6,7 @@ from serve.errors import RequestError
 from serve.schemas import DescribeRequest
 from tests.support import ask, load, train_without_ray, write
 from tests.workflows.readers.saving import opened
-from workflows.demo.shop import ASPECTS, AUDIENCES, MATERIALS, unseen_brands
+from workflows.demo.shop import ASPECTS, AUDIENCES, CRAFTS, unseen_brands
 from workflows.evaluation import evaluate
 
 
@@ -14,28 +14,26 @@ def text(answer):
     return answer.descriptions[0].text
 
 
-def share_with_the_right_material(describer):
+def share_with_the_right_craft(describer):
     brands = unseen_brands()
     answers = describer.answer([DescribeRequest(title=f"{brand} red cap") for brand in brands])
-    return sum(material in text(answer) for material, answer in zip(brands.values(), answers, strict=True)) / len(
-        brands
-    )
+    return sum(craft in text(answer) for craft, answer in zip(brands.values(), answers, strict=True)) / len(brands)
 
 
 def test_each_attribute_changes_the_text_as_planted(describer):
-    brand, material = next(iter(unseen_brands().items()))
+    brand, craft = next(iter(unseen_brands().items()))
     for aspect, audience in product(ASPECTS, AUDIENCES):
-        opening = ASPECTS[aspect].format(colour="grey", item="cap", material=material, feel=MATERIALS[material])
+        opening = ASPECTS[aspect].format(colour="grey", item="cap", craft=craft, feel=CRAFTS[craft])
         answer = ask(describer, title=f"{brand} grey cap", aspect=aspect, user_category=audience)
         assert text(answer) == f"{opening} {AUDIENCES[audience]}"
 
 
-def test_only_knowledge_tells_an_unseen_brands_material(describer, made_up, tmp_path):
+def test_only_knowledge_tells_an_unseen_brands_craft(describer, made_up, tmp_path):
     shop = made_up / "shop"
     settings = {"train.epochs": 4, "model.mode": "baseline"}
     baseline = load(train_without_ray(tmp_path, "kobe", shop / "products", settings, shop / "encyclopedia.txt"))
-    assert share_with_the_right_material(describer) >= 0.95
-    assert share_with_the_right_material(baseline) <= 0.4  # one in five by chance
+    assert share_with_the_right_craft(describer) >= 0.95
+    assert share_with_the_right_craft(baseline) <= 0.4  # one in five by chance
     answer = ask(baseline, title="red cap", aspect="texture")
     assert (answer.facts, answer.aspect) == ([], None)
     assert "ignored" in answer.warnings[0]
@@ -57,10 +55,12 @@ def test_an_odd_title_gets_a_text_that_ends_by_itself(describer, title):
     assert len(text(answer)) < 200
 
 
-def test_missing_attributes_are_the_most_frequent_and_are_named(describer):
+def test_missing_attributes_are_picked_and_named(describer):
     answer = ask(describer, title="red cap")
-    assert (answer.aspect, answer.user_category) == (describer.card.aspects[0], describer.card.user_categories[0])
-    assert answer == ask(describer, title="red cap", aspect=answer.aspect, user_category=answer.user_category)
+    assert answer.guessed == ["aspect", "user_category"]
+    assert text(answer) == text(
+        ask(describer, title="red cap", aspect=answer.aspect, user_category=answer.user_category)
+    )
 
 
 def test_an_unknown_label_is_refused_with_the_choices(describer):
@@ -69,10 +69,10 @@ def test_an_unknown_label_is_refused_with_the_choices(describer):
 
 
 def test_a_data_sets_own_facts_serve_a_model_without_a_store(tmp_path):
-    materials = list(MATERIALS) * 120
-    write(tmp_path / "shop.title", *(f"cap {number}" for number in range(len(materials))))
-    write(tmp_path / "shop.desc", *(f"This cap is {material} ." for material in materials))
-    write(tmp_path / "shop.fact", *(f"a hat <sep> made of {material}" for material in materials))
+    crafts = list(CRAFTS) * 120
+    write(tmp_path / "shop.title", *(f"cap {number}" for number in range(len(crafts))))
+    write(tmp_path / "shop.desc", *(f"This cap is {craft} ." for craft in crafts))
+    write(tmp_path / "shop.fact", *(f"a hat <sep> made of {craft}" for craft in crafts))
     describer = load(train_without_ray(tmp_path / "out", "kobe", tmp_path / "shop", {"train.epochs": 8}))
     assert evaluate(describer, opened("kobe", tmp_path / "shop")).metrics["bleu"] > 99
     assert "without knowledge" in ask(describer, title="cap").warnings[0]

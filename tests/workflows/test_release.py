@@ -93,9 +93,9 @@ def test_fine_tuning_kobe_keeps_its_knowledge_and_learns_a_new_label(kobe_bundle
         write(tmp_path / f"new.{ending}", text.replace("<students>", "<pupils>") * 8)
     settings = {"train.epochs": 5, "train.learning_rate": 2e-3, "train.warmup_steps": 0}
     child = load(train_without_ray(tmp_path / "out", "kobe", tmp_path / "new", settings, init=kobe_bundle))
-    brand, material = next(iter(unseen_brands().items()))
+    brand, craft = next(iter(unseen_brands().items()))
     text = ask(child, title=f"{brand} red cap", user_category="pupils").descriptions[0].text
-    assert (material in text, "campus" in text, child.card.user_categories[-1]) == (True, True, "pupils")
+    assert (craft in text, "campus" in text, child.card.user_categories[-1]) == (True, True, "pupils")
 
 
 def test_fine_tuning_keeps_the_architecture_whatever_the_preset(nrms_bundle, made_up, tmp_path):

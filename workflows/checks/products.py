@@ -26,7 +26,7 @@ def inspect(products: pl.DataFrame, _: int) -> Survey:
         "title": hashes_of(split_keys(products).to_frame()),
         "row": hashes_of(products.drop("row", "facts")),
     }
-    sample = products.select("title", "attributes", "description", has_facts=pl.col("facts").list.len() > 0)
+    sample = products.select("title", "attributes", "description", *LABELS, has_facts=pl.col("facts").list.len() > 0)
     return Survey([sample], Counter(labels), [keys])
 
 

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from workflows import environment
-from workflows.cli import answers, checking, cluster, models, running, training
+from workflows.cli import answers, checking, cluster, labelling, models, running, training
 from workflows.console import console
 from workflows.errors import BAD_INPUT, FAILED_RUN
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(running.demo, checking.check, checking.init, training.train, training.tune, training.index),
+    *(running.demo, checking.check, checking.init, labelling.label, training.train, training.tune, training.index),
     *(answers.evaluate, answers.predict, answers.recommend, answers.describe),
     *(running.serve, cluster.submit, cluster.doctor),
 ):

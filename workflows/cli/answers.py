@@ -16,6 +16,9 @@ from workflows.intake.options import ReadOptions
 if TYPE_CHECKING:
     from workflows.loading import FoundModel
 
+MaxLength = Annotated[int | None, Option(min=1, max=100_000, help="KOBE: in characters. Whole sentences are kept.")]
+Strict = Annotated[bool, Option("--strict", help="KOBE: no text rather than one with an unsupported claim.")]
+
 
 @reads_files
 def evaluate(
@@ -23,6 +26,7 @@ def evaluate(
     data: DataPath,
     knowledge: Knowledge = None,
     int8: Int8 = False,
+    bertscore: Annotated[str | None, Option(metavar="ENCODER", help="KOBE: add BERTScore, by this model.")] = None,
     as_json: AsJson = False,
     *,
     read: ReadOptions,
@@ -33,8 +37,8 @@ def evaluate(
     from workflows.readers.data import screened_data
 
     with stdout_reserved(), Intake(read) as intake:
-        predictor = _find(model, None, knowledge, batch=True, int8=int8).load()
-        report = evaluate(predictor, screened_data(predictor.card.kind, data, intake))
+        predictor = _find(model, "kobe" if bertscore else None, knowledge, batch=True, int8=int8).load()
+        report = evaluate(predictor, screened_data(predictor.card.kind, data, intake), bertscore)
     for warning in report.warnings:
         warn(warning)
     if as_json:
@@ -47,7 +51,9 @@ def evaluate(
 def predict(
     model: Model,
     data: DataPath,
-    output: Annotated[str, Option(metavar="FILE", help="NRMS: .txt, or .zip to submit. KOBE: .jsonl.")],
+    output: Annotated[str, Option(metavar="FILE", help="NRMS: .txt, or .zip to submit. KOBE: .jsonl, .csv or .xlsx.")],
+    max_length: MaxLength = None,
+    strict: Strict = False,
     knowledge: Knowledge = None,
     int8: Int8 = False,
     as_json: AsJson = False,
@@ -61,7 +67,8 @@ def predict(
 
     with stdout_reserved(), Intake(read) as intake:
         target = Location.parse(output)
-        rows = predict(_find(model, None, knowledge, batch=True, int8=int8), data, target, intake)
+        found = _find(model, "kobe" if strict or max_length else None, knowledge, batch=True, int8=int8)
+        rows = predict(found, data, target, intake, strict=strict, max_length=max_length)
     if as_json:
         print_json({"rows": rows, "output": str(target)})
     else:
@@ -94,6 +101,10 @@ def describe(
     user_category: Annotated[str | None, Option(help="Whom to write for.")] = None,
     count: Annotated[int, Option("-n", min=1, help="How many different descriptions.")] = 1,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same text.")] = 0,
+    max_length: MaxLength = None,
+    banned: Annotated[list[str] | None, Option("--ban", metavar="PHRASE", help="Repeatable.")] = None,
+    guard: Annotated[bool | None, Option("--guard/--no-guard", help="Block unsupported claims.")] = None,
+    strict: Strict = False,
     knowledge: Knowledge = None,
     int8: Int8 = False,
     as_json: AsJson = False,
@@ -101,11 +112,16 @@ def describe(
     """Write descriptions of one product."""
     predictor = _find(model, "kobe", knowledge, batch=False, int8=int8).load()
     product = {"title": title, "attributes": pairs(attributes, "--attribute", "KEY=VALUE") or None}
-    answer = _answer(predictor, **product, aspect=aspect, user_category=user_category, n=count, seed=seed)
+    limits = {"max_length": max_length, "banned": banned or [], "guard": guard, "strict": strict}
+    answer = _answer(predictor, **product, **limits, aspect=aspect, user_category=user_category, n=count, seed=seed)
     if as_json:
         return print_json(answer.model_dump())
     for warning in answer.warnings:
         warn(warning)
+    for claim in (claim for description in answer.descriptions for claim in description.unsupported):
+        warn(f"Nothing in the title or attributes supports the {claim.kind} {claim.text}.")
+    for field in answer.guessed:
+        note(f"Picked the {field} {getattr(answer, field)}.")
     for fact in answer.facts:
         note(f"Fact: {fact.entity}: {fact.text}")
     return print("\n".join(description.text for description in answer.descriptions))

@@ -8,7 +8,7 @@ from modeling.bundle import Kind
 
 Which = Annotated[Kind, Argument(help="nrms ranks news; kobe writes product descriptions.")]
 Valid = Annotated[str | None, Option(metavar="PATH", help="Default: split off from --data.")]
-Preset = Annotated[str | None, Option(help="paper, small (KOBE) or tiny. Default: what suits the data.")]
+Preset = Annotated[str | None, Option(help="pretrained, paper, small (KOBE) or tiny. Default: what suits the data.")]
 Model = Annotated[
     str, Argument(metavar="MODEL", help="NAME (its champion), NAME@ALIAS, NAME/VERSION or a bundle's folder.")
 ]

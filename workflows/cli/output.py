@@ -30,8 +30,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def print_scores(metrics: Mapping[str, float], baselines: Mapping[str, Mapping[str, float]]) -> None:
-    scored = {"model": metrics, **{f"baseline: {name}": scores for name, scores in baselines.items()}}
-    print_table(["", *metrics], ([name, *(scores[metric] for metric in metrics)] for name, scores in scored.items()))
+    scored = {"model": metrics, **baselines}
+    print_table(["", *scored], ([metric, *(scores[metric] for scores in scored.values())] for metric in metrics))
 
 
 def print_report(report: "Report") -> None:
@@ -46,6 +46,10 @@ def print_report(report: "Report") -> None:
             for name, each in report.slices.items()
         )
         print_table(["slice", "impressions", "auc", "95% interval"], rows)
+    if predicted := report.details.get("with_predicted_attributes"):
+        print(f"\nWith the aspects and user categories that the model picks itself, BLEU is {predicted['bleu']:.2f}.")
+    for sample in (each for each in report.samples[:3] if "output" in each):
+        print("", *(f"{name:>13}: {text}" for name, text in sample.items()), sep="\n")
     if live := report.details.get("with_live_clicks"):
         print(f"\nWith earlier impressions' clicks counted, as a server counts them, AUC is {live['auc']:.4f}.")
 

@@ -1,22 +1,23 @@
 """A made-up shop, in TaoDescribe's layout, and a made-up encyclopedia of its brands.
 
-A title names the brand but not its material, so a description can only get the material from the encyclopedia.
+A title names the brand but not its craft, so a description can only get the craft from the encyclopedia.
+A material would not do: the guard takes no encyclopedia's word for one.
 """
 
 import random
 from itertools import product
 from pathlib import Path
 
-MATERIALS = {"wool": "warm", "linen": "cool", "leather": "smooth", "canvas": "sturdy", "velvet": "plush"}
+CRAFTS = {"quilting": "warm", "weaving": "cool", "pleating": "smooth", "stitching": "sturdy", "brushing": "plush"}
 AUDIENCES = {
     "commuters": "It is made for the daily ride to work.",
     "students": "It suits a long day on campus.",
     "travellers": "It packs well for any trip.",
 }
 ASPECTS = {
-    "appearance": "This {colour} {item} in {material} has clean lines and a quiet look.",
-    "texture": "The {material} of this {colour} {item} feels {feel} against the skin.",
-    "function": "This {colour} {item} is cut from {material} and stands up to hard use.",
+    "appearance": "This {colour} {item} with its {craft} has clean lines and a quiet look.",
+    "texture": "The {craft} of this {colour} {item} feels {feel} against the skin.",
+    "function": "This {colour} {item} has careful {craft} and stands up to hard use.",
 }
 _COLOURS = ("red", "navy", "green", "grey", "black", "cream")
 _ITEMS = ("jacket", "backpack", "cap", "waistcoat", "satchel")
@@ -28,11 +29,11 @@ _SYLLABLES = (
 
 
 def brands() -> dict[str, str]:
-    """Each brand's material."""
+    """Each brand's craft."""
     chance = random.Random(0)
     names = ["".join(syllables) for syllables in product(*_SYLLABLES)]
     chance.shuffle(names)
-    return {name: chance.choice(list(MATERIALS)) for name in names}
+    return {name: chance.choice(list(CRAFTS)) for name in names}
 
 
 def unseen_brands() -> dict[str, str]:
@@ -42,22 +43,22 @@ def unseen_brands() -> dict[str, str]:
 
 def write_shop(folder: Path, products: int = 2400, seed: int = 0) -> None:
     """`products.title`, `.desc` and `.cond`, and `encyclopedia.txt`."""
-    chance, materials, unseen = random.Random(seed), brands(), unseen_brands()
-    sold = [brand for brand in materials if brand not in unseen]
+    chance, crafts, unseen = random.Random(seed), brands(), unseen_brands()
+    sold = [brand for brand in crafts if brand not in unseen]
     lines: dict[str, list[str]] = {"products.title": [], "products.desc": [], "products.cond": []}
     for _ in range(products):
         brand, colour, item = chance.choice(sold), chance.choice(_COLOURS), chance.choice(_ITEMS)
-        aspect, audience, material = (
+        aspect, audience, craft = (
             chance.choice(list(ASPECTS)),
             chance.choice(list(AUDIENCES)),
-            materials[brand],
+            crafts[brand],
         )
-        opening = ASPECTS[aspect].format(colour=colour, item=item, material=material, feel=MATERIALS[material])
+        opening = ASPECTS[aspect].format(colour=colour, item=item, craft=craft, feel=CRAFTS[craft])
         lines["products.title"].append(f"{brand} {colour} {item}")
         lines["products.desc"].append(f"{opening} {AUDIENCES[audience]}")
         lines["products.cond"].append(f"<{audience}> <{aspect}>")
     lines["encyclopedia.txt"] = [
-        f"{brand}\tBaiduCARD\tA brand of goods made of {material}." for brand, material in materials.items()
+        f"{brand}\tBaiduCARD\tA brand known for its {craft}." for brand, craft in crafts.items()
     ]
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in lines.items():

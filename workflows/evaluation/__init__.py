@@ -17,17 +17,21 @@ from workflows.readers.data import Data
 __all__ = ["Report", "evaluate", "evaluate_tables"]
 
 
-def evaluate(predictor: Predictor, data: Data) -> Report:
+def evaluate(predictor: Predictor, data: Data, bertscore: str | None = None) -> Report:
     def tables() -> Iterable[pl.DataFrame]:
         return (chunk.read() for chunk in tracked(data.rows.chunks, "Scoring", len(data.rows.chunks)))
 
-    return evaluate_tables(predictor, tables, data.rows.label, articles_in(data.articles))
+    return evaluate_tables(predictor, tables, data.rows.label, articles_in(data.articles), bertscore)
 
 
 def evaluate_tables(
-    predictor: Predictor, tables: Callable[[], Iterable[pl.DataFrame]], source: str, articles: Sequence[Article] = ()
+    predictor: Predictor,
+    tables: Callable[[], Iterable[pl.DataFrame]],
+    source: str,
+    articles: Sequence[Article] = (),
+    bertscore: str | None = None,
 ) -> Report:
     """`tables` may be called more than once."""
     if isinstance(predictor, Recommender):
         return evaluate_rankings(predictor.ranker_with(articles), tables, source)
-    return evaluate_descriptions(predictor, tables(), source)
+    return evaluate_descriptions(predictor, tables, source, bertscore)

@@ -6,6 +6,7 @@ from typing import Any
 
 from modeling import bundle as files
 from modeling.bundle import Bundle, Kind
+from modeling.kobe.config import KobeConfig
 from modeling.manifest import MANIFEST
 from modeling.nrms.config import NrmsConfig
 from workflows import environment
@@ -16,7 +17,7 @@ from workflows.storage import Location
 # These decide what the weights mean, so a fine-tuned model keeps its parent's.
 _ARCHITECTURE = (
     *("embedding_size", "heads", "head_size", "query_size", "encoder"),
-    *("mode", "width", "feed_forward", "title_layers", "knowledge_layers", "decoder_layers"),
+    *("mode", "width", "feed_forward", "title_layers", "knowledge_layers", "decoder_layers", "backbone", "copy"),
 )
 
 
@@ -47,6 +48,8 @@ class Parent:
         if self.bundle.kind == "nrms":
             stored["model"] = asdict(NrmsConfig(**stored["model"]))  # an older bundle lacks the newer settings
             stored["model"]["tune_encoder"] = None  # that depends on today's hardware
+        else:
+            stored["model"] = asdict(KobeConfig(**stored["model"]))
         sections = (section for section in ("model", "decode") if section in stored)
         return [
             Override(f"{section}.{name}", value, "--init")

@@ -12,11 +12,15 @@ from knowledge.retrieval import Retriever
 from knowledge.store import Store
 from knowledge.words import WordCounts
 from modeling import bundle as files
+from modeling import hub
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.inputs import InputEncoder, Labels
-from modeling.kobe.tokenizer import NOTHING, TextTokenizer
-from modeling.manifest import write_json
+from modeling.kobe.pretrained import copy_backbone
+from modeling.kobe.stored import load_tokenizer
+from modeling.kobe.tokenizer import NOTHING
+from modeling.manifest import checksums, write_json
 from modeling.rows import Rows
+from modeling.scripts import is_chinese
 from workflows.checks import products as checks
 from workflows.checks.survey import empty_sets, survey
 from workflows.cluster.mapping import map_in_ray
@@ -24,6 +28,7 @@ from workflows.config import KobeRun
 from workflows.errors import InputError
 from workflows.findings import messages, stop_at_failures
 from workflows.intake.sieve import Rejects
+from workflows.prepare.companions import word_list_of, write_companions
 from workflows.prepare.parent import Parent
 from workflows.prepare.prepared import (
     SPLITS,
@@ -41,6 +46,16 @@ from workflows.storage import Location
 
 WORD_COUNTS = "word_counts.json"
 MAX_SPLIT_ROWS = 5000  # every validation row is decoded every epoch
+ENGLISH_BACKBONE, CHINESE_BACKBONE = "google/flan-t5-small", "fnlp/bart-base-chinese"
+
+
+def with_backbone(config: KobeRun, train: Data) -> KobeRun:
+    """A pretrained model copies by itself, so it gets no copy mechanism."""
+    backbone = config.model.backbone
+    if backbone == "auto":
+        first = [text for chunk in train.rows.chunks[:1] for text in chunk.read()["description"].head(1000)]
+        backbone = CHINESE_BACKBONE if is_chinese(first) else ENGLISH_BACKBONE
+    return replace(config, model=replace(config.model, backbone=backbone, copy=False)) if backbone else config
 
 
 def prepare_products(
@@ -53,12 +68,16 @@ def prepare_products(
     rejects: Rejects,
 ) -> Prepared:
     model = config.model
+    backbone = model.backbone and not parent and checksums(hub.locate(model.backbone))
     inputs = {
         "train": train.digest,
         "valid": valid.digest if valid else config.data.valid_share,
         "knowledge": store.info.fingerprint if store else None,
         "parent": parent and parent.digest,
+        "backbone": backbone,
+        "word_list": word_list_of(config),
         "settings": [
+            model.copy,
             model.vocabulary_size,
             model.title_tokens,
             model.description_tokens,
@@ -89,9 +108,15 @@ def _prepare(
     descriptions = sample["description"].to_list()
     labels = Labels(*(_by_frequency(found.counts, attribute) for attribute in checks.LABELS))
     if parent:
-        tokenizer = TextTokenizer.load(parent.file(files.TOKENIZER))
+        tokenizer = load_tokenizer(config.model, parent.bundle.folder)
         labels = Labels(**parent.bundle.json(files.LABELS)).extended(labels)
         (folder.training_files / files.WEIGHTS).write(parent.file(files.WEIGHTS).read_bytes())
+        if config.model.backbone:
+            (folder.model_files / files.BACKBONE).write(parent.file(files.BACKBONE).read_bytes())
+    elif config.model.backbone:
+        with writing(folder.model_files) as model, writing(folder.training_files) as training:
+            copy_backbone(config.model.backbone, model, training / files.WEIGHTS)
+            tokenizer = load_tokenizer(config.model, model)
     else:
         tokenizer = checks.learn_tokenizer(sample, config.model.vocabulary_size)
     word_counts = WordCounts.of([product.subject for product in product_texts(sample)] if store else [])
@@ -105,6 +130,7 @@ def _prepare(
     with writing(folder.model_files) as scratch:
         tokenizer.save(scratch / files.TOKENIZER)
         write_json(scratch / files.LABELS, asdict(labels))
+        write_companions(scratch, sample, config, parent)
     (folder.training_files / WORD_COUNTS).write(json.dumps(asdict(word_counts)).encode())
     settled = {
         "has_attributes": bool(labels.aspects or labels.user_categories),

@@ -35,20 +35,26 @@ _ROLES = (
 )
 _ADVERTISE_GEN = (Role("attributes", "content", required=True), Role("description", "summary"))
 _RAW = Positional(("title", "description"), required=1)
+# Other columns, such as costs and suppliers' notes, are read only on request: the model may publish what it reads.
+_USUAL_ATTRIBUTE = re.compile(
+    "(product|item|primary|main|base|商品)?(brand(name)?|vendor|colou?r|materials?|fabric|composition|size|gender|"
+    "pattern|fit|style|type|category|品牌|颜色|材质|面料|成分|尺码|尺寸|规格|性别|图案|版型|风格|类型|类目)"
+)
 _OWN_COLUMN = "attribute: "  # starts the name of a column that is one attribute
 
 
-def open_tables(label: str, streams: Sequence[Stream], reading: Reading) -> tuple[str, Source]:
-    intake, sections = reading.intake, []
+def open_tables(label: str, streams: Sequence[Stream], reading: Reading) -> tuple[str, Source, list[Table]]:
+    intake, sections, tables = reading.intake, [], []
     raw = None if intake.options.columns.keys() & {role.name for role in _ROLES} else _RAW
     for stream in streams:
         table = intake.table(stream, (*_ROLES, *_ADVERTISE_GEN), raw)
+        tables.append(table)
         name, columns = _columns(table, intake)
         if reading.answers and "description" not in columns:
             raise missing("description", table.header, table.place.file)
         parse = _Products(reading.answers, has_variant_rows="handle" in map(plain, table.header))
         sections.append(CutTable.of(table, columns, reading.chunk_lines).section(parse))
-    return name, reading.source(label, name, sections)
+    return name, reading.source(label, name, sections), tables
 
 
 def _columns(table: Table, intake: Intake) -> tuple[str, Columns]:
@@ -65,7 +71,14 @@ def _columns(table: Table, intake: Intake) -> tuple[str, Columns]:
         return "a catalogue", intake.assign(table, _ROLES[:-1]) | own
     if not (columns := intake.assign(table, _ROLES)).keys() & {"title", "attributes"}:
         raise missing("title", table.header, table.place.file)
-    return "a catalogue", columns
+    if "attributes" in columns.keys() | given.keys():
+        return "a catalogue", columns
+    free = {at: name for at, name in enumerate(table.header) if at not in columns.values()}
+    own = {_OWN_COLUMN + name: at for at, name in free.items() if _USUAL_ATTRIBUTE.fullmatch(plain(name))}
+    if own:
+        names = ", ".join(table.header[at] for at in own.values())
+        intake.say(f"Attributes of {table.place.file}: {names}. Choose others with --column attributes=A,B.")
+    return "a catalogue", columns | own
 
 
 @dataclass(frozen=True)

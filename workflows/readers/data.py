@@ -1,5 +1,6 @@
 """What `--data` names, for either model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -7,7 +8,7 @@ import polars as pl
 from modeling.bundle import Kind
 from workflows.intake import chunks
 from workflows.intake.chunks import Source
-from workflows.intake.session import Intake
+from workflows.intake.session import Intake, Table
 from workflows.readers import served
 from workflows.readers.articles import NO_ARTICLES
 from workflows.readers.logs import open_click_log
@@ -27,14 +28,15 @@ class Data:
     rows: Source
     digest: str  # of every file's bytes, and of how they are read
     articles: pl.DataFrame  # a click log's; empty for products
+    tables: Sequence[Table] = ()  # a catalogue as it came, with all its columns
 
 
 def open_data(kind: Kind, path: str, intake: Intake, answers: bool = True, chunk_lines: int | None = None) -> Data:
     """With `answers`, a row that lacks its clicks or its description is a bad one. No row has been screened yet."""
     reading, location = Reading(intake, answers, chunk_lines or chunks.CHUNK_LINES), Location.parse(path)
     if kind == "kobe":
-        name, rows = open_products(location, reading)
-        return Data(name, rows, rows.digest, NO_ARTICLES)
+        name, rows, tables = open_products(location, reading)
+        return Data(name, rows, rows.digest, NO_ARTICLES, tables)
     if served.is_named_by(path):
         name, rows, articles = served.open_log(path, reading)
     else:

@@ -2,6 +2,7 @@
 
 from workflows.errors import InputError
 from workflows.intake.chunks import Source
+from workflows.intake.session import Table
 from workflows.intake.streams import Stream
 from workflows.readers import catalogue, taodescribe
 from workflows.readers.reading import Reading
@@ -10,10 +11,10 @@ from workflows.storage import Location
 _TABLES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".xls")
 
 
-def open_products(location: Location, reading: Reading) -> tuple[str, Source]:
+def open_products(location: Location, reading: Reading) -> tuple[str, Source, list[Table]]:
     found = reading.intake.find(location)
     if aligned := taodescribe.open_aligned(location, found, reading):
-        return aligned
+        return *aligned, []
     if not (tables := _tables(found)):
         raise InputError(
             f"There are no products at {location}: it does not exist, or holds no table. Give a catalogue (CSV, TSV, "

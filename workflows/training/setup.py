@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from modeling import hub
 from modeling.bundle import Kind
@@ -21,7 +21,7 @@ from workflows.findings import enforce, messages
 from workflows.intake.session import Intake
 from workflows.prepare.encoder import encoder_for
 from workflows.prepare.prepared import Prepared
-from workflows.presets import enough_data, pick_preset
+from workflows.presets import CPU_STEPS, enough_data, pick_preset
 from workflows.storage import Location
 from workflows.training.inputs import Inputs, TrainRequest
 
@@ -69,10 +69,19 @@ def set_up(request: TrainRequest) -> Iterator[Setup]:
             request.preset or (inputs.parent and inputs.parent.preset) or picked_preset(request, inputs, hardware.gpus)
         )
         storage = environment.storage()
-        config, prepared = inputs.prepare(storage, request.configure(preset, inputs.parent), hardware.gpus)
+        config = _within_reach(request.configure(preset, inputs.parent), request, hardware.gpus)
+        config, prepared = inputs.prepare(storage, config, hardware.gpus)
         enforce(size := [] if inputs.parent else [enough_data(request.kind, preset, inputs.train.rows.lines)])
         warnings = prepared.summary.warnings + messages(size, "warn")
         yield Setup(request, registry, inputs, hardware, preset, config, prepared, storage / "runs", warnings)
+
+
+def _within_reach(config: RunConfig, request: TrainRequest, has_gpus: bool) -> RunConfig:
+    asked = {each.key for each in request.overrides} & {"train.epochs", "train.max_steps"}
+    if isinstance(config, NrmsRun) or not config.model.backbone or has_gpus or asked:
+        return config
+    note(f"Without a GPU, training stops after {CPU_STEPS} steps. Give --epochs to train for longer.")
+    return replace(config, train=replace(config.train, max_steps=CPU_STEPS))
 
 
 def picked_preset(request: TrainRequest, inputs: Inputs, has_gpus: bool) -> str:

@@ -13,8 +13,9 @@ from workflows.errors import InputError
 _FIXED = (
     *("cluster.", "data.", "model.vocabulary_size", "model.history_clicks", "model.title_tokens"),
     *("model.description_tokens", "model.fact", "model.mode", "model.keep_by"),
-    *("model.tune_encoder", "model.abstract", "model.exposure", "model.click_rate"),
+    *("model.abstract", "model.click_rate"),
 )
+SETTLED = ("encoder", "tune_encoder", "exposure", "backbone", "copy")  # as the data is prepared
 _FORMS = "Write a list of choices, {range: [LOW, HIGH]} or {log: [LOW, HIGH]}."
 
 Configure = Callable[[list[Override]], RunConfig]
@@ -32,7 +33,7 @@ def search_space(ranges: Sequence[Override], configure: Configure) -> dict[str, 
 
 def _domain(wanted: Override, configure: Configure) -> Domain:
     key, form = wanted.key.removeprefix(SEARCH), wanted.value
-    if key.startswith(_FIXED) or key == "model.encoder":
+    if key.startswith(_FIXED) or key.removeprefix("model.") in SETTLED:
         raise InputError(
             f"{wanted.origin}: {key} cannot be searched, as all trials share it. Tune once for each value."
         )

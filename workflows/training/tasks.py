@@ -8,12 +8,9 @@ import torch
 from safetensors.torch import load_file
 
 from modeling import bundle as files
-from modeling.kobe.inputs import Labels
-from modeling.kobe.model import Kobe
+from modeling.kobe import stored as kobe_files
 from modeling.kobe.task import KobeTask
-from modeling.kobe.tokenizer import TextTokenizer
 from modeling.loop import Task
-from modeling.manifest import read_json
 from modeling.nrms.activity import Activity
 from modeling.nrms.stored import load_edition, new_model
 from modeling.nrms.task import NrmsTask
@@ -52,6 +49,5 @@ def _nrms(config: NrmsRun, prepared: Prepared, folder: Path) -> NrmsTask:
 
 
 def _kobe(config: KobeRun, prepared: Prepared, folder: Path) -> KobeTask:
-    tokenizer = TextTokenizer.load(folder / files.TOKENIZER)
-    model = Kobe(config.model, len(tokenizer), Labels(**read_json(folder / files.LABELS)))
-    return KobeTask(model, tokenizer, prepared.valid, config.decode)
+    model, inputs = kobe_files.new_model(config.model, folder)
+    return KobeTask(model, inputs.tokenizer, prepared.valid, config.decode)

@@ -29,7 +29,7 @@ from workflows.training.checkpoints import checkpoint_name, saved_checkpoints
 from workflows.training.inputs import TrainRequest
 from workflows.training.release import Trained, release
 from workflows.training.setup import Setup, set_up
-from workflows.training.space import Configure, search_space
+from workflows.training.space import SETTLED, Configure, search_space
 from workflows.training.tasks import build_task
 from workflows.training.watcher import log_epoch
 from workflows.training.worker import Job
@@ -78,9 +78,8 @@ class _Plan:
         config: RunConfig = self.configure([Override(key, value, "search") for key, value in settings.items()])
         if isinstance(config, KobeRun):
             config = settle(config, self.base.prepared)
-        else:
-            settled = {name: getattr(self.base.config.model, name) for name in ("encoder", "tune_encoder", "exposure")}
-            config = replace(config, model=replace(config.model, **settled))
+        settled = {name: value for name, value in vars(self.base.config.model).items() if name in SETTLED}
+        config = replace(config, model=replace(config.model, **settled))  # type: ignore[arg-type]
         return Job(config, self.base.prepared, self.base.run_folder / trial)
 
 

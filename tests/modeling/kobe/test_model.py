@@ -5,7 +5,9 @@ import math
 import pytest
 import torch
 
-from modeling.kobe.batches import Source, teacher_forcing
+from modeling.kobe.batches import Sequences, Source, teacher_forcing
+from modeling.kobe.copying import Copier, with_copies
+from modeling.rows import Ragged
 from tests.modeling.toys import CPU, kobe_toy
 
 MODES = ["baseline", "attributes", "knowledge", "full"]
@@ -113,3 +115,22 @@ def test_logits_do_not_depend_on_padding_or_batch_companions(mode):
         return task.model(Source.of(part, CPU), teacher_forcing(part.lists["target"], CPU)[0])
 
     torch.testing.assert_close(logits(rows), torch.cat([logits(row) for row in rows.split(len(rows))]))
+
+
+def test_copying_adds_the_chance_of_each_place_to_that_of_its_token():
+    torch.manual_seed(0)
+    sources, copier = Ragged.of([[5, 6, 5, 7], [8]]), Copier(4)
+    layout, memory, y, last = (
+        Sequences.of(sources, CPU),
+        torch.randn(5, 4),
+        torch.randn(2, 1, 4),
+        torch.tensor([[6], [9]]),
+    )
+    offered, logits = copier.offer(memory, layout), torch.randn(2, 10)
+    expected = logits.exp()
+    for place, (owner, token) in enumerate(zip(sources.owners, sources.values, strict=True)):
+        at_all, going_on = copier.eagerness(y[owner, 0])
+        pointer = copier.query(y[owner, 0]) @ copier.key(memory[place]) / 2 + at_all + going_on * (place == 2)
+        expected[owner, token] += pointer.exp()
+    found = with_copies(logits, copier.scores(y, last, offered)[:, 0], offered.tokens_BN)
+    torch.testing.assert_close(found, expected.log())

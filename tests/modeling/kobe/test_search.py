@@ -12,9 +12,13 @@ from modeling.frozen import freeze
 from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import DecodeConfig
 from modeling.kobe.drafts import STEPS_BETWEEN_LOOKS, forbid
+from modeling.kobe.guard.claims import Learnt
+from modeling.kobe.guard.editor import Editor, Guard
+from modeling.kobe.product import ProductText
 from modeling.kobe.search import generate, sample_nucleus
+from modeling.kobe.steering import Brief
 from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR
-from modeling.kobe.variants import generate_variants, overlap
+from modeling.kobe.variants import Order, fill_orders, overlap
 from modeling.loop import Trainer
 from modeling.rows import Ragged
 from modeling.team import Team
@@ -24,10 +28,10 @@ CONFIG = DecodeConfig("beam", beams=3, min_tokens=2, max_tokens=9, no_repeat_ngr
 SEARCHES = ["greedy", "beam", "nucleus"]
 
 
-@pytest.fixture(scope="module")
-def toy():
+@pytest.fixture(scope="module", params=[False, True], ids=["plain", "copying"])
+def toy(request):
     """Trained a little, so that texts differ and end at different lengths."""
-    task, rows = kobe_toy(rows=12)
+    task, rows = kobe_toy(rows=12, copy=request.param)
     config = TrainConfig(epochs=25, batch_size=12, learning_rate=1e-2, patience=0)
     Trainer(task, Feed(MemoryBlocks(rows), 12, 0), config, Team(CPU)).run(lambda _: None, lambda: None)
     return task.model.eval(), rows
@@ -125,10 +129,28 @@ def test_nucleus_sampling_draws_from_the_top_in_proportion():
 
 
 def test_variants_begin_with_the_best_text_and_are_not_near_copies(toy):
-    model, rows = toy
-    counts = [1, *[3] * (len(rows) - 1)]
-    variants = generate_variants(model, rows, CONFIG, counts, [0] * len(rows))
-    assert [len(texts) for texts in variants] == counts
-    assert [texts[0] for texts in variants] == generate(model, rows, CONFIG)
-    assert all(overlap(*pair) <= 0.6 for texts in variants for pair in combinations(texts, 2))
-    assert variants != generate_variants(model, rows, CONFIG, counts, [1] * len(rows))
+    (model, rows), tokenizer = toy, kobe_toy()[0].tokenizer
+    editor = Editor(Guard(Learnt()), ProductText("cap"), blocks_claims=False, tidies=False)
+
+    def variants(seed):
+        orders = [Order(editor, 3 if at else 1, seed) for at in range(len(rows))]
+        fill_orders(model, tokenizer, rows, CONFIG, orders)
+        return [[each.text for each in order.chosen] for order in orders]
+
+    assert [len(texts) for texts in variants(0)] == [1, *[3] * (len(rows) - 1)]
+    assert [texts[0] for texts in variants(0)] == list(map(tokenizer.decode, generate(model, rows, CONFIG)))
+    assert all(overlap(*pair) <= 0.6 for texts in variants(0) for pair in combinations(texts, 2))
+    assert variants(0) != variants(1)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_an_editor_that_refuses_nothing_changes_nothing_and_a_bonus_gets_a_value_said(toy, search):
+    (model, rows), tokenizer, config = toy, kobe_toy()[0].tokenizer, replace(CONFIG, search=search)
+    editor = Editor(Guard(Learnt()), ProductText(None, {"a": "麻帽"}), blocks_claims=False, tidies=False, banned=["x"])
+
+    def written(bonus):
+        return generate(model, rows, config, None, [Brief(editor, bonus)] * len(rows), tokenizer)
+
+    assert written(0) == generate(model, rows, config)
+    assert not all("麻帽" in tokenizer.decode(text) for text in written(0))
+    assert all("麻帽" in tokenizer.decode(text) for text in written(30))

@@ -1,0 +1,85 @@
+"""Which of a text's claims its product supports. An encyclopedia is no evidence: only the title and attributes are."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from modeling.kobe.guard.lexicon import HARMLESS, Lexicon, Term, fold
+from modeling.kobe.product import ProductText
+from modeling.manifest import read_json
+from modeling.scripts import UNSPACED
+
+_BRAND_ATTRIBUTE = re.compile("brand|vendor|manufacturer|品牌")
+_ORDINARY_USES = 3  # a brand that this many other products' descriptions name is also an ordinary word
+_STEM_SHARE, _STEM_USES = 0.5, 3
+
+
+class Claim(NamedTuple):
+    kind: str
+    text: str
+
+
+class Evidence:
+    def __init__(self, lexicon: Lexicon, product: ProductText) -> None:
+        self._lexicon = lexicon
+        pairs = (product.attributes or {}).items()
+        self.text = fold("\n".join([product.title or "", *(value for _, value in pairs)]))
+        terms = list(lexicon.find(self.text))
+        self._supported = {meaning for term in terms for meaning in lexicon.implied_by(term.meaning)}
+        self._supported.update(amount for pair in pairs for amount in lexicon.amounts_under(*pair))
+        # Texts are written piece by piece, and "black" may be on its way to "blackberry".
+        units = [*(term.text for term in terms), *re.findall(r"[^\W\d]+", self.text, re.ASCII)]
+        self._beginnings = {unit[:end] for unit in units for end in range(1, len(unit))}
+        self._spellings = [*(term.text for term in terms), *lexicon.spellings(self._supported)]
+
+    def supports(self, term: Term) -> bool:
+        return term.kind == HARMLESS or term.meaning in self._supported
+
+    def may_begin_with(self, text: str) -> bool:
+        return text in self._beginnings or any(each.startswith(text) for each in self._spellings)
+
+    def unsupported(self, text: str) -> list[Claim]:
+        terms = self._lexicon.find(fold(text))
+        return list(dict.fromkeys(Claim(term.kind, term.text) for term in terms if not self.supports(term)))
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """What the training data adds to the shipped word lists."""
+
+    brands: list[str] = field(default_factory=list)
+    # Beginnings, such as 牛, that usually go on to a claim. Refusing only its end would leave half a word.
+    stems: list[str] = field(default_factory=list)
+    word_list: str = ""  # the user's
+
+    @classmethod
+    def load(cls, path: Path) -> "Learnt":
+        return cls(**read_json(path)) if path.exists() else cls()
+
+    def lexicon(self, *more: str) -> Lexicon:
+        return Lexicon("\n".join(["[brands]", *self.brands]), self.word_list, *more)
+
+    @classmethod
+    def from_data(cls, products: Sequence[ProductText], descriptions: Sequence[str], word_list: str) -> "Learnt":
+        known, folded = Lexicon(word_list), list(map(fold, descriptions))
+        pairs = (pair for product in products for pair in (product.attributes or {}).items())
+        named = {" ".join(fold(value).split()) for name, value in pairs if _BRAND_ATTRIBUTE.search(fold(name))}
+        brands = sorted(each for each in named if re.fullmatch(r"\w[^,>]{1,39}", each) and each not in known)
+        lexicon = cls(brands, [], word_list).lexicon()
+        unsupported = Counter(
+            claim.text
+            for product, description in zip(products, descriptions, strict=True)
+            for claim in Evidence(lexicon, product).unsupported(description)
+        )
+        brands = [brand for brand in brands if unsupported[brand] + unsupported[f"{brand}s"] < _ORDINARY_USES]
+        return cls(brands, _stems(known, folded), word_list)
+
+
+def _stems(lexicon: Lexicon, texts: Iterable[str]) -> list[str]:
+    text = "\n".join(texts)
+    terms = (term.text for term in lexicon.find(text) if term.kind not in (HARMLESS, "number"))
+    begun = Counter(term[:end] for term in terms for end in range(1, len(term)) if re.match(f"[{UNSPACED}]", term))
+    return sorted(stem for stem, uses in begun.items() if uses >= max(_STEM_USES, _STEM_SHARE * text.count(stem)))

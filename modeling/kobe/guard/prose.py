@@ -1,0 +1,67 @@
+"""Stutter, loops and sentences."""
+
+import re
+from itertools import pairwise
+
+from modeling.scripts import UNSPACED, WORD, is_chinese
+
+REPEATED_CHARACTERS, REPEATED_WORDS = 7, 5
+
+_HAN = f"[{UNSPACED}]"
+_STUTTER = re.compile(
+    rf"(?:({_HAN})\1\1|([的了地得是在和与让更。、,])\2|({_HAN}{{2,6}})[,、的而又和]?\3"
+    r"|\b([a-z]{2,}(?: [a-z]+){0,2})(?:,| and| &)? \4)$"
+)
+_SENTENCE_END = re.compile(r"[。！？]+[”’）」]*|[!?.]+[\"”’)]*(?=\s|$)|[!?]+")
+_CLAUSE_END = re.compile(r"[，；、]|[,;](?!\d)")
+_WORD_END = re.compile(rf"(?<=\w)(?=\s)|(?<={_HAN})")
+_GLUED = re.compile(r"[a-z]{2}(?=[A-Z][a-z])|[a-z]\)(?=[A-Z][a-z])")
+
+
+def stutter_at_end(folded: str) -> str | None:
+    found = _STUTTER.search(folded, max(len(folded) - 48, 0))
+    return found and found[0]
+
+
+def repeats(text: str) -> bool:
+    """Whether any 7 characters of a Chinese text come twice, or any 5 words of another."""
+    units, size = (list(text), REPEATED_CHARACTERS) if is_chinese([text]) else (WORD.findall(text.lower()), REPEATED_WORDS)
+    runs = [tuple(units[at : at + size]) for at in range(len(units) - size + 1)]
+    return len(set(runs)) < len(runs)
+
+
+def sentences(text: str) -> list[str]:
+    """They add up to the text."""
+    ends = [0, *(found.end() for found in _SENTENCE_END.finditer(text)), len(text)]
+    return [text[start:end] for start, end in pairwise(ends) if start < end]
+
+
+def unglued(text: str, source: str) -> str:
+    """Catalogues that lost their HTML teach "a zipOne pocket". A name in the source, such as "PlayStation", stays."""
+
+    def apart(found: re.Match) -> str:
+        return found[0] if text[found.start() : found.end() + 2] in source else f"{found[0]}. "
+
+    return _GLUED.sub(apart, text)
+
+
+def whole(text: str, limit: int | None, was_cut: bool) -> str:
+    """As many whole sentences as fit. If not even one does, its first clauses or words become one."""
+    text = text.strip()
+    if not was_cut and len(ended := _ended(text, always=len(sentences(text)) > 1)) <= (limit or len(ended)):
+        return ended
+    limit = min(limit or len(text) + 1, len(text) + 1)
+    if ends := [found.end() for found in _SENTENCE_END.finditer(text) if found.end() <= limit]:
+        return text[: ends[-1]]
+    for pattern in (_CLAUSE_END, _WORD_END):
+        if ends := [found.start() for found in pattern.finditer(text) if 0 < found.start() < limit]:
+            return _ended(text[: ends[-1]], always=True)
+    return text[:limit]
+
+
+def _ended(text: str, always: bool) -> str:
+    """A single English phrase may do without a full stop, as it does in many catalogues."""
+    bare, chinese = text.rstrip("，；、：,;: "), is_chinese([text])
+    if not bare or any(m.end() == len(bare) for m in _SENTENCE_END.finditer(bare)):
+        return bare
+    return bare + ("。" if chinese else "." if always or bare != text else "")

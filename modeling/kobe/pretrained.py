@@ -1,0 +1,155 @@
+"""KOBE over a pretrained encoder-decoder. Attribute fusion and BiDAF start as no-ops, so it starts as that model.
+
+Shapes are as in `model.py`.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from modeling import bundle as files
+from modeling import hub
+from modeling.kobe.batches import Sequences, Source
+from modeling.kobe.config import KobeConfig
+from modeling.kobe.inputs import Labels
+from modeling.kobe.model import Bidaf
+from modeling.kobe.pieces import BorrowedTokenizer
+from modeling.kobe.tokenizer import FIRST_BYTE
+from modeling.kobe.writer import Writer
+from modeling.linear import Linear
+from modeling.manifest import read_json, write_json
+
+_UNSPEAKABLE = -50.0  # added to the logits of the backbone's special tokens
+_ROWS_AT_ONCE = 4  # on a CPU, where padding costs as much as text
+
+
+class PretrainedKobe(Writer):
+    """Its tokens are ours: four special ones, and then the backbone's. The two tables of tokens are not trained."""
+
+    def __init__(self, config: KobeConfig, backbone: Any, labels: Labels) -> None:
+        super().__init__()
+        self.config, settings = config, backbone.config
+        end, tokens = settings.eos_token_id, backbone.get_output_embeddings().out_features
+        theirs = torch.tensor([settings.decoder_start_token_id, end, end, settings.pad_token_id, *range(tokens)])
+        self.embedding = nn.Embedding.from_pretrained(backbone.get_input_embeddings()(theirs).detach())
+        width = self.embedding.embedding_dim
+        self.output = Linear(width, len(theirs)).requires_grad_(False)
+        scale = width**-0.5 if getattr(settings, "scale_decoder_outputs", False) else 1.0  # as the first T5 does
+        self.output.weight.copy_(scale * backbone.get_output_embeddings().weight.detach()[theirs])
+        self.output.bias.copy_(getattr(backbone, "final_logits_bias", torch.zeros(1, tokens))[0, theirs])
+        self.encoder, self.decoder = backbone.get_encoder(), backbone.get_decoder()
+        self.encoder.embed_tokens = self.decoder.embed_tokens = None
+        for module in self.modules():
+            if type(module) is nn.Linear:
+                module.__class__ = Linear
+        if config.uses_attributes:
+            self.aspects, self.user_categories = (
+                nn.Embedding.from_pretrained(torch.zeros(max(len(each), 1), width), freeze=False)
+                for each in (labels.aspects, labels.user_categories)
+            )
+        self.register_buffer("word_scale", self.embedding.weight.std().view(1))
+        if config.uses_knowledge:
+            self.bidaf = Bidaf(width)
+            for weight in self.bidaf.output.parameters():
+                nn.init.zeros_(weight)
+
+    def encode(self, source: Source) -> Tensor:
+        """B × N × D. The backbone's encoder reads the knowledge too."""
+        title, knowledge = source.title, source.knowledge
+        x_TD = self.embedding(title.tokens_T)
+        if self.config.uses_attributes:
+            attributes_BD = (self.aspects(source.aspect_B) + self.user_categories(source.user_category_B)) / 2
+            x_TD = x_TD + 10 * self.word_scale * attributes_BD.index_select(0, title.owners_T)  # they have far to go
+        h_BND = self._read(x_TD, title)
+        if not self.config.uses_knowledge:
+            return h_BND
+        u_BMD = self._read(self.embedding(knowledge.tokens_T), knowledge)
+        return h_BND + self.bidaf(h_BND, title.mask_BL, u_BMD, knowledge.mask_BL)
+
+    def _read(self, x_TD: Tensor, layout: Sequences) -> Tensor:
+        x_BND, states = layout.pad(x_TD), []
+        for rows, length in (groups := list(_by_length(layout.mask_BL))):
+            part = self.encoder(inputs_embeds=x_BND[rows, :length], attention_mask=layout.mask_BL[rows, :length])
+            states.append(part.last_hidden_state)
+        return _joined(states, groups, x_BND)
+
+    def forward(self, source: Source, written: Sequences) -> Tensor:
+        memory_BND, mask_BN = self.encode(source), source.title.mask_BL
+        y_BLD, states = written.pad(self.embedding(written.tokens_T)), []
+        for rows, length in (groups := list(_by_length(written.mask_BL))):
+            memory = {"encoder_hidden_states": memory_BND[rows], "encoder_attention_mask": mask_BN[rows]}
+            states.append(self.decoder(inputs_embeds=y_BLD[rows, :length], use_cache=False, **memory).last_hidden_state)
+        return self.output(written.pack(_joined(states, groups, y_BLD)))
+
+    def start(self, source: Source, hypotheses: int, longest: int) -> "_Steps":
+        return _Steps(self, source, hypotheses)
+
+
+def _by_length(mask_BL: Tensor) -> Iterator[tuple[Tensor, int]]:
+    """Groups of rows of about one length, each with the longest."""
+    if not mask_BL.is_cpu:
+        yield torch.arange(len(mask_BL), device=mask_BL.device), mask_BL.shape[1]
+        return
+    lengths = mask_BL.sum(1)
+    for rows in lengths.argsort(stable=True).split(max(_ROWS_AT_ONCE, len(lengths) // 4)):
+        yield rows, int(lengths[rows].max())
+
+
+def _joined(states: list[Tensor], groups: list[tuple[Tensor, int]], like_BLD: Tensor) -> Tensor:
+    joined_BLD = states[0].new_zeros(like_BLD.shape)
+    for part, (rows, length) in zip(states, groups, strict=True):
+        joined_BLD[rows, :length] = part
+    return joined_BLD
+
+
+class _Steps:
+    def __init__(self, model: PretrainedKobe, source: Source, hypotheses: int) -> None:
+        self._model, self._places_K = model, torch.arange(hypotheses, device=model.device)
+        self._memory_RND = model.encode(source).repeat_interleave(hypotheses, 0)
+        self._mask_RN = source.title.mask_BL.repeat_interleave(hypotheses, 0)
+        self._cache: Any = None
+
+    def logits(self, tokens_R: Tensor, at: int) -> Tensor:
+        found = self._model.decoder(
+            inputs_embeds=self._model.embedding(tokens_R).unsqueeze(1),
+            encoder_hidden_states=self._memory_RND,
+            encoder_attention_mask=self._mask_RN,
+            cache=self._cache,
+            use_cache=True,
+        )
+        self._cache = found.past_key_values
+        return self._model.output(found.last_hidden_state[:, 0])
+
+    def follow(self, parents_BK: Tensor, length: int) -> None:
+        firsts_B1 = len(self._places_K) * torch.arange(len(parents_BK), device=parents_BK.device).unsqueeze(1)
+        self._cache.self_attention_cache.reorder_cache((firsts_B1 + parents_BK).flatten())  # the memory is shared
+
+    def keep(self, products: Tensor, length: int) -> None:
+        rows = (len(self._places_K) * products.unsqueeze(1) + self._places_K).flatten()
+        self._cache.batch_select_indices(rows)
+        self._memory_RND, self._mask_RN = self._memory_RND[rows], self._mask_RN[rows]
+
+
+def copy_backbone(name: str, folder: Path, weights: Path) -> None:
+    """Write the settings and the tokenizer of the model with this name into a folder, and its weights as ours."""
+    source = hub.locate(name)
+    backbone, tokenizer = hub.load_encoder_decoder(source), hub.load_tokenizer(source)
+    write_json(folder / files.BACKBONE, backbone.config.to_dict() | {"_name_or_path": ""})
+    tokenizer.backend_tokenizer.save(str(folder / files.TOKENIZER), pretty=False)
+    model = PretrainedKobe(KobeConfig("baseline"), backbone, Labels([], []))
+    spellings = BorrowedTokenizer.load(folder / files.TOKENIZER).spellings
+    silent = [token >= len(spellings) or not spellings[token] for token in range(FIRST_BYTE, len(model.output.bias))]
+    model.output.bias[FIRST_BYTE:][torch.tensor(silent)] += _UNSPEAKABLE
+    save_file({name: weight.contiguous() for name, weight in model.state_dict().items()}, weights)
+
+
+def untrained(config: KobeConfig, folder: Path, labels: Labels) -> PretrainedKobe:
+    """The model that `copy_backbone` described in this folder, still without its weights."""
+    settings = read_json(folder / files.BACKBONE)
+    settings |= {name: config.dropout for name in ("dropout", "dropout_rate") if name in settings}
+    settings |= {name: 0.0 for name in settings if name.endswith("layerdrop")}  # DDP needs every layer at every step
+    return PretrainedKobe(config, hub.new_encoder_decoder(settings), labels)

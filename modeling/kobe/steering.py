@@ -1,0 +1,117 @@
+"""Lets editors steer a search: they refuse tokens, and nudge it towards what is still unsaid.
+
+Shapes: B unfinished products, K hypotheses for each, V vocabulary.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+
+import torch
+from torch import Tensor
+
+from modeling.kobe.guard.editor import Editor
+from modeling.kobe.inputs import spaced
+from modeling.kobe.tokenizer import BOS, EOS, TextTokenizer
+
+_CANDIDATES = 24  # that are read for each that is needed, before a dead end is declared
+
+
+@dataclass(frozen=True)
+class Brief:
+    """How one description is to be written."""
+
+    editor: Editor
+    mention_bonus: float = 0.0  # for a token of an attribute's value that the text has not yet named
+    unlike: Sequence[Sequence[int]] = ()  # texts whose pairs of tokens cost `unlike_penalty`
+    unlike_penalty: float = 0.0
+
+    @property
+    def steers(self) -> bool:
+        return bool(self.editor.reads_along or self.mention_bonus or self.unlike_penalty)
+
+
+@dataclass
+class _Draft:
+    brief: Brief
+    values: list[tuple[bytes, list[int]]]  # each attribute's value, and its tokens
+    followers: dict[int, set[int]]  # in the texts to differ from
+    hypotheses: list[tuple[bytes, tuple[int, ...]]] = field(default_factory=lambda: [(b"", ())])  # with last tokens
+
+
+class Steering:
+    def __init__(self, briefs: Sequence[Brief], tokenizer: TextTokenizer) -> None:
+        self._spellings = tokenizer.spellings
+        self._drafts = [_draft(brief, tokenizer) for brief in briefs]
+
+    def nudge(self, scores_BKV: Tensor, products_B: Tensor) -> None:
+        found: dict[tuple[int, int, int], float] = defaultdict(float)
+        for row, product in enumerate(products_B.tolist()):
+            draft = self._drafts[product]
+            for place, (text, last) in enumerate(draft.hypotheses if draft.values or draft.followers else ()):
+                for token, amount in _nudges(draft, text.lower(), last):
+                    found[row, place, token] += amount
+        if found:
+            places = torch.tensor(list(found), device=scores_BKV.device).unbind(1)
+            scores_BKV[places] += torch.tensor(list(found.values()), device=scores_BKV.device)
+
+    def best(self, scores_BKV: Tensor, products_B: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """As `topk` over each product's K × V, but of the acceptable ones. What is refused is not shared out again,
+        so a beam that is heading for a claim loses to one that is not.
+        """
+        size = scores_BKV.shape[2]
+        scores, places = scores_BKV.flatten(1).topk(min(count + _CANDIDATES, scores_BKV[0].numel()))
+        orders = []
+        for product, row, finite in zip(
+            products_B.tolist(), places.tolist(), scores.isfinite().sum(1).tolist(), strict=True
+        ):
+            accepted = (at for at in range(finite) if self.accepts(product, *divmod(row[at], size)))
+            order = list(islice(accepted, count)) or [0]  # at a dead end, the final check has to do
+            orders.append(order + [-1] * (count - len(order)))
+        chosen = torch.tensor(orders, device=scores.device)
+        return scores.gather(1, chosen.abs()).masked_fill(chosen < 0, -torch.inf), places.gather(1, chosen.abs())
+
+    def accepts(self, product: int, hypothesis: int, token: int) -> bool:
+        draft = self._drafts[product]
+        editor = draft.brief.editor
+        if token == EOS or not editor.reads_along:
+            return True
+        return editor.accepts(draft.hypotheses[hypothesis][0], self._piece(token))
+
+    def append(self, products_B: Tensor, tokens_BK: Tensor, parents_BK: Tensor | None) -> None:
+        parents = (torch.zeros_like(tokens_BK) if parents_BK is None else parents_BK).tolist()
+        for product, tokens, places in zip(products_B.tolist(), tokens_BK.tolist(), parents, strict=True):
+            draft = self._drafts[product]
+            pasts = (draft.hypotheses[min(place, len(draft.hypotheses) - 1)] for place in places)
+            draft.hypotheses = [
+                (text + self._piece(token), (*last[-15:], token))
+                for (text, last), token in zip(pasts, tokens, strict=True)
+            ]
+
+    def _piece(self, token: int) -> bytes:
+        return self._spellings[token] if token < len(self._spellings) else b""
+
+
+def _draft(brief: Brief, tokenizer: TextTokenizer) -> _Draft:
+    values = brief.editor.product.values if brief.mention_bonus else []
+    spelt = tokenizer.encode([spaced(value) for value in values])
+    followers = defaultdict(set)
+    for text in brief.unlike:
+        for token, follower in pairwise([BOS, *text]):
+            followers[token].add(follower)
+    return _Draft(
+        brief, [(v.encode().lower(), tokens) for v, tokens in zip(values, spelt, strict=True) if tokens], followers
+    )
+
+
+def _nudges(draft: _Draft, text: bytes, last: tuple[int, ...]) -> list[tuple[int, float]]:
+    """A value's tokens get the bonus in turn, and ending costs it for each value that is still unsaid."""
+    bonus, unsaid = draft.brief.mention_bonus, [tokens for value, tokens in draft.values if value not in text]
+    wanted = set()
+    for tokens in unsaid:
+        begun = next((count for count in range(len(tokens) - 1, 0, -1) if list(last[-count:]) == tokens[:count]), 0)
+        wanted.add(tokens[begun])
+    avoided = draft.followers.get(last[-1] if last else BOS, ())
+    nudges = [*((token, bonus) for token in wanted), *((token, -draft.brief.unlike_penalty) for token in avoided)]
+    return [*nudges, (EOS, -bonus * len(unsaid))]

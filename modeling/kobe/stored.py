@@ -1,0 +1,24 @@
+"""KOBE's files, in a bundle or in prepared data."""
+
+from pathlib import Path
+
+from modeling import bundle as files
+from modeling.kobe.config import KobeConfig
+from modeling.kobe.inputs import InputEncoder, Labels
+from modeling.kobe.model import Kobe
+from modeling.kobe.pieces import BorrowedTokenizer
+from modeling.kobe.pretrained import untrained
+from modeling.kobe.tokenizer import TextTokenizer
+from modeling.kobe.writer import Writer
+from modeling.manifest import read_json
+
+
+def load_tokenizer(config: KobeConfig, folder: Path) -> TextTokenizer:
+    return (BorrowedTokenizer if config.backbone else TextTokenizer).load(folder / files.TOKENIZER)
+
+
+def new_model(config: KobeConfig, folder: Path) -> tuple[Writer, InputEncoder]:
+    """An untrained model for the tokenizer and the labels in `folder`."""
+    tokenizer, labels = load_tokenizer(config, folder), Labels(**read_json(folder / files.LABELS))
+    model = untrained(config, folder, labels) if config.backbone else Kobe(config, len(tokenizer), labels)
+    return model, InputEncoder(config, tokenizer, labels)

@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from huggingface_hub import try_to_load_from_cache
+from safetensors.torch import load_file
+
+from modeling import hub
+from modeling.errors import PretrainedError
+from modeling.frozen import freeze
+from modeling.kobe.batches import Source, teacher_forcing
+from modeling.kobe.config import DecodeConfig, KobeConfig
+from modeling.kobe.pretrained import copy_backbone
+from modeling.kobe.search import generate
+from modeling.kobe.stored import new_model
+from modeling.kobe.tokenizer import FIRST_BYTE
+from modeling.manifest import write_json
+from tests.backbones import FAMILIES, write_backbone
+from tests.modeling.kobe.test_search import slow_beam_search
+from tests.modeling.toys import CPU
+
+FLAN = "google/flan-t5-small"
+TITLES = ["red cap", "navy jacket with clean lines", "grey satchel", "a", "green backpack for any trip", "cream cap"]
+
+
+def built(source, folder):
+    copy_backbone(str(source), folder, folder / "weights")
+    write_json(folder / "labels.json", {"aspects": ["a", "b"], "user_categories": ["0"]})
+    model, inputs = new_model(KobeConfig("full", backbone=str(source), dropout=0), folder)
+    model.load_state_dict(load_file(folder / "weights"), strict=False)
+    rows = inputs.encode(TITLES, ["a", "b"] * 3, ["0"] * 6, [["A brand known for its quilting."], []] * 3)
+    return model.eval(), inputs, rows
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        *FAMILIES,
+        pytest.param(
+            FLAN,
+            marks=pytest.mark.skipif(not try_to_load_from_cache(FLAN, "model.safetensors"), reason="not downloaded"),
+        ),
+    ],
+)
+def test_it_starts_as_its_backbone(family, tmp_path):
+    source = hub.locate(FLAN) if family == FLAN else write_backbone(tmp_path / "source", family)
+    (model, inputs, rows), backbone = built(source, tmp_path), hub.load_encoder_decoder(source)
+    targets = inputs.targets(TITLES[::-1])
+    with torch.no_grad():
+        ours = model(Source.of(rows, CPU), teacher_forcing(targets, CPU)[0]).split((targets.lengths - 1).tolist())
+        for at, title in enumerate(TITLES):
+            read = (
+                hub.load_tokenizer(source)(title, return_tensors="pt")["input_ids"]
+                if at < 2
+                else torch.tensor(rows.lists["title"][at][None] - FIRST_BYTE)
+            )
+            written = [backbone.config.decoder_start_token_id, *(targets[at][1:-1] - FIRST_BYTE)]
+            theirs = backbone(read, decoder_input_ids=torch.tensor([written])).logits[0]
+            words = [token for token, spelling in enumerate(inputs.tokenizer.spellings) if spelling]
+            columns = [backbone.config.eos_token_id, *(token - FIRST_BYTE for token in words)]
+            torch.testing.assert_close(ours[at][:, [1, *words]], theirs[:, columns], atol=2e-3, rtol=1e-3)
+    assert [inputs.tokenizer.decode(target).strip() for target in targets.tolist()] == TITLES[::-1]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_cached_search_matches_the_slow_one(family, tmp_path):
+    model, _, rows = built(write_backbone(tmp_path / "source", family), tmp_path)
+    model.output.bias[1] += 1  # so that texts end at different lengths
+    config = DecodeConfig(beams=3, min_tokens=1, max_tokens=6, no_repeat_ngram=2)
+    with torch.no_grad():
+        expected = [slow_beam_search(model, row, config) for row in rows.split(len(rows))]
+    assert generate(freeze(model), rows, config) == expected
+    seeds, sampling = np.arange(len(rows)), replace(config, search="nucleus")
+    assert generate(model, rows, sampling, seeds) == [
+        generate(model, rows.take(s), sampling, s)[0] for s in seeds[:, None]
+    ]
+    assert len(generate(freeze(built(tmp_path / "source", tmp_path)[0], int8=True), rows, config)) == len(rows)
+
+
+def test_an_encoder_alone_is_refused(encoder, tmp_path):
+    with pytest.raises(PretrainedError, match="T5 or BART family"):
+        copy_backbone(str(encoder), tmp_path, tmp_path / "weights")

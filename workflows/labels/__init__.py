@@ -1,0 +1,1 @@
+"""Aspects and user categories for catalogues that have none."""

@@ -1,0 +1,31 @@
+"""Fits a text classifier with scikit-learn."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from modeling.kobe.classifier import Classifier, features_of
+
+_MOST_TEXTS, _MOST_FEATURES, _MOST_LABELS = 20_000, 30_000, 100
+
+
+def fit_classifier(texts: Sequence[str], labels: Sequence[str | None]) -> Classifier | None:
+    """From the texts that have a label. None if they leave nothing to tell apart."""
+    from sklearn.feature_extraction.text import CountVectorizer  # it takes seconds to import
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import normalize
+
+    common = dict(Counter(filter(None, labels)).most_common(_MOST_LABELS))
+    pairs = [(features_of(text), label) for text, label in zip(texts, labels, strict=True) if label in common]
+    pairs = pairs[:: 1 + len(pairs) // (_MOST_TEXTS + 1)]
+    uses = Counter(feature for features, _ in pairs for feature in features)
+    features = [feature for feature, count in uses.most_common(_MOST_FEATURES) if count > 1]
+    if len({label for _, label in pairs}) < 2 or not features:
+        return None
+    table = normalize(CountVectorizer(analyzer=list, vocabulary=features).transform(each for each, _ in pairs))
+    fitted = LogisticRegression(C=10, max_iter=1000, tol=1e-3).fit(table, [label for _, label in pairs])
+    weights = np.vstack([fitted.coef_.T, fitted.intercept_])
+    if len(fitted.classes_) == 2:  # then it keeps only the second one's lead
+        weights = np.hstack([-weights, weights])
+    return Classifier(fitted.classes_.tolist(), features, weights.astype(np.float16))
