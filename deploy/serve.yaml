@@ -1,4 +1,4 @@
-# `serve deploy deploy/serve.yaml`. The cluster's nodes need copydesk and MLFLOW_TRACKING_URI.
+# `serve deploy deploy/serve.yaml`. The cluster's nodes need copydesk, MLFLOW_TRACKING_URI and COPYDESK_DATABASE_URL.
 http_options:
   host: 127.0.0.1 # Ray's default here is 0.0.0.0, and the routes have no authentication
   port: 8000

@@ -7,7 +7,7 @@ from workflows.demo.shop import ASPECTS, AUDIENCES, CRAFTS
 
 FAMILIES = ["t5", "flan-t5", "bart"]
 
-_WORDS = "red navy green grey black cream jacket backpack cap waistcoat satchel A brand known for its"
+_WORDS = "red navy green grey black cream jacket backpack cap waistcoat satchel A brand of goods made with"
 
 
 def write_backbone(folder, family):

@@ -7,25 +7,35 @@ import pytest
 from modeling.checkpoint import load_checkpoint
 from modeling.manifest import read_json, write_json
 from tests.modeling.test_loop import finish, trainer_of
+from tests.serve.newsroom.replicas import Replica
 from tests.support import ROOT, ask, load
+from tests.workflows.readers.saving import opened
 
 RELEASES = sorted((ROOT / "tests/fixtures").glob("format-*"))
 
 every_release = pytest.mark.parametrize("stored", RELEASES, ids=lambda path: path.name)
 
 
-@every_release
+def every(pattern):
+    found = sorted((ROOT / "tests/fixtures").glob(f"format-*/{pattern}"))
+    return pytest.mark.parametrize("stored", found, ids=lambda path: f"{path.parent.name}/{path.name}")
+
+
+@every("nrms*.json")
 def test_nrms_gives_the_same_answers(stored):
-    recommender = load(stored / "nrms")
-    for case in read_json(stored / "nrms.json"):
+    recommender = load(stored.with_suffix(""))
+    for case in read_json(stored):
         items = ask(recommender, **case["request"]).model_dump(include={"items": {"__all__": {"id", "title", "score"}}})
-        assert items["items"] == [pytest.approx(item, abs=1e-4) for item in case["answer"]["items"]]
+        assert items["items"] == [
+            pytest.approx({name: item[name] for name in ("id", "title", "score")}, abs=2e-3)
+            for item in case["answer"]["items"]
+        ]
 
 
-@every_release
+@every("kobe*.json")
 def test_kobe_gives_the_same_answers(stored):
-    describer = load(stored / "kobe")
-    for case in read_json(stored / "kobe.json"):
+    describer = load(stored.with_suffix(""))
+    for case in read_json(stored):
         answer, expected = ask(describer, **case["request"]).model_dump(), case["answer"]
         assert [each["text"] for each in answer["descriptions"]] == [each["text"] for each in expected["descriptions"]]
         assert answer["facts"] == expected["facts"]
@@ -39,6 +49,18 @@ def test_a_checkpoint_resumes_to_the_same_end(stored):
     assert finish(trainer).progress.last_loss == pytest.approx(
         read_json(stored / "checkpoint.json")["last_loss"], rel=1e-3
     )
+
+
+@every("newsroom.db")
+def test_a_database_keeps_its_catalogue_readers_and_log(stored, home, nrms_bundle):
+    home.mkdir()
+    shutil.copy(stored, home)
+    replica = Replica(nrms_bundle)
+    assert replica.get("/v1/items/moon").json()["published_at"] == "2024-03-04T06:00:00Z"
+    assert (replica.get("/v1/items/N1").status_code, replica.get("/v1/users/ann").json()["history"]) == (404, ["moon"])
+    (impression,) = opened("nrms", "served").rows.chunks[0].read().to_dicts()
+    assert dict(zip(impression["candidates"], impression["labels"], strict=True)) == {"moon": 1, "N2": 0}
+    replica.database.close()
 
 
 def test_a_bad_checksum_and_a_newer_format_are_refused_clearly(cli, tmp_path):

@@ -5,7 +5,6 @@ Shapes: B products, L written tokens or hypotheses, N source tokens, D width, V 
 
 from typing import NamedTuple
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 

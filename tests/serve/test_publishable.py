@@ -10,6 +10,7 @@ from serve.schemas import DescribeRequest
 from tests.backbones import write_backbone
 from tests.support import ask, load, train_without_ray, write
 from tests.workflows.readers.saving import opened
+from workflows.demo.shop import brands
 from workflows.evaluation import evaluate
 
 ITEMS = {"香插": "a", "花瓶": "b", "台灯": "c"}
@@ -117,21 +118,12 @@ def test_the_evaluation_shows_what_bleu_hides(model, tmp_path, encoder):
 
 
 def test_a_pretrained_backbone_learns_from_attributes_and_needs_only_its_bundle(made_up, tmp_path):
-    backbone, shop = write_backbone(tmp_path / "backbone", "flan-t5"), made_up / "shop"
-    settings = {"model.backbone": str(backbone), "train.epochs": 2, "train.batch_size": 32, "train.learning_rate": 2e-2}
-    bundle = train_without_ray(
-        tmp_path, "kobe", shop / "products", settings, shop / "encyclopedia.txt", preset="pretrained"
-    )
+    said = {"students": "campus", "travellers": "trip"}
+    lines = (f"{brand} cap,{word},{audience}" for brand in brands() for audience, word in said.items())
+    data, backbone = write(tmp_path / "shop.csv", "title,description,audience", *lines), tmp_path / "backbone"
+    settings = {"model.backbone": str(write_backbone(backbone, "flan-t5")), "train.learning_rate": 1e-2}
+    bundle = train_without_ray(tmp_path, "kobe", data, settings, made_up / "shop/encyclopedia.txt", preset="pretrained")
     backbone.rename(tmp_path / "gone")
-    child = train_without_ray(
-        tmp_path / "child",
-        "kobe",
-        made_up / "later_shop/products",
-        {"train.learning_rate": 0, "train.epochs": 1},
-        init=bundle,
-    )
+    child = train_without_ray(tmp_path / "child", "kobe", data, {"train.learning_rate": 0, "train.epochs": 1}, init=bundle)
     for model in map(load, (bundle, child)):
-        texts = [
-            ask(model, title="red cap", user_category=each).descriptions[0].text for each in ("students", "travellers")
-        ]
-        assert ("campus" in texts[0], "trip" in texts[1]) == (True, True)
+        assert {each: ask(model, title="red cap", user_category=each).descriptions[0].text for each in said} == said

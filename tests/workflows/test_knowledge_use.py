@@ -28,9 +28,9 @@ def test_a_server_with_the_same_dump_gives_the_same_answers(cli, search_url, mad
 
 
 def test_other_knowledge_is_used_with_a_warning(cli, kobe_bundle, tmp_path):
-    dump = write(tmp_path / "dump", f"{BRAND}\tA brand of goods made of velvet.")
+    dump = write(tmp_path / "dump", f"{BRAND}\tA brand of goods made with brushing.")
     outcome = cli("describe", kobe_bundle, TITLE, "--knowledge", dump)
-    assert "velvet" in outcome.out
+    assert "brushing" in outcome.out
     assert "trained with other knowledge" in outcome.err
     flags = ["--data", write(tmp_path / "raw", TITLE), "--output", tmp_path / "out.jsonl", "--knowledge", dump]
     assert "trained with other knowledge" in cli("predict", kobe_bundle, *flags).err

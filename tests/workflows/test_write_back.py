@@ -54,7 +54,7 @@ def test_an_existing_description_is_kept_beside_the_new_one(cli, kobe_bundle, ma
     assert cli("predict", kobe_bundle, "--data", data, "--output", tmp_path / "out.csv", "--max-length", 30).code == 0
     header, *rows = table(tmp_path / "out.csv")
     assert (header[1], header[4], len(rows)) == ("description", "generated_description", 60)
-    assert all(len(row[1]) > 30 >= len(row[4]) > 0 and "A brand known" in row[5] for row in rows)
+    assert all(len(row[1]) > 30 >= len(row[4]) > 0 and "A brand of" in row[5] for row in rows)
 
 
 def test_label_fills_in_what_is_missing_and_says_how_well(cli, made_up, tmp_path):

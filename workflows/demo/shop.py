@@ -58,7 +58,7 @@ def write_shop(folder: Path, products: int = 2400, seed: int = 0) -> None:
         lines["products.desc"].append(f"{opening} {AUDIENCES[audience]}")
         lines["products.cond"].append(f"<{audience}> <{aspect}>")
     lines["encyclopedia.txt"] = [
-        f"{brand}\tBaiduCARD\tA brand known for its {craft}." for brand, craft in crafts.items()
+        f"{brand}\tBaiduCARD\tA brand of goods made with {craft}." for brand, craft in crafts.items()
     ]
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in lines.items():

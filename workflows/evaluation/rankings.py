@@ -13,6 +13,7 @@ from modeling.nrms.catalogue import UNKNOWN, tiebreaks
 from modeling.nrms.metrics import Tally, metrics_of_ranks
 from modeling.nrms.ranker import Ranker
 from modeling.rows import Ragged, Rows
+from modeling.seeded import seeded_hash
 from workflows.batch import activity_in
 from workflows.errors import InputError
 from workflows.evaluation.baselines import Baselines
@@ -22,6 +23,7 @@ from workflows.evaluation.variety import Variety
 from workflows.readers.lists import impression_rows
 
 _MODEL = "model"
+_FEWEST_READERS = 30
 _HISTORIES = {
     "cold_readers": (0, 0),
     "history_1_to_5": (1, 5),
@@ -47,6 +49,13 @@ def evaluate_rankings(ranker: Ranker, tables: Callable[[], Iterable[pl.DataFrame
     return evaluation.report()
 
 
+def _units(impressions: pl.DataFrame) -> np.ndarray:
+    """What the bootstrap resamples: readers, or impressions where a log names too few readers."""
+    if impressions["user"].n_unique() < _FEWEST_READERS:
+        return seeded_hash(impressions["row"].to_numpy())
+    return tiebreaks(impressions["user"])
+
+
 class _Evaluation:
     def __init__(self, ranker: Ranker, informed: Ranker | None) -> None:
         """`informed` also knows the clicks of earlier impressions."""
@@ -63,9 +72,7 @@ class _Evaluation:
         history, shown, labels = (rows.lists[name] for name in ("history", "candidates", "labels"))
         clicks = labels.keep(labels.values == 1).lengths
         scorable = (clicks > 0) & (clicks < shown.lengths)
-        readers = tiebreaks(
-            user or name or str(row) for user, name, row in impressions.select("user", "impression", "row").iter_rows()
-        )[scorable]
+        readers = _units(impressions)[scorable]
         ranks = {_MODEL: self._ranker.rank(history, shown, rows.numbers["time"]), **self._baselines.ranks(rows)}
         values = {name: metrics_of_ranks(each, labels.values) for name, each in ranks.items()}
         for name, each in ranks.items():

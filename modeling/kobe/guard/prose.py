@@ -25,7 +25,9 @@ def stutter_at_end(folded: str) -> str | None:
 
 def repeats(text: str) -> bool:
     """Whether any 7 characters of a Chinese text come twice, or any 5 words of another."""
-    units, size = (list(text), REPEATED_CHARACTERS) if is_chinese([text]) else (WORD.findall(text.lower()), REPEATED_WORDS)
+    units, size = (
+        (list(text), REPEATED_CHARACTERS) if is_chinese([text]) else (WORD.findall(text.lower()), REPEATED_WORDS)
+    )
     runs = [tuple(units[at : at + size]) for at in range(len(units) - size + 1)]
     return len(set(runs)) < len(runs)
 

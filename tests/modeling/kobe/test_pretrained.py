@@ -29,7 +29,7 @@ def built(source, folder):
     write_json(folder / "labels.json", {"aspects": ["a", "b"], "user_categories": ["0"]})
     model, inputs = new_model(KobeConfig("full", backbone=str(source), dropout=0), folder)
     model.load_state_dict(load_file(folder / "weights"), strict=False)
-    rows = inputs.encode(TITLES, ["a", "b"] * 3, ["0"] * 6, [["A brand known for its quilting."], []] * 3)
+    rows = inputs.encode(TITLES, ["a", "b"] * 3, ["0"] * 6, [["A brand of goods made with quilting."], []] * 3)
     return model.eval(), inputs, rows
 
 
