@@ -22,20 +22,24 @@ class Cost:
 
 
 def measure(*command: object) -> Cost:
-    start, driver, total = time.monotonic(), 0, 0
+    start, driver, total = time.monotonic(), 0, 0.0
     output = tempfile.TemporaryFile("w+")  # noqa: SIM115
     process = psutil.Popen([str(word) for word in command], stdout=output)
     while process.poll() is None:
         with suppress(psutil.Error):
             driver = max(driver, process.memory_info().rss)
-            total = max(total, sum(map(_proportional_size, [process, *process.children(recursive=True)])))
+            total = max(total, memory_mb(process))
         with suppress(psutil.TimeoutExpired):
             process.wait(_SAMPLE_EVERY_S)
     if process.returncode:
         raise SystemExit(f"{command} failed with {process.returncode}.")
     with output:
         output.seek(0)
-        return Cost(time.monotonic() - start, driver / 1e6, total / 1e6, output.read())
+        return Cost(time.monotonic() - start, driver / 1e6, total, output.read())
+
+
+def memory_mb(process: psutil.Process) -> float:
+    return sum(map(_proportional_size, [process, *process.children(recursive=True)])) / 1e6
 
 
 def _proportional_size(process: psutil.Process) -> int:

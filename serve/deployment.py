@@ -1,192 +1,109 @@
-"""The Ray Serve application: a gateway that also recommends, and a deployment that describes."""
+"""The Ray Serve application, and how a Serve config asks for it."""
 
-import asyncio
-import logging
-import os
-import threading
-import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import ray.serve
-from fastapi import FastAPI
-from ray.exceptions import RayActorError
-from ray.serve.exceptions import RayServeException
-from ray.serve.handle import DeploymentHandle
-from sqlalchemy import URL
+from pydantic import BaseModel, ConfigDict, ValidationError
+from ray.serve.config import HTTPOptions
+from ray.serve.context import _get_global_client
 
 from knowledge.address import Address
 from modeling.bundle import Kind
-from serve.errors import RequestError, UnknownModelError
+from serve.backend import CAPACITY
+from serve.errors import UnknownModelError
 from serve.facts import KnowledgeUse
-from serve.http import Backend, BackendUnavailableError, create_app
+from serve.http.key import ApiKey, require_protection
+from serve.http.problems import RETRY_AFTER_S
 from serve.models import Models, Reference
-from serve.newsroom.database import Database, database_url
-from serve.schemas import ModelCard
+from serve.newsroom.database import database_url
+from serve.replicas import DescriberReplica, Gateway, Plan
+from serve.scaling import Scaling
+from serve.schemas import explain
 
-_MAX_BATCH = 32
-_WAIT_PER_COMPANION_S, _MAX_WAIT_S = 0.005, 0.03
-_CARD_TIMEOUT_S = 5
-_MAX_DECODING_THREADS = 8
-
-
-def replica_options(variables: Mapping[str, str] | None = None) -> dict[str, Any]:
-    actor: dict[str, Any] = {"num_cpus": 0, "runtime_env": {"env_vars": variables}} if variables else {"num_cpus": 0}
-    # Ray Serve's default of 5 requests in flight would cap every batch at 5.
-    return {"max_ongoing_requests": 4 * _MAX_BATCH, "ray_actor_options": actor}
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """What a replica needs to load a model and follow it."""
-
-    models: Models
-    model: str
-    start_with: str
-    knowledge: KnowledgeUse
-    int8: bool
-
-
-class _LocalModel:
-    def __init__(self, plan: _Plan, install: Callable[[Any], Any] = lambda predictor: predictor) -> None:
-        from serve.live import LiveModel  # a gateway without a recommender needs no torch
-
-        self._model = LiveModel(plan.models, plan.model, plan.start_with, plan.knowledge, plan.int8, install)
-        self._model.follow()
-
-    async def card(self) -> ModelCard:
-        return await asyncio.to_thread(lambda: self._model.card)
-
-    async def answer(self, request: Any) -> Any:
-        self._model.predictor.check(request)
-        if isinstance(answer := await self._answer_batch(request), Exception):  # its own, and not its batch's
-            raise answer
-        return answer
-
-    @ray.serve.batch(max_batch_size=_MAX_BATCH, batch_wait_timeout_s=0)
-    async def _answer_batch(self, requests: list[Any]) -> list[Any]:
-        """A lone request never waits. Under load they gather, since a batch costs little more than one of them."""
-        wait = min(_WAIT_PER_COMPANION_S * (len(requests) - 1), _MAX_WAIT_S)
-        self._answer_batch.set_batch_wait_timeout_s(wait)  # type: ignore[attr-defined]
-        return await asyncio.to_thread(self._model.predictor.answer, requests)
-
-
-class _Newsroom(_LocalModel):
-    """The recommender, with the live catalogue and the log. Each version of the model gets a desk of its own."""
-
-    def __init__(self, plan: _Plan, url: URL) -> None:
-        from serve.newsroom.desk import REFRESH_S, Desk
-        from serve.newsroom.items import ItemStore
-        from serve.newsroom.log import Log
-
-        database = Database.open(url)
-        super().__init__(plan, partial(Desk, items=ItemStore(database), log=Log(database)))
-        threading.Thread(target=self._follow, args=(REFRESH_S,), daemon=True).start()
-
-    def desk(self) -> Any:
-        return self._model.predictor
-
-    def _follow(self, seconds: float) -> None:
-        while True:
-            time.sleep(seconds)
-            try:
-                self.desk().refresh()
-            except Exception:  # a thread that ended would leave retracted articles in service
-                logging.getLogger("ray.serve").exception("The catalogue could not be refreshed.")
-
-
-class DescriberReplica(_LocalModel):
-    def __init__(self, plan: _Plan) -> None:
-        import torch
-
-        torch.set_num_threads(min(len(os.sched_getaffinity(0)), _MAX_DECODING_THREADS))  # Ray would leave it one
-        super().__init__(plan)
-
-    async def answer(self, request: Any) -> Any:
-        """A refusal is returned, not raised: Ray would log it as a failure and bury its message."""
-        try:
-            return await super().answer(request)
-        except RequestError as refusal:
-            return refusal
+# Ray's limits lie beyond our own queues, whose refusals are problem details. They bound what cannot even reach those.
+GATEWAY_LIMITS: dict[str, Any] = {
+    "max_ongoing_requests": 1024,
+    "max_queued_requests": 1024,
+    "backpressure_config": {"retry_after_s": RETRY_AFTER_S},
+}
+_DESCRIBER_LIMITS: dict[str, Any] = {
+    "max_ongoing_requests": 2 * CAPACITY["kobe"],
+    "max_queued_requests": CAPACITY["kobe"],
+}
+_FINISH_WITHIN_S = 60
 
 
 @dataclass(frozen=True)
-class _RemoteModel:
-    handle: DeploymentHandle
-
-    async def answer(self, request: Any) -> Any:
-        answer = await _result(self.handle.answer.remote(request), timeout=None)
-        if isinstance(answer, RequestError):
-            raise answer
-        return answer
-
-    async def card(self) -> ModelCard:
-        return await _result(self.handle.card.remote(), _CARD_TIMEOUT_S)
+class Settings:
+    int8: bool = False
+    scaling: Scaling = field(default_factory=Scaling)
+    allow_no_key: bool = False
 
 
-async def _result(call: Any, timeout: float | None) -> Any:
-    try:
-        async with asyncio.timeout(timeout):
-            return await call
-    except (TimeoutError, RayActorError, RayServeException):
-        raise BackendUnavailableError("The model is starting or restarting. Try again shortly.") from None
-
-
-class Gateway:
-    """It holds the recommender itself, since a call to another replica would cost more than the answer does."""
-
-    def __init__(self, nrms: _Plan | None, kobe: DeploymentHandle | None, database: URL) -> None:
-        _let_a_direct_port_be_reused()
-        self._backends: dict[Kind, Backend] = {}
-        self._newsroom = _Newsroom(nrms, database) if nrms else None
-        if self._newsroom:
-            self._backends["nrms"] = self._newsroom
-        if kobe:
-            self._backends["kobe"] = _RemoteModel(kobe)
-
-    def __serve_build_asgi_app__(self) -> FastAPI:
-        return create_app(self._backends, self._newsroom.desk if self._newsroom else None)
-
-
-def _let_a_direct_port_be_reused() -> None:
-    """Ray binds a replica's own port without SO_REUSEADDR, so after a restart it would find it taken, and give up."""
-    from ray.serve._private import http_util, replica
-
-    def start(*arguments: Any, **options: Any) -> Any:
-        options["enable_so_reuseport"] = True
-        return http_util.start_asgi_http_server(*arguments, **options)
-
-    replica.start_asgi_http_server = start
+def actor_options(variables: Mapping[str, str] | None = None, gpus: float = 0) -> dict[str, Any]:
+    return {"num_cpus": 0, "num_gpus": gpus} | ({"runtime_env": {"env_vars": variables}} if variables else {})
 
 
 def application(
     models: Models,
     served: Mapping[Kind, str],
     knowledge: KnowledgeUse,
-    int8: bool = False,
+    settings: Settings,
     gateway_variables: Mapping[str, str] | None = None,
 ) -> ray.serve.Application:
     """A model that is named by an alias follows that alias."""
-    plans = {}
+    require_protection(_serve_host(), key := ApiKey.from_environment(), settings.allow_no_key)
+    plans, names = {}, []
     for kind, model in served.items():
         located = models.locate(model).require(kind)
-        follows = located.identity.version is not None and Reference.parse(model).alias is not None
-        plans[kind] = _Plan(models, model if follows else located.reference, located.reference, knowledge, int8)
-    describer = ray.serve.deployment(DescriberReplica, name="kobe", **replica_options())
-    gateway = ray.serve.deployment(ray.serve.ingress()(Gateway), name="gateway", **replica_options(gateway_variables))
+        is_registered = located.identity.version is not None
+        followed = model if is_registered and Reference.parse(model).alias else located.reference
+        plans[kind] = Plan(kind, models, followed, located.reference, knowledge, settings.int8)
+        names += [located.identity.name] * is_registered
+    gpus = settings.scaling.gpu_share(len(plans), ray.cluster_resources().get("GPU", 0) if ray.is_initialized() else 0)
+    shared = {**settings.scaling.options(), "graceful_shutdown_timeout_s": _FINISH_WITHIN_S}
+    describer = ray.serve.deployment(
+        DescriberReplica, name="kobe", ray_actor_options=actor_options(gpus=gpus), **_DESCRIBER_LIMITS, **shared
+    )
+    actor = actor_options(gateway_variables, gpus if "nrms" in plans else 0)
+    gateway = ray.serve.deployment(
+        ray.serve.ingress()(Gateway), name="gateway", ray_actor_options=actor, **GATEWAY_LIMITS, **shared
+    )
     kobe = describer.bind(plans["kobe"]) if "kobe" in plans else None
-    return gateway.bind(plans.get("nrms"), kobe, database_url(models.home))
+    return gateway.bind(plans.get("nrms"), kobe, database_url(models.home), models, names, key)
+
+
+def _serve_host() -> str:
+    """Where Serve really listens. On a cluster, whoever started it chose that."""
+    client = _get_global_client(raise_if_no_controller_running=False) if ray.is_initialized() else None
+    return (client.http_config if client else HTTPOptions()).host or ""
+
+
+class _Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    nrms: str | None = None
+    kobe: str | None = None
+    knowledge: str | None = None
+    int8: bool = False
+    min_replicas: int = 1
+    max_replicas: int | None = None
+    cpu: bool = False
+    allow_no_key: bool = False
 
 
 def build(arguments: dict[str, Any]) -> ray.serve.Application:
-    """For `serve deploy`. Its `args` are `nrms` and `kobe`, each a MODEL, a `knowledge` URL, and `int8`."""
-    kinds: tuple[Kind, ...] = ("nrms", "kobe")
-    served = {kind: arguments[kind] for kind in kinds if kind in arguments}
-    if not served or set(arguments) - {*kinds, "knowledge", "int8"}:
-        raise UnknownModelError(
-            f"The args are {', '.join(arguments)}. Give nrms, kobe or both, and optionally knowledge and int8."
-        )
-    place = Address.parse(arguments["knowledge"]) if "knowledge" in arguments else None
-    return application(Models.from_environment(), served, KnowledgeUse(place), arguments.get("int8") in (True, "true"))
+    """For `serve deploy`. Its `args` are the flags of `copydesk serve`, without the host and the port."""
+    try:
+        given = _Arguments(**arguments)
+    except ValidationError as error:
+        known = ", ".join(_Arguments.model_fields)
+        raise UnknownModelError(f"In args, {explain(error.errors())}. The args are {known}.") from None
+    asked: dict[Kind, str | None] = {"nrms": given.nrms, "kobe": given.kobe}
+    if not (served := {kind: model for kind, model in asked.items() if model}):
+        raise UnknownModelError("The args name no model. Give nrms, kobe or both.")
+    knowledge = KnowledgeUse(Address.parse(given.knowledge) if given.knowledge else None)
+    scaling = Scaling.of(given.min_replicas, given.max_replicas, on_cluster=True, use_gpus=not given.cpu)
+    return application(Models.from_environment(), served, knowledge, Settings(given.int8, scaling, given.allow_no_key))

@@ -152,4 +152,5 @@ class Describer:
             guessed=guessed,
             warnings=warnings,
             model=self.identity,
+            was_guarded=bool(order.editor.refused),
         )

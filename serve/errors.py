@@ -23,3 +23,11 @@ class DatabaseError(Exception):
 
 class DatabaseUrlError(Exception):
     """It is not a database that this release can use."""
+
+
+class UnavailableError(Exception):
+    """A model is starting, restarting or has too much to do. The same request may work in a moment."""
+
+
+class UnprotectedError(Exception):
+    """A server's key is unusable, or is missing where others could reach the server."""

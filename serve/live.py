@@ -1,6 +1,5 @@
 """A model that follows its alias. A new version is loaded on the side, and takes over only if it works."""
 
-import logging
 import math
 import threading
 import time
@@ -9,14 +8,13 @@ from typing import Any
 
 from serve.errors import RegistryError, UnknownModelError
 from serve.facts import KnowledgeUse
+from serve.logs import logger
 from serve.models import Models, Reference
 from serve.predictors import load_predictor
 from serve.schemas import ModelCard
 
 POLL_S = 2
 _RETRY_BROKEN_S = 60  # its download may only have been unlucky
-
-logger = logging.getLogger("ray.serve")
 
 
 class LiveModel:

@@ -27,6 +27,20 @@ class RunRecord:
     params: dict[str, str]
     metrics: dict[str, float]
 
+    @property
+    def scores(self) -> dict[str, float]:
+        """Of the kept weights, on the validation data."""
+        return self._under("final/")
+
+    @property
+    def baselines(self) -> dict[str, dict[str, float]]:
+        names = {name.partition("/")[0]: None for name in self._under("final_baseline/")}
+        return {name: self._under(f"final_baseline/{name}/") for name in names}
+
+    def _under(self, prefix: str) -> dict[str, float]:
+        found = sorted(name for name in self.metrics if name.startswith(prefix))
+        return {name.removeprefix(prefix): self.metrics[name] for name in found}
+
 
 class Runs:
     def __init__(self, client: mlflow.MlflowClient, artifact_location: str | None) -> None:
@@ -105,6 +119,10 @@ class Run:
     def log_json(self, name: str, value: dict[str, Any]) -> None:
         with explained():
             self._client.log_dict(self.id, value, name)
+
+    def log_text(self, name: str, text: str) -> None:
+        with explained():
+            self._client.log_text(self.id, text, name)
 
 
 def _record(run: Any) -> RunRecord:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Strict, StringConstraints, model_validator
@@ -9,6 +10,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Strict, Strin
 from modeling.kobe.product import MAX_ATTRIBUTES
 
 _TEXT = r"^[^\x00]*$"  # PostgreSQL stores no NUL
+_MAX_NEW_CANDIDATES = 1000  # each has to be encoded, while other readers wait
+_ERRORS_SHOWN = 10
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -45,13 +48,20 @@ class RecommendRequest(RequestBody):
     candidates: list[Id | Candidate] | None = Field(
         None, max_length=10_000, description="What to rank. Default: the catalogue without what was read."
     )
-    n: int | None = Field(None, ge=1, le=10_000, description="Default: all candidates, or 10 of the catalogue.")
+    n: int | None = Field(None, ge=1, le=1000, description="Default: all candidates, or 10 of the catalogue.")
     categories: list[Id] | None = Field(None, max_length=1000, description="Only articles in these.")
     exclude: list[Id] = Field([], max_length=10_000, description="Never these, even if they are pinned.")
     pin: list[Id] = Field([], max_length=100, description="These first, in this order.")
     max_per_category: int | None = Field(None, ge=1, le=10_000)
     diversity: float = Field(0, ge=0, le=1, description="How much unlikeness to the results above counts.")
     explain: bool = Field(False, description="Give each result's `because`.")
+    log: bool = Field(True, description="False for a preview, which is neither trained on nor counted as shown.")
+
+    @model_validator(mode="after")
+    def _brings_few_articles(self) -> "RecommendRequest":
+        if sum(isinstance(each, Candidate) for each in self.candidates or []) > _MAX_NEW_CANDIDATES:
+            raise ValueError(f"at most {_MAX_NEW_CANDIDATES} candidates may bring a title; publish the others first")
+        return self
 
 
 class DescribeRequest(RequestBody):
@@ -132,8 +142,12 @@ class DescribeResponse(BaseModel):
     guessed: list[str] = Field(description="Which of those two the model picked itself.")
     warnings: list[str]
     model: ModelId
+    was_guarded: bool = Field(False, exclude=True)  # for the metrics
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:
-    """Pydantic's errors as one line that names each field."""
-    return "; ".join(f"{'.'.join(map(str, error['loc'])) or 'request'}: {error['msg']}" for error in errors)
+    """Pydantic's first errors, as one line that names each field."""
+    return "; ".join(
+        f"{'.'.join(str(part)[:100] for part in error['loc']) or 'request'}: {error['msg']}"
+        for error in islice(errors, _ERRORS_SHOWN)
+    )

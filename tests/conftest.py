@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import uuid
 
 import pytest
@@ -8,7 +10,7 @@ from workflows import environment
 
 # Never the developer's own services, and never the hub.
 os.environ["HF_HUB_OFFLINE"] = "1"
-for variable in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "COPYDESK_STORAGE", "COPYDESK_DATABASE_URL"):
+for variable in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "COPYDESK_STORAGE", "COPYDESK_DATABASE_URL", "COPYDESK_API_KEY"):
     os.environ.pop(variable, None)
 environment.set_library_defaults()
 
@@ -118,3 +120,23 @@ def search_url():
     connection = Connection(Address.parse(server), PATIENT)
     for index in connection.request("GET", f"/{alias}*/_alias"):
         connection.request("DELETE", f"/{index}")
+
+
+@pytest.fixture
+def page():
+    """A page in the system's Chromium. A script's error, or a request to another host, fails the test."""
+    from playwright.sync_api import expect, sync_playwright
+
+    from tests.support import missing_service
+
+    if not (chromium := shutil.which("chromium")):
+        missing_service("no browser: put `chromium` on PATH")
+    faults = []
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda each: re.match("http://127.0.0.1:|file:|data:", each.url) or faults.append(each.url))
+        yield page
+    assert faults == []

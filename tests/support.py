@@ -9,11 +9,16 @@ from unittest import mock
 
 import pytest
 import torch
+from fastapi.testclient import TestClient
 
 from modeling.checkpoint import save_checkpoint
 from modeling.feed import Feed
 from modeling.loop import Trainer
 from modeling.team import Team
+from serve.backend import LocalBackend
+from serve.http.app import Service, create_app
+from serve.http.key import ApiKey
+from serve.metrics import Metrics
 from serve.predictors import load_predictor
 from serve.schemas import ModelId
 from workflows.config import Override
@@ -33,16 +38,15 @@ SPACE, FILM = ([article for article, topic in TOPICS.items() if topic == wanted]
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the real samples may not be redistributed")
 
 
-class InProcess:
-    def __init__(self, predictor):
-        self.predictor = predictor
+def client_of(nrms=None, kobe=None, desk=None, key=None):
+    """The real routes and queues over these predictors, without Ray."""
+    return TestClient(app_of(nrms, kobe, desk, key))
 
-    async def answer(self, request):
-        self.predictor.check(request)
-        return self.predictor.answer([request])[0]
 
-    async def card(self):
-        return self.predictor.card
+def app_of(nrms=None, kobe=None, desk=None, key=None, versions=list):
+    metrics, given = Metrics(), {"nrms": nrms or desk, "kobe": kobe}
+    backends = {kind: LocalBackend(kind, lambda each=each: each, metrics) for kind, each in given.items() if each}
+    return create_app(Service(backends, desk and (lambda: desk), metrics, versions, key and ApiKey.of(key)))
 
 
 class Outcome(NamedTuple):
@@ -123,3 +127,8 @@ def write_log(folder, impressions, titles):
 def missing_service(reason):
     """A developer may skip the tests that need a real server. CI may not."""
     (pytest.fail if os.environ.get("COPYDESK_TEST_REQUIRE_SERVICES") else pytest.skip)(reason)
+
+
+def fits_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 740})
+    return page.locator("html").evaluate("root => root.scrollWidth") <= 360

@@ -18,6 +18,9 @@ _RAY_DEFAULTS = {
     # Copydesk reports progress itself.
     "RAY_BACKEND_LOG_LEVEL": "fatal",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    # The service's log lines stay whole JSON.
+    "RAY_DISABLE_WORKER_LOG_PREFIX": "1",
+    "RAY_DEDUP_LOGS": "0",
     # Each checkpoint waits for one poll of the workers.
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
     # One process less to start. A run that loses a node goes on from its checkpoint anyway.

@@ -4,7 +4,14 @@ from difflib import get_close_matches
 
 from knowledge.errors import KnowledgeError, StoreUnavailableError
 from modeling.errors import BundleError, PretrainedError, TrainingError, WordListError
-from serve.errors import DatabaseError, DatabaseUrlError, RegistryError, RequestError, UnknownModelError
+from serve.errors import (
+    DatabaseError,
+    DatabaseUrlError,
+    RegistryError,
+    RequestError,
+    UnknownModelError,
+    UnprotectedError,
+)
 
 
 class InputError(Exception):
@@ -23,6 +30,7 @@ BAD_INPUT = (
     PretrainedError,
     RequestError,
     UnknownModelError,
+    UnprotectedError,
     WordListError,
 )  # exit 2
 FAILED_RUN = (RunError, TrainingError, DatabaseError, RegistryError, StoreUnavailableError)  # exit 1

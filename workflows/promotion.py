@@ -12,13 +12,12 @@ from serve.registry import Registry, Version
 from workflows import environment
 from workflows.console import note
 from workflows.errors import InputError
-from workflows.evaluation import Report, evaluate, evaluate_tables
+from workflows.evaluation import Evaluation, evaluate, evaluate_tables
+from workflows.evaluation.results import MAIN_SCORE
 from workflows.intake.session import Intake
 from workflows.loading import FoundModel
 from workflows.prepare.prepared import find_prepared
 from workflows.readers.data import screened_data
-
-METRICS = {"nrms": "auc", "kobe": "bleu"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def promote(model: str, data: str | None, knowledge: str | None, force: bool, in
     except UnknownModelError:
         champion = None
     predictor = _load(candidate, knowledge)  # even --force cannot promote a broken bundle
-    metric, scores = METRICS[candidate.kind], []
+    metric, scores = MAIN_SCORE[candidate.kind], []
     if champion and champion.version != candidate.version and not force:
         score = _scorer(registry, candidate, data, intake)
         scores = [score(each).metrics[metric] for each in (predictor, _load(champion, knowledge))]
@@ -55,7 +54,9 @@ def _load(version: Version, knowledge: str | None) -> Predictor:
     return FoundModel.find(f"{version.name}/{version.version}", version.kind, knowledge, batch=True).load()
 
 
-def _scorer(registry: Registry, candidate: Version, path: str | None, intake: Intake) -> Callable[[Predictor], Report]:
+def _scorer(
+    registry: Registry, candidate: Version, path: str | None, intake: Intake
+) -> Callable[[Predictor], Evaluation]:
     if path:
         data = screened_data(candidate.kind, path, intake)
         return lambda predictor: evaluate(predictor, data)

@@ -8,9 +8,10 @@ from contextlib import closing, contextmanager
 import ray.serve
 
 from modeling.bundle import Kind
-from serve.deployment import application
+from serve.deployment import Settings, application
 from serve.describer import Describer
 from serve.facts import KnowledgeUse
+from serve.http.key import ApiKey, require_protection
 from serve.newsroom.database import VARIABLE, Database, database_url
 from workflows import environment
 from workflows.cluster.checks import check_nodes
@@ -27,10 +28,17 @@ _APPLICATION = "copydesk"
 
 @contextmanager
 def serving(
-    served: Mapping[Kind, str], host: str, port: int, knowledge: str | None = None, int8: bool = False
+    served: Mapping[Kind, str],
+    host: str,
+    port: int,
+    knowledge: str | None = None,
+    settings: Settings | None = None,
+    show_logs: bool = False,
 ) -> Iterator[str]:
     """Yields the server's URL once every model is loaded."""
-    if (knowledge or int8) and "kobe" not in served:
+    settings = settings or Settings()
+    require_protection(host, ApiKey.from_environment(), settings.allow_no_key)
+    if (knowledge or settings.int8) and "kobe" not in served:
         flag = "--knowledge" if knowledge else "--int8"
         raise InputError(f"{flag} is for a KOBE model. Give --kobe MODEL too, or leave it out.")
     use, needs = KnowledgeUse(), []
@@ -43,22 +51,21 @@ def serving(
                 warn(warning)
     if "nrms" in served:
         _check_database()
-    if environment.ray_address() is None:
-        _require_free(host, port)
-    with ray_session():
+    require_free(host, port)
+    with ray_session(show_logs=show_logs):
         enforce(check_nodes(needs))
         logging.getLogger("ray.serve").disabled = True
-        variables = start_serve(host, port, direct=environment.ray_address() is None)
+        variables = start_serve(host, port, environment.ray_address() is None and settings.scaling.max_replicas == 1)
         try:
             try:
                 ray.serve.run(
-                    application(environment.models(), served, use, int8, variables),
+                    application(environment.models(), served, use, settings, variables),
                     name=_APPLICATION,
                     logging_config=QUIET,
                 )
             except RuntimeError as error:
                 raise RunError(f"The models did not start: {error}") from error
-            yield f"http://{host}:{port}"
+            yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         finally:
             ray.serve.delete(_APPLICATION)  # lets requests in flight finish
 
@@ -66,7 +73,7 @@ def serving(
 def start_serve(host: str, port: int, direct: bool) -> dict[str, str]:
     """Gives the variables that the gateway needs. If `direct`, it takes the port itself.
 
-    Serve's proxy costs more than a recommendation does, and on one machine it has nothing to balance.
+    Serve's proxy costs more than a recommendation does, and with one gateway it has nothing to balance.
     """
     variables = {}
     if direct:
@@ -96,7 +103,9 @@ def _check_database() -> None:
             )
 
 
-def _require_free(host: str, port: int) -> None:
+def require_free(host: str, port: int) -> None:
+    if environment.ray_address():  # the cluster's proxy may already be there
+        return
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:

@@ -1,7 +1,9 @@
 """Corpus metrics of descriptions."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
 from modeling.scripts import is_chinese
@@ -14,6 +16,7 @@ class Scorer:
         # sacreBLEU's default tokeniser takes a whole Chinese clause for one word.
         tokenizer = "zh" if is_chinese(references[:1000]) else "13a"
         self._bleu = BLEU(tokenize=tokenizer, references=[references], force=True)
+        self._row_bleu = BLEU(tokenize=tokenizer, effective_order=True, force=True)
         self._references = references
 
     @property
@@ -23,6 +26,11 @@ class Scorer:
     def bleu(self, texts: Sequence[str]) -> float:
         return self._bleu.corpus_score(texts, None).score
 
+    def bleu_counts(self, texts: Sequence[str]) -> np.ndarray:
+        """A row for each text. `bleu_of` turns the sum of any rows into their BLEU."""
+        scores = map(self._row_bleu.sentence_score, texts, ([each] for each in self._references))
+        return np.array([[each.sys_len, each.ref_len, *each.counts, *each.totals] for each in scores], float)
+
     def all(self, texts: Sequence[str]) -> dict[str, float]:
         words = [self._bleu.tokenizer(text).split() for text in texts]
         return {
@@ -30,6 +38,10 @@ class Scorer:
             "chrf": CHRF().corpus_score(texts, [self._references]).score,
             **{f"distinct_{size}": distinct_ngrams(words, size) for size in (3, 4, 5)},
         }
+
+
+def bleu_of(counts: Sequence[Any]) -> float:
+    return BLEU.compute_bleu(list(counts[2:6]), list(counts[6:]), counts[0], counts[1], smooth_method="exp").score
 
 
 def distinct_ngrams(texts: Sequence[Sequence[str]], size: int) -> float:

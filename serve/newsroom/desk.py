@@ -6,6 +6,9 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
+
+import numpy as np
 
 from modeling.nrms.activity import period_of
 from modeling.nrms.catalogue import Article
@@ -117,18 +120,18 @@ class Desk:
         with self._ranking:
             responses = self._recommender.answer(requests, now)
             given = {a.id: a for each in requests if each.candidates for a in self._recommender.articles_named(each)}
+        logged = [(each, answer) for each, answer in zip(requests, responses, strict=True) if each.log]
         served = [
             Impression(
                 uuid.uuid4().hex, each.user, now, model, each.history[-MAX_HISTORY:], [item.id for item in answer.items]
             )
-            for each, answer in zip(requests, responses, strict=True)
+            for each, answer in logged
         ]
-        try:
-            self._log.record(served, lambda name: given.get(name) or self._find(name))
-        except DatabaseError:
-            return responses
-        for response, impression in zip(responses, served, strict=True):
-            response.impression_id = impression.id
+        with suppress(DatabaseError):
+            if served:
+                self._log.record(served, lambda name: given.get(name) or self._find(name))
+            for (_, answer), impression in zip(logged, served, strict=True):
+                answer.impression_id = impression.id
         return responses
 
     def _find(self, name: str) -> Article | None:
@@ -160,6 +163,17 @@ class Desk:
 
     def item(self, name: str) -> Item:
         return _item(self._listed(name))
+
+    def search(self, query: str, count: int) -> list[Item]:
+        catalogue, words, now = self._ranker.catalogue, query.casefold().split(), self._clock()
+        with self._ranking:
+            rows, popularity = np.flatnonzero(self._shelf.is_open(now)), self._shelf.popularity(now)
+            titles, categories = catalogue.titles.copy(), catalogue.categories.copy()
+        by_popularity = rows[np.argsort(-popularity[rows], kind="stable")].tolist()
+        texts = ((row, f"{titles[row]} {categories[row]}".casefold()) for row in by_popularity)
+        found = list(islice((row for row, text in texts if all(word in text for word in words)), count))
+        with self._ranking:
+            return [_item(self._shelf.listing(row)) for row in found if not self._shelf.is_retracted(row)]
 
     def similar(self, name: str, count: int) -> Similar:
         self._listed(name)

@@ -43,7 +43,7 @@ class Item(BaseModel):
     expires_at: datetime | None
 
 
-class Published(BaseModel):
+class ItemList(BaseModel):
     items: list[Item]
 
 

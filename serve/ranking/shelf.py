@@ -50,6 +50,10 @@ class Shelf:
     def is_open(self, now: float) -> np.ndarray:
         return (self._opens <= now) & (now < self._closes)
 
+    def listing(self, row: int) -> Listing:
+        """Of an article that is not retracted."""
+        return Listing(self._ranker.catalogue[row], None if self._closes[row] == np.inf else float(self._closes[row]))
+
     def is_retracted(self, row: int) -> bool:
         return self._closes[row] == -np.inf
 

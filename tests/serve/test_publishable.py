@@ -124,6 +124,8 @@ def test_a_pretrained_backbone_learns_from_attributes_and_needs_only_its_bundle(
     settings = {"model.backbone": str(write_backbone(backbone, "flan-t5")), "train.learning_rate": 1e-2}
     bundle = train_without_ray(tmp_path, "kobe", data, settings, made_up / "shop/encyclopedia.txt", preset="pretrained")
     backbone.rename(tmp_path / "gone")
-    child = train_without_ray(tmp_path / "child", "kobe", data, {"train.learning_rate": 0, "train.epochs": 1}, init=bundle)
+    child = train_without_ray(
+        tmp_path / "child", "kobe", data, {"train.learning_rate": 0, "train.epochs": 1}, init=bundle
+    )
     for model in map(load, (bundle, child)):
         assert {each: ask(model, title="red cap", user_category=each).descriptions[0].text for each in said} == said

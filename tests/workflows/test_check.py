@@ -38,7 +38,7 @@ def test_one_pass_finds_everything_wrong_with_a_log(cli, tmp_path):
     log = write_log(tmp_path / "log", impressions, {"A": "word " * 40, "B": "b"})
     lines = (log / "behaviors.tsv").read_text().splitlines()
     write(log / "behaviors.tsv", *lines, lines[0])
-    outcome = cli("check", "nrms", log, "--valid", log, "--json")
+    outcome = cli("check", "nrms", log, "--valid", log, "--preset", "paper", "--json")
     report = json.loads(outcome.out)
     warned = ("articles", "duplicates", "clicks", "overlap", "lengths", "size")
     assert (outcome.code, report["rows"], report["bad_rows"]) == (1, 3, 1)

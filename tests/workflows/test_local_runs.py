@@ -88,7 +88,7 @@ def test_two_workers_train_and_mlflow_records_it(cli, tmp_path, home, made_up):
     assert (len(curve), run.info.status, run.data.params["cluster.workers"]) == (3, "FINISHED", "2")
     assert len(run.data.params["fingerprint.train"]) == 32
     assert run.data.metrics["final_baseline/random/auc"] == result["baselines"]["random"]["auc"]
-    assert len(mlflow.artifacts.load_dict(f"{run.info.artifact_uri}/final_report.json")["samples"]) == 10
+    assert len(mlflow.artifacts.load_dict(f"{run.info.artifact_uri}/final_evaluation.json")["samples"]) == 10
 
 
 def test_ctrl_c_leaves_no_process_and_no_model(cli, tmp_path, made_up):

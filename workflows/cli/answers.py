@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from modeling.bundle import Kind
 from workflows.cli.options import AsJson, DataPath, Int8, Knowledge, Model
-from workflows.cli.output import print_json, print_report, print_table, stdout_reserved
+from workflows.cli.output import print_evaluation, print_json, print_table, stdout_reserved
 from workflows.cli.reading import pairs, reads_files
 from workflows.console import note, warn
 from workflows.errors import InputError
@@ -38,13 +38,13 @@ def evaluate(
 
     with stdout_reserved(), Intake(read) as intake:
         predictor = _find(model, "kobe" if bertscore else None, knowledge, batch=True, int8=int8).load()
-        report = evaluate(predictor, screened_data(predictor.card.kind, data, intake), bertscore)
-    for warning in report.warnings:
+        evaluation = evaluate(predictor, screened_data(predictor.card.kind, data, intake), bertscore)
+    for warning in evaluation.warnings:
         warn(warning)
     if as_json:
-        print_json(asdict(report))
+        print_json(asdict(evaluation))
     else:
-        print_report(report)
+        print_evaluation(evaluation)
 
 
 @reads_files

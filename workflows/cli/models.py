@@ -49,8 +49,7 @@ def show(model: Model, as_json: AsJson = False) -> None:
         registry = models.registry()
         version = registry.find(Reference(located.identity.name, None, located.identity.version))
         run = registry.runs.record(version.run_id)
-        final = {name.removeprefix("final/"): value for name, value in run.metrics.items() if name.startswith("final/")}
-        facts |= asdict(version) | {"metrics": dict(sorted(final.items())), "params": dict(sorted(run.params.items()))}
+        facts |= asdict(version) | {"metrics": run.scores, "params": dict(sorted(run.params.items()))}
     if bundle.has(files.LABELS):
         facts |= bundle.json(files.LABELS)
     if as_json:

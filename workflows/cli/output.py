@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
-    from workflows.evaluation.report import Report
+    from workflows.evaluation.results import Evaluation
 
 
 def stdout_reserved() -> AbstractContextManager:
@@ -34,23 +34,29 @@ def print_scores(metrics: Mapping[str, float], baselines: Mapping[str, Mapping[s
     print_table(["", *scored], ([metric, *(scores[metric] for scores in scored.values())] for metric in metrics))
 
 
-def print_report(report: "Report") -> None:
-    print_scores(report.metrics, report.baselines)
-    if report.intervals:
+def print_evaluation(evaluation: "Evaluation") -> None:
+    print_scores(evaluation.metrics, evaluation.baselines)
+    main, variety = next(iter(evaluation.metrics)), evaluation.variety
+    print()
+    print_table(
+        ["", f"{main}, 95% interval", *variety.get("model", {})],
+        ([name, _span(each[main]), *variety.get(name, {}).values()] for name, each in evaluation.intervals.items()),
+    )
+    if evaluation.slices:
+        unit = "impressions" if "impressions" in evaluation.details else "products"
         print()
-        rows = ([name, _span(report.intervals[name]["auc"]), *each.values()] for name, each in report.variety.items())
-        print_table(["", "auc, 95% interval", *report.variety["model"]], rows)
-        print()
-        rows = (
-            [name, each["impressions"], each["metrics"]["auc"], _span(each["intervals"]["auc"])]
-            for name, each in report.slices.items()
+        print_table(
+            ["slice", unit, main, "95% interval"],
+            (
+                [name, each[unit], each["metrics"][main], _span(each["intervals"][main])]
+                for name, each in evaluation.slices.items()
+            ),
         )
-        print_table(["slice", "impressions", "auc", "95% interval"], rows)
-    if predicted := report.details.get("with_predicted_attributes"):
+    if predicted := evaluation.details.get("with_predicted_attributes"):
         print(f"\nWith the aspects and user categories that the model picks itself, BLEU is {predicted['bleu']:.2f}.")
-    for sample in (each for each in report.samples[:3] if "output" in each):
+    for sample in (each for each in evaluation.samples[:3] if "output" in each):
         print("", *(f"{name:>13}: {text}" for name, text in sample.items()), sep="\n")
-    if live := report.details.get("with_live_clicks"):
+    if live := evaluation.details.get("with_live_clicks"):
         print(f"\nWith earlier impressions' clicks counted, as a server counts them, AUC is {live['auc']:.4f}.")
 
 

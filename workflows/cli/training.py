@@ -118,6 +118,7 @@ def _print_trained(trained: "Trained") -> None:
     model = f"{trained.name}/{trained.version}"
     role = "It is the champion." if trained.aliases else f"Release it with `copydesk models promote {model}`."
     print(f"Registered {model} (epoch {trained.best_epoch} of {trained.epochs}). {role}")
+    print(f"Its report is {trained.report}")
 
 
 @reads_files

@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import psutil
@@ -20,21 +19,20 @@ from workflows import environment
 from workflows.console import note
 from workflows.errors import InputError, RunError
 
-_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
 _PORTS = {"": 6379, "http": 80, "https": 443}
 _OBJECT_STORE_BYTES = 512 * 2**20  # data travels as Parquet files, not through Ray's memory
 
 
 @contextmanager
-def ray_session(min_cpus: int = 1) -> Iterator[None]:
-    """A session inside another one shares its Ray."""
+def ray_session(min_cpus: int = 1, show_logs: bool = False) -> Iterator[None]:
+    """A session inside another one shares its Ray. `show_logs` passes on what its workers print."""
     if ray.is_initialized():
         yield
     elif address := environment.ray_address():
-        with _joined(address):
+        with _joined(address, show_logs):
             yield
     else:
-        with _local(min_cpus):
+        with _local(min_cpus, show_logs):
             yield
 
 
@@ -51,7 +49,7 @@ def require_listening(url: str, remedy: str) -> None:
 
 
 @contextmanager
-def _joined(address: str) -> Iterator[None]:
+def _joined(address: str, show_logs: bool) -> Iterator[None]:
     if "://" in address:
         raise InputError(
             f"RAY_ADDRESS is {address}, which is for use from outside a cluster. Run `copydesk submit --address "
@@ -61,7 +59,7 @@ def _joined(address: str) -> Iterator[None]:
         require_listening(f"//{address}", "Fix RAY_ADDRESS, or unset it to run locally.")
     try:
         with _muted():
-            ray.init(address, **_QUIET)
+            ray.init(address, log_to_driver=show_logs, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, AuthenticationError) as error:
         raise RunError(f"Cannot join Ray at {address}: {error}\nFix RAY_ADDRESS, or unset it to run locally.") from None
     try:
@@ -72,7 +70,7 @@ def _joined(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def _local(min_cpus: int) -> Iterator[None]:
+def _local(min_cpus: int, show_logs: bool) -> Iterator[None]:
     note("Starting a local Ray.")
     # Not under COPYDESK_HOME: Ray puts sockets here, and a socket's path may have only about 100 characters.
     scratch = Path(tempfile.mkdtemp(prefix="cd-", dir=None if len(tempfile.gettempdir()) < 20 else "/tmp"))
@@ -85,7 +83,8 @@ def _local(min_cpus: int) -> Iterator[None]:
                 object_store_memory=_OBJECT_STORE_BYTES,
                 include_dashboard=False,
                 _temp_dir=str(scratch),
-                **_QUIET,
+                log_to_driver=show_logs,
+                logging_level=logging.ERROR,
             )
         _stop_on_sigterm()
         yield

@@ -1,23 +1,33 @@
 """Trains, registers, serves and queries both models."""
 
 import json
+import os
 import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
 from modeling.bundle import Kind
+from serve.http.key import VARIABLE
 from workflows import environment
 from workflows.cluster.session import ray_session
 from workflows.config import Override
 from workflows.console import note
 from workflows.demo.news import headlines, write_click_log
 from workflows.demo.shop import unseen_brands, write_shop
-from workflows.serving import free_port, serving
+from workflows.serving import free_port, require_free, serving
 from workflows.training.inputs import TrainRequest
 from workflows.training.train import train
 
+_HOST = "127.0.0.1"
 
-def run_tour() -> dict[str, Any]:
+
+@contextmanager
+def toured(port: int | None) -> Iterator[tuple[dict[str, Any], str]]:
+    """Yields what the tour found, and the URL of the server, which runs until the block ends."""
+    if port:
+        require_free(_HOST, port)
     folder = environment.home() / "demo"
     note(f"Writing made-up news, clicks and products to {folder}.")
     write_click_log(folder / "news")
@@ -38,19 +48,16 @@ def run_tour() -> dict[str, Any]:
         trained = {request.kind: train(request) for request in requests}
         served: dict[Kind, str] = {kind: f"{model.name}/{model.version}" for kind, model in trained.items()}
         note("Serving both models.")
-        with serving(served, "127.0.0.1", free_port()) as url:
+        with serving(served, _HOST, port or free_port()) as url:
             recommended = _post(f"{url}/v1/recommend", {"history": [article.id for article in read], "n": 5})
             described = [{"request": body, "response": _post(f"{url}/v1/describe", body)} for body in asked]
-    return {
-        **{kind: asdict(model) for kind, model in trained.items()},
-        "read": [asdict(article) for article in read],
-        "recommended": recommended,
-        "described": described,
-    }
+            answers = {"read": list(map(asdict, read)), "recommended": recommended, "described": described}
+            yield {kind: asdict(model) for kind, model in trained.items()} | answers, url
 
 
 def _post(url: str, body: dict[str, Any]) -> Any:
-    request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {os.environ.get(VARIABLE, '').strip()}"}
+    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
     without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with without_proxy.open(request, timeout=60) as response:
         return json.load(response)
@@ -75,6 +82,7 @@ def print_tour(tour: dict[str, Any]) -> None:
             "  {aspect}, for {user_category}:".format(**each["request"]),
             each["response"]["descriptions"][0]["text"],
         )
+    print("\nEach run has a report:", nrms["report"], kobe["report"], sep="\n  ")
     print(
         "\nBoth models are registered. Try:",
         "copydesk models list",

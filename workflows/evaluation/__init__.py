@@ -10,14 +10,14 @@ from serve.recommender import Recommender
 from workflows.console import tracked
 from workflows.evaluation.descriptions import evaluate_descriptions
 from workflows.evaluation.rankings import evaluate_rankings
-from workflows.evaluation.report import Report
+from workflows.evaluation.results import Evaluation
 from workflows.readers.articles import articles_in
 from workflows.readers.data import Data
 
-__all__ = ["Report", "evaluate", "evaluate_tables"]
+__all__ = ["Evaluation", "evaluate", "evaluate_tables"]
 
 
-def evaluate(predictor: Predictor, data: Data, bertscore: str | None = None) -> Report:
+def evaluate(predictor: Predictor, data: Data, bertscore: str | None = None) -> Evaluation:
     def tables() -> Iterable[pl.DataFrame]:
         return (chunk.read() for chunk in tracked(data.rows.chunks, "Scoring", len(data.rows.chunks)))
 
@@ -30,7 +30,7 @@ def evaluate_tables(
     source: str,
     articles: Sequence[Article] = (),
     bertscore: str | None = None,
-) -> Report:
+) -> Evaluation:
     """`tables` may be called more than once."""
     if isinstance(predictor, Recommender):
         return evaluate_rankings(predictor.ranker_with(articles), tables, source)

@@ -1,5 +1,6 @@
-"""Means with 95% intervals. Readers are resampled, not impressions, since one reader's impressions are alike."""
+"""Scores with 95% intervals. Readers or titles are resampled, not rows, since one reader's impressions are alike."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -9,10 +10,13 @@ from modeling.nrms.metrics import METRICS
 
 _GROUPS = 2048  # readers are pooled by a hash, so that neither memory nor time grows with the log
 _RESAMPLES = 1000
+_ENDS = (0.025, 0.975)
 
 
 @dataclass
 class GroupedSums:
+    """Of the ranking metrics."""
+
     sums: np.ndarray = field(default_factory=lambda: np.zeros((_GROUPS, len(METRICS))))
     sizes: np.ndarray = field(default_factory=lambda: np.zeros(_GROUPS))
 
@@ -32,9 +36,14 @@ class GroupedSums:
 
     def intervals(self) -> dict[str, list[float]]:
         totals = _weights() @ np.column_stack([self.sums, self.sizes])
-        return dict(
-            zip(METRICS, np.quantile(totals[:, :-1] / totals[:, -1:], [0.025, 0.975], 0).T.tolist(), strict=True)
-        )
+        return dict(zip(METRICS, np.quantile(totals[:, :-1] / totals[:, -1:], _ENDS, 0).T.tolist(), strict=True))
+
+
+def interval(score: Callable[[Sequence[float]], float], counts: np.ndarray, hashes: np.ndarray) -> list[float]:
+    """For a score of the counts' totals. Each row of `counts` has a hash, and equal ones are resampled together."""
+    sums = np.zeros((_GROUPS, counts.shape[1]))
+    np.add.at(sums, hashes % _GROUPS, counts)
+    return np.quantile([score(totals) for totals in (_weights() @ sums).tolist()], _ENDS).tolist()
 
 
 @cache

@@ -2,41 +2,38 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from statistics import fmean
 
 import numpy as np
 import polars as pl
 
 from modeling import bundle as files
-from modeling.kobe.bertscore import BertScore
-from modeling.kobe.guard.claims import Evidence
-from modeling.kobe.guard.lexicon import fold
-from modeling.kobe.guard.prose import repeats
-from modeling.kobe.metrics import Scorer
+from modeling.kobe.inputs import ASPECT_NAMES
 from serve.describer import Describer
 from serve.schemas import DescribeResponse
 from workflows.batch import describe_products
 from workflows.checks.products import LABELS
 from workflows.errors import InputError
+from workflows.evaluation.judge import Judge
 from workflows.evaluation.nearest import nearest_descriptions
-from workflows.evaluation.report import SAMPLES, Report
-from workflows.readers.product_rows import product_texts
+from workflows.evaluation.results import SAMPLES, Evaluation
 
 _ABOVE_CHANCE = 1.1
+_ASPECT_SLICES = 12
 
 
 def evaluate_descriptions(
     describer: Describer, tables: Callable[[], Iterable[pl.DataFrame]], source: str, bertscore: str | None = None
-) -> Report:
+) -> Evaluation:
     if not (parts := [table for table in tables() if len(table)]):
         raise InputError(f"{source} has no products. Give a file that holds data.")
     products = pl.concat(parts)
-    judge, answers = _Judge(describer, products, bertscore), list(describe_products(describer, products))
+    judge, answers = Judge(describer, products, bertscore), list(describe_products(describer, products))
     titles, outputs = [product.source for product in judge.products], _texts(answers)
     baselines = {"shuffled_outputs": [outputs[at] for at in _with_other_titles(titles)], "title": titles}
     if describer.bundle.has(files.EXAMPLES):
         baselines = {"nearest_title": nearest_descriptions(titles, **describer.bundle.json(files.EXAMPLES))} | baselines
-    metrics, others = judge.all(outputs), {name: judge.all(texts) for name, texts in baselines.items()}
+    sheets = {name: judge.sheet(texts) for name, texts in {"model": outputs, **baselines}.items()}
+    metrics, others = sheets["model"].metrics, {name: sheets[name].metrics for name in baselines}
     details = {
         "products": len(outputs),
         "bleu_signature": judge.scorer.signature,
@@ -44,7 +41,7 @@ def evaluate_descriptions(
     }
     if any(getattr(each, label) and label not in each.guessed for each in answers for label in LABELS):
         unlabelled = products.with_columns(pl.lit(None, pl.String).alias(label) for label in LABELS)
-        details["with_predicted_attributes"] = judge.all(_texts(describe_products(describer, unlabelled)))
+        details["with_predicted_attributes"] = judge.sheet(_texts(describe_products(describer, unlabelled))).metrics
     notes = Counter(warning for answer in answers for warning in answer.warnings)
     warnings = [f"{count:,} product(s): {note}" for note, count in notes.most_common(5)]
     if metrics["bleu"] <= (shuffled := others["shuffled_outputs"]["bleu"]) * _ABOVE_CHANCE:
@@ -55,48 +52,28 @@ def evaluate_descriptions(
     columns = {"title": titles, "output": outputs, "reference": judge.references}
     columns |= {name: texts for name, texts in baselines.items() if name == "nearest_title"}
     spread = np.linspace(0, len(titles) - 1, min(SAMPLES, len(titles)), dtype=int)
-    return Report(
-        metrics, others, details, [{name: each[at] for name, each in columns.items()} for at in spread], warnings
-    )
+    samples = [{name: each[at] for name, each in columns.items()} for at in spread]
+    intervals = {name: sheet.part(np.ones(len(titles), bool))["intervals"] for name, sheet in sheets.items()}
+    slices = {
+        name: sheets["model"].part(within)
+        for name, within in _slices(answers, np.array(list(map(len, titles)))).items()
+    }
+    return Evaluation(metrics, others, details, samples, warnings, intervals, slices)
+
+
+def _slices(answers: Sequence[DescribeResponse], lengths: np.ndarray) -> dict[str, np.ndarray]:
+    has_facts, aspects = np.array([bool(each.facts) for each in answers]), [each.aspect for each in answers]
+    slices = {
+        f"aspect_{ASPECT_NAMES.get(aspect, aspect)}": np.array([each == aspect for each in aspects])
+        for aspect, _ in sorted(Counter(filter(None, aspects)).most_common(_ASPECT_SLICES))
+    }
+    slices |= {"with_facts": has_facts, "without_facts": ~has_facts}
+    slices |= {"short_inputs": lengths <= np.median(lengths), "long_inputs": lengths > np.median(lengths)}
+    return {name: within for name, within in slices.items() if within.any() and not within.all()}
 
 
 def _texts(answers: Iterable[DescribeResponse]) -> list[str]:
     return [answer.descriptions[0].text if answer.descriptions else "" for answer in answers]
-
-
-class _Judge:
-    def __init__(self, describer: Describer, products: pl.DataFrame, bertscore: str | None) -> None:
-        self.products, self.references = product_texts(products), products["description"].to_list()
-        self.scorer, self._bertscore = Scorer(self.references), BertScore(bertscore) if bertscore else None
-        self._evidence = [Evidence(describer.guard.lexicon, product) for product in self.products]
-        self._classifiers = {label: describer.classifiers.get(f"description.{label}") for label in LABELS}
-        self._labels = {label: products[label].to_list() for label in LABELS}
-
-    def all(self, texts: Sequence[str]) -> dict[str, float]:
-        meaning = {"bertscore": self._bertscore.mean(texts, self.references)} if self._bertscore else {}
-        return self.scorer.all(texts) | meaning | self.faults(texts)
-
-    def faults(self, texts: Sequence[str]) -> dict[str, float]:
-        """The scores that need no reference."""
-        claims = [evidence.unsupported(text) for evidence, text in zip(self._evidence, texts, strict=True)]
-        shares = {
-            "repetition_rate": list(map(repeats, texts)),
-            "unsupported_claim_rate": list(map(bool, claims)),
-            "unsupported_material_rate": [any(claim.kind == "material" for claim in each) for each in claims],
-            "attribute_coverage": [
-                fold(value) in folded
-                for product, folded in zip(self.products, map(fold, texts), strict=True)
-                for value in product.values
-            ],
-            **{f"{label}_capturing": self._captured(label, texts) for label in LABELS},
-        }
-        return {name: fmean(values) for name, values in shares.items() if values}
-
-    def _captured(self, label: str, texts: Sequence[str]) -> list[bool]:
-        if not (classifier := self._classifiers[label]):
-            return []
-        pairs = zip(self._labels[label], classifier.classify(texts), strict=True)
-        return [wanted == found for wanted, found in pairs if wanted in classifier.labels]
 
 
 def _with_other_titles(titles: list[str]) -> np.ndarray:

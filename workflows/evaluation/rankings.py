@@ -18,7 +18,7 @@ from workflows.batch import activity_in
 from workflows.errors import InputError
 from workflows.evaluation.baselines import Baselines
 from workflows.evaluation.bootstrap import GroupedSums
-from workflows.evaluation.report import SAMPLES, Report
+from workflows.evaluation.results import SAMPLES, Evaluation
 from workflows.evaluation.variety import Variety
 from workflows.readers.lists import impression_rows
 
@@ -32,7 +32,7 @@ _HISTORIES = {
 }
 
 
-def evaluate_rankings(ranker: Ranker, tables: Callable[[], Iterable[pl.DataFrame]], source: str) -> Report:
+def evaluate_rankings(ranker: Ranker, tables: Callable[[], Iterable[pl.DataFrame]], source: str) -> Evaluation:
     """No label reaches the scores in `metrics`, so they are those of `predict` on a copy without labels."""
     informed = None
     if ranker.model.config.counts_activity:
@@ -41,12 +41,12 @@ def evaluate_rankings(ranker: Ranker, tables: Callable[[], Iterable[pl.DataFrame
         if informed:
             informed.activity = ranker.activity.followed_by(logged)
         ranker.activity = ranker.activity.followed_by(logged.without_clicks())
-    evaluation = _Evaluation(ranker, informed)
+    board = _Scoreboard(ranker, informed)
     for impressions in tables():
-        evaluation.add(impressions)
-    if not len(evaluation.scores[_MODEL]):
+        board.add(impressions)
+    if not len(board.scores[_MODEL]):
         raise InputError(f"No impression of {source} has both a click and a non-click. Give data that does.")
-    return evaluation.report()
+    return board.evaluation()
 
 
 def _units(impressions: pl.DataFrame) -> np.ndarray:
@@ -56,7 +56,7 @@ def _units(impressions: pl.DataFrame) -> np.ndarray:
     return tiebreaks(impressions["user"])
 
 
-class _Evaluation:
+class _Scoreboard:
     def __init__(self, ranker: Ranker, informed: Ranker | None) -> None:
         """`informed` also knows the clicks of earlier impressions."""
         self._ranker, self._informed, self._baselines = ranker, informed, Baselines(ranker)
@@ -106,14 +106,14 @@ class _Evaluation:
             "clicked": titles(shown[labels == 1]),
         }
 
-    def report(self) -> Report:
+    def evaluation(self) -> Evaluation:
         model = self.scores[_MODEL]
         baselines = {name: each for name, each in self.scores.items() if name != _MODEL}
         leads = {name: (model - each).intervals()["auc"] for name, each in baselines.items()}
         details: dict[str, Any] = {"impressions": len(model), "left_out": self._left_out, "auc_lead": leads}
         if self._informed:
             details["with_live_clicks"] = self._with_live_clicks.means()
-        return Report(
+        return Evaluation(
             model.means(),
             {name: each.means() for name, each in baselines.items()},
             details,

@@ -13,9 +13,11 @@ from serve.predictors import load_predictor
 from serve.runs import Run
 from serve.schemas import ModelId
 from workflows import environment
+from workflows.config import flatten
 from workflows.console import note, warn
 from workflows.errors import EXPECTED, RunError
-from workflows.evaluation import Report, evaluate, evaluate_tables
+from workflows.evaluation import Evaluation, evaluate, evaluate_tables
+from workflows.report.page import RunSummary, render
 from workflows.training.bundling import make_bundle
 from workflows.training.checkpoints import fetch_newest
 from workflows.training.inputs import Inputs
@@ -38,6 +40,7 @@ class Trained:
     last_loss: float
     resumed_from_step: int
     warnings: list[str]
+    report: str
 
 
 def release(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Trained:
@@ -46,31 +49,46 @@ def release(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tra
         bundle, progress = _bundle(job, preset, inputs, Path(scratch))
         note(f"Scoring the weights of epoch {progress.best_epoch}.")
         if environment.ray_address() is None:
-            reports = _score(bundle, job, inputs)
+            evaluations = _score(bundle, job, inputs)
         else:  # a head node has no GPU, and decoding there could take longer than an epoch did
-            reports = _on_a_worker(lambda folder: _score(_bundle(job, preset, inputs, folder)[0], job, inputs), setup)
+            evaluations = _on_a_worker(
+                lambda folder: _score(_bundle(job, preset, inputs, folder)[0], job, inputs), setup
+            )
         logged = run.steps_of("train/epoch_loss")
         for epoch, metrics in enumerate(progress.curve, 1):
             if epoch not in logged:  # MLflow was away, or the driver was
                 log_epoch(run, epoch, metrics)
-        for prefix, report in reports.items():
-            _record(run, prefix, report)
+        for prefix, evaluation in evaluations.items():
+            _record(run, prefix, evaluation)
         run.log_json("config.json", asdict(job.config))
         version = setup.registry.register(setup.request.name, run, bundle)
+    warnings = setup.warnings + evaluations["final"].warnings
+    settings = setup.params | {key: str(value) for key, value in flatten(job.config).items()}  # a search changes some
+    about = (f"{version.name}/{version.version}", version.kind, preset, run.id, settings)
+    report = _publish(RunSummary(*about, progress.curve, progress.best_epoch, evaluations, warnings), run)
     return Trained(
         name=version.name,
         version=version.version,
         aliases=version.aliases,
         run_id=run.id,
-        metrics=reports["final"].metrics,
-        baselines=reports["final"].baselines,
-        test_metrics=reports["test"].metrics if inputs.test else None,
+        metrics=evaluations["final"].metrics,
+        baselines=evaluations["final"].baselines,
+        test_metrics=evaluations["test"].metrics if inputs.test else None,
         epochs=progress.epochs,
         best_epoch=progress.best_epoch,
         last_loss=progress.last_loss,
         resumed_from_step=resumed_from_step,
-        warnings=setup.warnings + reports["final"].warnings,
+        warnings=warnings,
+        report=str(report),
     )
+
+
+def _publish(summary: RunSummary, run: Run) -> Path:
+    page, path = render(summary), environment.home() / "reports" / f"{summary.model}.html"
+    run.log_text("report.html", page)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(page, encoding="utf-8")
+    return path
 
 
 def _bundle(job: Job, preset: str, inputs: Inputs, scratch: Path) -> tuple[Bundle, Progress]:
@@ -82,14 +100,14 @@ def _bundle(job: Job, preset: str, inputs: Inputs, scratch: Path) -> tuple[Bundl
     ), progress
 
 
-def _score(bundle: Bundle, job: Job, inputs: Inputs) -> dict[str, Report]:
+def _score(bundle: Bundle, job: Job, inputs: Inputs) -> dict[str, Evaluation]:
     predictor = load_predictor(bundle.folder, ModelId(name=bundle.kind, version=None), inputs.knowledge)
-    reports = {"final": evaluate_tables(predictor, job.prepared.valid_as_read, "the validation data")}
-    return reports | ({"test": evaluate(predictor, inputs.test)} if inputs.test else {})
+    evaluations = {"final": evaluate_tables(predictor, job.prepared.valid_as_read, "the validation data")}
+    return evaluations | ({"test": evaluate(predictor, inputs.test)} if inputs.test else {})
 
 
-def _on_a_worker(work: Callable[[Path], dict[str, Report]], setup: Setup) -> dict[str, Report]:
-    def attempt() -> dict[str, Report] | Exception:
+def _on_a_worker(work: Callable[[Path], dict[str, Evaluation]], setup: Setup) -> dict[str, Evaluation]:
+    def attempt() -> dict[str, Evaluation] | Exception:
         try:
             with tempfile.TemporaryDirectory() as scratch:
                 return work(Path(scratch))
@@ -102,10 +120,10 @@ def _on_a_worker(work: Callable[[Path], dict[str, Report]], setup: Setup) -> dic
     return result
 
 
-def _record(run: Run, prefix: str, report: Report) -> None:
-    run.log_metrics(prefix, report.metrics)
-    for name, metrics in report.baselines.items():
+def _record(run: Run, prefix: str, evaluation: Evaluation) -> None:
+    run.log_metrics(prefix, evaluation.metrics)
+    for name, metrics in evaluation.baselines.items():
         run.log_metrics(f"{prefix}_baseline/{name}", metrics)
-    run.log_json(f"{prefix}_report.json", asdict(report))
-    for warning in report.warnings:
+    run.log_json(f"{prefix}_evaluation.json", asdict(evaluation))
+    for warning in evaluation.warnings:
         warn(warning)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,6 +48,7 @@ class Editor:
     tidies: bool = True
     banned: Sequence[str] = ()  # further phrases, which always hold
     max_length: int | None = None
+    refused: set[bytes] = field(default_factory=set, compare=False)  # the pieces that made a claim or a banned phrase
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -68,9 +69,9 @@ class Editor:
         tail = fold((context + piece).decode(errors="ignore"))
         new = len(fold(context.decode(errors="ignore")))
         squeezed = _squeezed(tail)
-        if any(ban.search(squeezed, max(len(squeezed) - _REACH // 2 - len(piece), 0)) for ban in self._bans):
-            return False
-        if self.blocks_claims and not self._is_supported(tail, new):
+        is_banned = any(ban.search(squeezed, max(len(squeezed) - _REACH // 2 - len(piece), 0)) for ban in self._bans)
+        if is_banned or (self.blocks_claims and not self._is_supported(tail, new)):
+            self.refused.add(piece)
             return False
         return not (self.tidies and self._stutters(written + piece, tail))
 

@@ -4,12 +4,11 @@ import time
 
 from fastapi.testclient import TestClient
 
-from serve.http import create_app
 from serve.newsroom.database import Database, database_url
 from serve.newsroom.desk import Desk
 from serve.newsroom.items import ItemStore
 from serve.newsroom.log import Log
-from tests.support import InProcess, load
+from tests.support import app_of, load
 from workflows import environment
 
 
@@ -26,7 +25,7 @@ class Replica(TestClient):
     def __init__(self, bundle, clock=time.time):
         self.database, self.recommender = Database.open(database_url(environment.home())), load(bundle)
         self.desk = Desk(self.recommender, ItemStore(self.database), Log(self.database), clock)
-        super().__init__(create_app({"nrms": InProcess(self.desk)}, lambda: self.desk))
+        super().__init__(app_of(desk=self.desk))
 
     def recommend(self, **body):
         return self.post("/v1/recommend", json=body).raise_for_status().json()

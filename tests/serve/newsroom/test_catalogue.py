@@ -118,3 +118,20 @@ def test_similar_articles_share_the_topic(start):
     assert [item["category"] for item in items] == ["space"] * 5
     assert 1 > items[0]["score"] > items[-1]["score"] > 0
     assert items[0]["title"].startswith("Lunar rover")
+
+
+def test_search_finds_live_articles_by_every_word_and_takes_no_pattern(start):
+    replica = start()
+
+    def found(query):
+        return [item["id"] for item in replica.get("/v1/items", params={"q": query}).json()["items"]]
+
+    for name in ("kept", "clicked", "retracted"):
+        replica.publish(name, "Über 100% 的 Zeppelin", category="airships")
+    replica.publish("embargoed", "Zeppelin", published_at="2999-01-01T00:00:00Z")
+    replica.delete("/v1/items/retracted")
+    replica.click("ann", "clicked")
+    replica.desk.refresh()
+    assert found("zeppelin") == found("AIRSHIPS üBER") == found("的 %") == ["clicked", "kept"]
+    assert found("zeppelin rover") == found(".*") == []
+    assert len(found("")) == 20

@@ -137,3 +137,12 @@ def test_replaying_the_log_gives_the_scores_that_were_served(start, clock, pretr
 def test_bad_input_gets_a_422_that_names_the_place(start, method, path, body, named):
     status, detail = problem(start().request(method, f"/v1/{path}", json=body))
     assert (status, named in detail) == (422, True)
+
+
+def test_a_preview_is_not_logged(start):
+    replica = start()
+    requests = [{"user": "ann", "log": False}, {"user": "ann"}]
+    preview, real = replica.post("/v1/recommend/batch", json={"requests": requests}).json()["results"]
+    assert (preview["impression_id"], bool(real["impression_id"]), preview["items"]) == (None, True, real["items"])
+    assert replica.recommend(user="ann", log=False)["impression_id"] is None
+    assert replica.delete("/v1/users/ann").json()["impressions"] == 1

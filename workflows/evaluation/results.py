@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from modeling.bundle import Kind
+
 SAMPLES = 10
+MAIN_SCORE: dict[Kind, str] = {"nrms": "auc", "kobe": "bleu"}
 
 
 @dataclass(frozen=True)
-class Report:
+class Evaluation:
     metrics: dict[str, float]
     baselines: dict[str, dict[str, float]]
     details: dict[str, Any]  # what was counted, and how

@@ -1,16 +1,19 @@
 """The catalogue's and the readers' routes. They wait for SQL, so FastAPI runs them in threads."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import TYPE_CHECKING, Annotated
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, Depends, Path, Query
 
-from serve.errors import RequestError
-from serve.newsroom.schemas import Click, Erased, Item, ItemFields, Items, Published, Reader, Similar
+from serve.batching import OVERLOADED
+from serve.errors import RequestError, UnavailableError
+from serve.newsroom.schemas import Click, Erased, Item, ItemFields, ItemList, Items, Reader, Similar
 from serve.schemas import Id
 
 if TYPE_CHECKING:
     from serve.newsroom.desk import Desk  # it imports torch
+
+MAX_IN_FLIGHT = 64
 
 ItemId = Annotated[Id, Path(alias="id")]
 UserId = Annotated[Id, Path()]
@@ -18,12 +21,29 @@ UserId = Annotated[Id, Path()]
 
 def newsroom_routes(desk: Callable[[], "Desk"]) -> APIRouter:
     """`desk` gives that of the model in service."""
-    routes = APIRouter(prefix="/v1")
+    in_flight = 0
+
+    async def admitted() -> AsyncIterator[None]:
+        nonlocal in_flight
+        if in_flight >= MAX_IN_FLIGHT:
+            raise UnavailableError(OVERLOADED)
+        in_flight += 1
+        try:
+            yield
+        finally:
+            in_flight -= 1
+
+    routes = APIRouter(prefix="/v1", dependencies=[Depends(admitted)])
+
+    @routes.get("/items")
+    def search(q: Annotated[str, Query(max_length=200)] = "", n: Annotated[int, Query(ge=1, le=1000)] = 20) -> ItemList:
+        """Live articles whose headline or category has every word of `q`, most popular first."""
+        return ItemList(items=desk().search(q, n))
 
     @routes.post("/items")
-    def publish_many(body: Items) -> Published:
+    def publish_many(body: Items) -> ItemList:
         """Publish or replace many articles at once."""
-        return Published(items=desk().publish({item.id: item for item in body.items}))
+        return ItemList(items=desk().publish({item.id: item for item in body.items}))
 
     @routes.get("/items/{id:path}/similar")
     def similar(name: ItemId, n: Annotated[int, Query(ge=1, le=1000)] = 10) -> Similar:

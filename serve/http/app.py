@@ -1,0 +1,76 @@
+"""Puts the routes behind the gate."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from fastapi import FastAPI, Request, Response
+
+from modeling.bundle import Kind
+from serve.backend import Backend
+from serve.errors import NotFoundError
+from serve.http.console_routes import console_routes
+from serve.http.gate import Gate
+from serve.http.key import ApiKey
+from serve.http.model_routes import model_routes
+from serve.http.newsroom_routes import newsroom_routes
+from serve.http.problems import EXPECTED, PROBLEM_JSON, Problem, response_to
+from serve.http.status_routes import status_routes
+from serve.http.witness import Witness
+from serve.metrics import Metrics
+from serve.versions import ScoredVersion
+
+if TYPE_CHECKING:
+    from serve.newsroom.desk import Desk  # it imports torch
+
+
+@dataclass(frozen=True)
+class Service:
+    backends: Mapping[Kind, Backend]
+    desk: Callable[[], "Desk"] | None = None  # the one behind the NRMS backend
+    metrics: Metrics = field(default_factory=Metrics)
+    versions: Callable[[], list[ScoredVersion]] = list
+    key: ApiKey | None = None
+
+
+def create_app(service: Service, echoes_id: bool = True) -> FastAPI:
+    problem = {"content": {PROBLEM_JSON: {"schema": Problem.model_json_schema()}}}
+    app = FastAPI(
+        title="copydesk",
+        version="1",
+        redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
+        redirect_slashes=False,
+        responses={"4XX": problem, 503: problem},
+    )
+
+    def backend(kind: Kind) -> Backend:
+        return service.backends.get(kind) or _not_served(kind)
+
+    app.include_router(model_routes(backend))
+    app.include_router(newsroom_routes(service.desk or partial(_not_served, "nrms")))
+    app.include_router(status_routes(service.backends.values(), service.versions, service.metrics))
+    app.include_router(console_routes())
+    for kind in EXPECTED:
+        app.add_exception_handler(kind, _problem)
+    app.add_middleware(Gate, service.key)
+    app.add_middleware(Witness, service.metrics, echoes_id)
+    if service.key:
+        _declare_key(app.openapi())
+    return app
+
+
+def _not_served(kind: Kind) -> NoReturn:
+    raise NotFoundError(f"This server has no {kind} model. Start it with --{kind} MODEL.")
+
+
+async def _problem(request: Request, error: Exception) -> Response:
+    return response_to(error, request.scope["request_id"])
+
+
+def _declare_key(spec: dict[str, Any]) -> None:
+    spec["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in spec["paths"].items():
+        for operation in operations.values() if path.startswith("/v1/") else ():
+            operation["security"] = [{"key": []}]

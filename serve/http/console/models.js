@@ -1,0 +1,67 @@
+// Each served model's versions in the registry, and their scores.
+
+import { call } from "./api.js";
+import { badge, byId, element, latest, modelName } from "./dom.js";
+
+const share = (value) => value.toFixed(3);
+const points = (value) => value.toFixed(1);
+const percent = (value) => `${(100 * value).toFixed(1)}%`;
+const TITLES = { nrms: "News recommender", kobe: "Product copywriter" };
+// The first is the one that a promotion is decided on.
+const SCORES = {
+  nrms: [["auc", "AUC", share], ["mrr", "MRR", share], ["ndcg_at_5", "nDCG@5", share], ["ndcg_at_10", "nDCG@10", share]],
+  kobe: [
+    ["bleu", "BLEU", points],
+    ["chrf", "chrF", points],
+    ["repetition_rate", "Repeats", percent],
+    ["unsupported_claim_rate", "Unsupported", percent],
+  ],
+};
+let cards = [];
+
+export function openModels(served) {
+  cards = served;
+  draw(null);
+  fetchVersions();
+}
+
+const fetchVersions = latest(async (signal) => draw((await call("versions", { signal })).versions));
+
+function draw(versions) {
+  const sections = cards.map((card) =>
+    element(
+      "section",
+      {},
+      element("h2", {}, `${TITLES[card.kind]} `, element("small", {}, `serving ${modelName(card)}`)),
+      card.problem && element("p", { className: "notice error" }, card.problem),
+      card.version
+        ? versions && table(card, versions.filter(({ name, kind }) => name === card.name && kind === card.kind))
+        : element("p", { className: "hint" }, "It was loaded from a folder, so it has no versions or scores."),
+    ),
+  );
+  const caveat = "Each version is scored on its own validation data. A promotion compares two on the same data.";
+  byId("models-page").replaceChildren(...sections, element("p", { className: "hint" }, caveat));
+}
+
+function table(card, versions) {
+  const scores = SCORES[card.kind];
+  const headings = ["Version", ...scores.map(([, label]) => label), "Best baseline", "Registered"];
+  const rows = versions.map(({ version, aliases, created, metrics, baselines }) => {
+    const tags = [...aliases.map((alias) => badge(alias)), version === card.version && badge("in service", "good")];
+    const cells = [
+      ...scores.map(([name, , format]) => (name in metrics ? format(metrics[name]) : "–")),
+      bestBaseline(baselines, scores[0]),
+      new Date(created).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
+    ];
+    const first = element("th", { scope: "row" }, String(version), tags);
+    return element("tr", {}, first, cells.map((cell) => element("td", {}, cell)));
+  });
+  const head = element("thead", {}, element("tr", {}, headings.map((text) => element("th", { scope: "col" }, text))));
+  const frame = { className: "panel sideways", tabIndex: 0, role: "region", ariaLabel: `Versions of ${card.name}` };
+  return element("div", frame, element("table", {}, head, element("tbody", {}, rows)));
+}
+
+function bestBaseline(baselines, [metric, , format]) {
+  const [best] = Object.entries(baselines).sort(([, one], [, other]) => other[metric] - one[metric]);
+  return best ? `${format(best[1][metric])}, ${best[0].replaceAll("_", " ")}` : "–";
+}

@@ -1,0 +1,31 @@
+"""The console's files. Each has a route of its own, so no request names a path on the disk."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from fastapi import APIRouter, Response
+
+_FOLDER = Path(__file__).parent / "console"
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_HEADERS = {
+    # Even if a headline were ever parsed as HTML, it could neither run nor load anything.
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def console_routes() -> APIRouter:
+    routes = APIRouter(include_in_schema=False)
+    for file in sorted(file for file in _FOLDER.iterdir() if file.suffix in _TYPES):
+        routes.get("/" if file.name == "index.html" else f"/console/{file.name}")(_sender(file))
+    return routes
+
+
+def _sender(file: Path) -> Callable[[], Awaitable[Response]]:
+    content = file.read_bytes()
+
+    async def send() -> Response:
+        return Response(content, headers=_HEADERS, media_type=_TYPES[file.suffix])
+
+    return send

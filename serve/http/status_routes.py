@@ -1,0 +1,58 @@
+"""The routes that say how the service is."""
+
+from collections.abc import Callable, Iterable
+
+from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel, Field
+
+from serve.backend import Backend
+from serve.metrics import Metrics
+from serve.schemas import ModelCard
+from serve.versions import ScoredVersion
+
+
+class LoadedModels(BaseModel):
+    models: list[ModelCard]
+
+
+class Versions(BaseModel):
+    versions: list[ScoredVersion] = Field(description="By name, and then newest first.")
+
+
+class Health(BaseModel):
+    status: str
+
+
+def status_routes(
+    backends: Iterable[Backend], versions: Callable[[], list[ScoredVersion]], metrics: Metrics
+) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/v1/models", response_model_exclude_unset=True)
+    async def models() -> LoadedModels:
+        """The loaded versions, with the aspects and user categories that they know."""
+        return LoadedModels(models=[await each.card() for each in backends])
+
+    @routes.get("/v1/versions")
+    def registered() -> Versions:
+        """The registry's recent versions of the served models, with their scores."""
+        return Versions(versions=versions())
+
+    @routes.get("/health/live")
+    async def live() -> Health:
+        return Health(status="live")
+
+    @routes.get("/health/ready")
+    async def ready() -> Health:
+        """200 when every model is loaded, and 503 otherwise."""
+        await models()
+        return Health(status="ready")
+
+    @routes.get("/metrics", response_class=PlainTextResponse)
+    def prometheus() -> PlainTextResponse:
+        """Every replica's metrics, for Prometheus."""
+        return PlainTextResponse(metrics.page(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return routes

@@ -1,0 +1,185 @@
+"""What runs in Ray Serve's replicas: a gateway that also recommends, and a describer."""
+
+import asyncio
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from fastapi import FastAPI
+from ray.exceptions import RayActorError
+from ray.serve.exceptions import BackPressureError, RayServeException
+from ray.serve.handle import DeploymentHandle
+from sqlalchemy import URL
+
+from modeling.bundle import Kind
+from serve.backend import Backend, LocalBackend
+from serve.batching import OVERLOADED
+from serve.errors import DatabaseError, UnavailableError
+from serve.facts import KnowledgeUse
+from serve.http.app import Service, create_app
+from serve.http.key import ApiKey
+from serve.logs import log_to_stderr, logger
+from serve.metrics import Metrics
+from serve.models import Models
+from serve.newsroom.database import Database
+from serve.scaling import LOAD
+from serve.schemas import ModelCard
+from serve.shared_metrics import shared_metrics
+from serve.versions import VersionList
+
+_CARD_TIMEOUT_S = 5
+_REST_AFTER_REFUSAL_S = 0.1
+_MAX_DECODING_THREADS = 8
+_DECODING_NICENESS = 19
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a replica needs to load a model and follow it."""
+
+    kind: Kind
+    models: Models
+    model: str
+    start_with: str
+    knowledge: KnowledgeUse
+    int8: bool
+
+    def start(self, metrics: Metrics, install: Callable[[Any], Any] = lambda predictor: predictor) -> LocalBackend:
+        from serve.live import LiveModel  # a gateway without a recommender needs no torch
+
+        live = LiveModel(self.models, self.model, self.start_with, self.knowledge, self.int8, install)
+        live.follow()
+        return LocalBackend(self.kind, lambda: live.predictor, metrics, lambda: live.card)
+
+
+class DescriberReplica:
+    def __init__(self, plan: Plan) -> None:
+        import torch
+
+        log_to_stderr()
+        torch.set_num_threads(min(len(os.sched_getaffinity(0)), _MAX_DECODING_THREADS))  # Ray would leave it one
+        metrics = shared_metrics()
+        os.nice(_DECODING_NICENESS)  # on shared cores, recommendations go first. The model's threads inherit it
+        self._backend = plan.start(metrics)
+
+    async def answer(self, requests: Sequence[Any]) -> list[Any] | None:
+        """None if it is full. Ray would log an exception as a failure."""
+        try:
+            return await self._backend.answer(requests)
+        except UnavailableError:
+            return None
+
+    async def card(self) -> ModelCard:
+        return await self._backend.card()
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        return {LOAD: self._backend.load}
+
+
+class _RemoteBackend:
+    def __init__(self, handle: DeploymentHandle) -> None:
+        self._handle, self._refused_at = handle, -math.inf
+        self._card: ModelCard | None = None
+
+    async def answer(self, requests: Sequence[Any]) -> list[Any]:
+        # A call takes the recommender's time even if it is refused, so a full describer is left alone for a moment.
+        if time.monotonic() - self._refused_at >= _REST_AFTER_REFUSAL_S:
+            if (answers := await _result(self._handle.answer.remote(requests), timeout=None)) is not None:
+                return answers
+            self._refused_at = time.monotonic()
+        raise UnavailableError(OVERLOADED)
+
+    async def card(self) -> ModelCard:
+        """A describer that is only busy is still ready."""
+        self._card = await _result(self._handle.card.remote(), _CARD_TIMEOUT_S) or self._card
+        if self._card is None:
+            raise UnavailableError(OVERLOADED)
+        return self._card
+
+
+async def _result(call: Any, timeout: float | None) -> Any:
+    """None if too many calls are waiting."""
+    try:
+        async with asyncio.timeout(timeout):
+            return await call
+    except BackPressureError:
+        return None
+    except (TimeoutError, RayActorError, RayServeException):
+        call.cancel()
+        raise UnavailableError("The model is starting or restarting. Try again shortly.") from None
+
+
+class _Newsroom:
+    """The recommender, with the live catalogue and the log. Each version of the model gets a desk of its own."""
+
+    def __init__(self, plan: Plan, url: URL, metrics: Metrics) -> None:
+        from serve.newsroom.desk import REFRESH_S, Desk
+        from serve.newsroom.items import ItemStore
+        from serve.newsroom.log import Log
+
+        database = Database.open(url)
+        self.log = Log(database)
+        self.backend = plan.start(metrics, partial(Desk, items=ItemStore(database), log=self.log))
+        threading.Thread(target=self._follow, args=(REFRESH_S,), daemon=True).start()
+
+    def _follow(self, seconds: float) -> None:
+        while True:
+            time.sleep(seconds)
+            try:
+                self.backend.predictor().refresh()
+            except Exception:  # a thread that ended would leave retracted articles in service
+                logger.exception("The catalogue could not be refreshed.")
+
+
+class Gateway:
+    """It holds the recommender itself, since a call to another replica would cost more than the answer does."""
+
+    def __init__(
+        self,
+        nrms: Plan | None,
+        kobe: DeploymentHandle | None,
+        database: URL,
+        models: Models,
+        names: list[str],
+        key: ApiKey | None,
+    ) -> None:
+        """`names` are those that the served models have in the registry."""
+        log_to_stderr()
+        _let_a_direct_port_be_reused()
+        metrics, desk = shared_metrics(), None
+        backends: dict[Kind, Backend] = {}
+        self._newsroom = _Newsroom(nrms, database, metrics) if nrms else None
+        if self._newsroom:
+            backends["nrms"], desk = self._newsroom.backend, self._newsroom.backend.predictor
+        if kobe:
+            backends["kobe"] = _RemoteBackend(kobe)
+        self._service = Service(backends, desk, metrics, VersionList(models, names), key)
+
+    def __serve_build_asgi_app__(self) -> FastAPI:
+        return create_app(self._service, echoes_id=False)
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        return {LOAD: self._newsroom.backend.load if self._newsroom else 0}
+
+    def __del__(self) -> None:
+        """Ray Serve calls this once the last request has been answered."""
+        if newsroom := getattr(self, "_newsroom", None):
+            with suppress(DatabaseError):
+                newsroom.log.count_showings()
+
+
+def _let_a_direct_port_be_reused() -> None:
+    """Ray binds a replica's own port without SO_REUSEADDR, so after a restart it would find it taken, and give up."""
+    from ray.serve._private import http_util, replica
+
+    def start(*arguments: Any, **options: Any) -> Any:
+        options["enable_so_reuseport"] = True
+        return http_util.start_asgi_http_server(*arguments, **options)
+
+    replica.start_asgi_http_server = start

@@ -1,0 +1,110 @@
+"""The console, in a real browser."""
+
+import httpx
+from playwright.sync_api import expect
+
+from modeling.bundle import Bundle
+from tests.support import fits_a_phone
+from workflows import environment
+from workflows.demo.shop import unseen_brands
+
+MARKUP = '<script>alert("ran")</script><img src=x onerror=alert(1)> Lunar rover ' + "x" * 80
+
+
+def test_reading_changes_the_recommendations_and_their_reasons(page, start_server):
+    page.goto(start_server())
+    expect(page.locator("#reader")).to_contain_text("A new reader")
+    for words, topic in (("lunar rover", "space"), ("spy thriller", "film")):
+        page.get_by_role("button", name="Start again").click()
+        page.get_by_label("Search headlines").fill(words)
+        expect(page.locator("#catalogue .badge")).to_have_text([topic] * 16)
+        title = page.locator("#catalogue .title").first.inner_text()
+        page.locator("#catalogue button").first.click()
+        expect(page.locator("#recommended .because").first).to_contain_text(title)
+        expect(page.locator("#recommended .badge").first).to_have_text(topic)
+    page.get_by_label("Per category").select_option("1")
+    expect(page.locator("#recommended li")).to_have_count(6)
+    page.get_by_label("Search headlines").fill("zeppelin")
+    expect(page.get_by_text("No live headline")).to_be_visible()
+
+
+def test_markup_stays_text_and_everything_works_by_keyboard(page, start_server):
+    url = start_server()
+    httpx.put(f"{url}/v1/items/x", json={"title": MARKUP, "category": "<b>"}, trust_env=False).raise_for_status()
+    page.goto(url)
+    expect(page.locator("#recommended .title").first).to_have_text(MARKUP)
+    for _ in range(4):  # past the three pages' links
+        page.keyboard.press("Tab")
+    page.keyboard.type("<script>")
+    expect(page.locator("#catalogue .title")).to_have_text([MARKUP])
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("#history")).to_have_text(MARKUP)
+    expect(page.locator("#recommended q").first).to_have_text(MARKUP)
+    assert page.locator("main script, main img, main b").count() == 0
+    assert fits_a_phone(page)
+
+    page.locator("#recommended button").last.press("Enter")
+    expect(page.locator("#reader")).to_contain_text("these 2 articles")
+    expect(page.locator("#recommended button").first).to_be_focused()
+    page.get_by_label(f"Forget {MARKUP}").press("Space")
+    expect(page.locator("#history li")).to_have_count(1)
+
+
+def test_products_shows_variants_facts_and_flagged_claims(page, start_server):
+    brand, craft = next(iter(unseen_brands().items()))
+    page.goto(f"{start_server()}/#products")
+    page.get_by_label("Aspect").select_option("texture")
+    page.get_by_label("Audience").select_option("students")
+    page.get_by_label("Variants").fill("2")
+    page.get_by_label("Title").fill(f"{brand} red cap")
+    page.keyboard.press("Enter")
+    expect(page.locator("article")).to_have_count(2)
+    expect(page.locator("article").first).to_contain_text("campus")
+    expect(page.locator(".facts dt")).to_have_text(brand)
+    expect(page.locator(".facts dd")).to_contain_text(craft)
+
+    page.get_by_label("Title").fill(f"{brand} cap")
+    page.get_by_label("Unsupported claims").select_option("flag")
+    page.get_by_role("button", name="Write").click()
+    colour = page.locator("article mark").first.inner_text()
+    expect(page.locator("article .badge").first).to_have_text(f"Unsupported colour: {colour}")
+    assert fits_a_phone(page)
+
+    page.get_by_label("Attributes").fill("<i>no colon</i>")
+    page.get_by_role("button", name="Write").click()
+    expect(page.get_by_role("alert")).to_contain_text("“<i>no colon</i>”")
+
+
+def test_models_lists_versions_with_their_scores(page, start_server, nrms_bundle):
+    registry = environment.models().registry()
+    for auc in (0.61, 0.72):
+        with registry.runs.start("test", {}) as run:
+            run.log_metrics("final", {"auc": auc})
+            run.log_metrics("final_baseline/random", {"auc": 0.5})
+            run.log_metrics("final_baseline/text_similarity", {"auc": 0.55})
+            registry.register("test", run, Bundle.open(nrms_bundle))
+    page.goto(start_server(kobe=None))
+    page.get_by_role("link", name="Models").click()
+    expect(page.locator("tbody th")).to_have_text(["2", "1championin service"])
+    expect(page.locator("tbody td:first-of-type")).to_have_text(["0.720", "0.610"])
+    expect(page.locator("tbody tr").first).to_contain_text("0.550, text similarity")
+    assert fits_a_phone(page)
+    page.get_by_role("link", name="Products").click()
+    expect(page.get_by_text("Start it with --kobe MODEL")).to_be_visible()
+
+
+def test_it_asks_for_the_key_until_it_is_right_and_keeps_it_for_the_tab(page, start_server):
+    page.goto(start_server(key="open-sesame"))
+    for key, hint in (("wrong", "COPYDESK_API_KEY"), ("open-sesame", "was refused")):
+        expect(page.get_by_role("dialog")).to_contain_text(hint)
+        page.keyboard.type(key)
+        page.keyboard.press("Enter")
+    expect(page.locator("#recommended li")).to_have_count(8)
+    page.reload()
+    expect(page.locator("#recommended li")).to_have_count(8)
+    assert "open-sesame" not in page.url + page.content() + str(page.context.storage_state())
+    page.get_by_role("button", name="API key").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("alert")).to_contain_text("Authorization")

@@ -1,0 +1,92 @@
+"""Events, not clocks, hold the queues full."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from serve.backend import CAPACITY
+from serve.batching import FULL_BATCH, Batcher
+from serve.errors import UnavailableError
+from serve.http import newsroom_routes
+from tests.processes import wait_until
+from tests.serve.newsroom.replicas import Replica
+from tests.support import client_of, problem
+
+
+class Held:
+    """Stands for an object, and holds up calls of one method."""
+
+    def __init__(self, real, method):
+        self._real, self._method, self.calls, self.go = real, method, [], threading.Event()
+
+    def __getattr__(self, name):
+        return self._held if name == self._method else getattr(self._real, name)
+
+    def _held(self, *arguments):
+        self.calls.append(arguments)
+        assert self.go.wait(60)
+        return getattr(self._real, self._method)(*arguments)
+
+
+class Inverter:
+    def answer(self, numbers):
+        return [1 / number for number in numbers]
+
+
+def busy_batcher(capacity):
+    held = Held(Inverter(), "answer")
+    batcher = Batcher(held.answer, capacity)
+    batcher.submit([1], 1)
+    wait_until(lambda: held.calls, "the first batch")
+    return batcher, held
+
+
+def test_what_waits_is_answered_in_batches_and_in_order():
+    batcher, held = busy_batcher(100)
+    futures = [batcher.submit([number, -number], 1) for number in range(1, 21)]
+    held.go.set()
+    assert [future.result() for future in futures] == [[1 / number, -1 / number] for number in range(1, 21)]
+    assert [len(batch) for (batch,) in held.calls] == [1, FULL_BATCH, 40 - FULL_BATCH]
+
+
+def test_a_request_that_breaks_the_model_fails_alone():
+    batcher, held = busy_batcher(100)
+    futures = [batcher.submit(numbers, 1) for numbers in ([2], [0, 4], [5])]
+    held.go.set()
+    (first,), (error, companion), (last,) = (future.result() for future in futures)
+    assert (first, type(error), companion, last) == (0.5, ZeroDivisionError, 0.25, 0.2)
+
+
+def test_a_full_queue_refuses_and_what_was_abandoned_is_not_computed():
+    batcher, held = busy_batcher(3)
+    abandoned, kept = batcher.submit([7], 1), batcher.submit([8], 1)
+    with pytest.raises(UnavailableError):
+        batcher.submit([9], 1)
+    abandoned.cancel()
+    held.go.set()
+    assert (kept.result(), held.calls, batcher.load) == ([0.125], [([1],), ([8],)], 0)
+
+
+def test_a_full_describer_gets_a_503_delays_no_recommendation_and_recovers(recommender, describer):
+    held = Held(describer, "answer")
+    with client_of(recommender, held) as client, ThreadPoolExecutor() as pool:
+        requests = [{"title": "red cap", "n": 2}] * (CAPACITY["kobe"] // 2)
+        waiting = pool.submit(client.post, "/v1/describe/batch", json={"requests": requests})
+        wait_until(lambda: held.calls, "a full queue")
+        refused = client.post("/v1/describe", json={"title": "cap"})
+        assert (problem(refused)[0], refused.headers["retry-after"]) == (503, "1")
+        assert client.post("/v1/recommend", json={}).status_code == client.get("/health/ready").status_code == 200
+        held.go.set()
+        assert waiting.result().status_code == client.post("/v1/describe", json={"title": "cap"}).status_code == 200
+
+
+def test_requests_that_wait_for_the_database_are_bounded_too(nrms_bundle, monkeypatch):
+    monkeypatch.setattr(newsroom_routes, "MAX_IN_FLIGHT", 3)
+    held = Held(Replica(nrms_bundle).desk, "reader")
+    with client_of(desk=held) as client, ThreadPoolExecutor(3) as pool:
+        waiting = [pool.submit(client.get, "/v1/users/ann") for _ in range(3)]
+        wait_until(lambda: len(held.calls) == 3, "three slow reads")
+        assert problem(client.get("/v1/items/N1"))[0] == 503
+        held.go.set()
+        assert {each.result().status_code for each in waiting} == {client.get("/v1/items/N1").status_code} == {200}

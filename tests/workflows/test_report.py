@@ -1,0 +1,67 @@
+"""A run's report, in a real browser."""
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from modeling.kobe.metrics import Scorer, bleu_of
+from tests.support import fits_a_phone, write
+from tests.workflows.readers.saving import opened
+from workflows.evaluation import evaluate
+from workflows.evaluation.bootstrap import interval
+from workflows.report.page import RunSummary, render
+
+TITLE = "纯棉圆领短袖 <script>alert(1)</script>"
+CURVE = [{"train_loss": 2.0, "loss": 2.5}, {"train_loss": 1.0, "loss": 2.25}]
+
+
+def show(page, folder, kind, evaluation, kept_epoch=2):
+    evaluations = {"final": evaluation, "test": evaluation}
+    summary = RunSummary("a/1", kind, "tiny", "id", {"<b>": "<i>"}, CURVE, kept_epoch, evaluations, ["<u>Careful"])
+    page.goto(write(folder / "report.html", render(summary)).as_uri())
+    assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 0)") == [True] * 4
+    assert page.locator("script, link, i, u").count() == 0
+    assert fits_a_phone(page)
+    return page.locator("section").first
+
+
+def test_nrms_has_intervals_baselines_slices_and_examples(page, tmp_path, recommender, made_up):
+    evaluation = evaluate(recommender, opened("nrms", made_up / "later_news"))
+    scores = show(page, tmp_path, "nrms", evaluation, kept_epoch=0)
+    low, high = evaluation.intervals["random"]["auc"]
+    expect(scores.get_by_role("row", name="AUC").first).to_contain_text(f"{low:.3f} to {high:.3f}")
+    expect(scores.locator(".headline")).to_contain_text(f"{evaluation.metrics['auc']:.3f}")
+    expect(scores.get_by_role("rowheader", name="Cold readers")).to_be_visible()
+    expect(page.locator("dd.ranked_first").first).to_contain_text(evaluation.samples[0]["ranked_first"][0])
+    expect(page.locator("header")).to_contain_text("starting weights")
+
+
+def test_kobe_has_them_too_and_marks_chinese_as_chinese(page, tmp_path, describer, made_up):
+    evaluation = evaluate(describer, opened("kobe", made_up / "later_shop"))
+    evaluation.samples[0]["title"] = TITLE
+    scores = show(page, tmp_path, "kobe", evaluation)
+    expect(page.locator("[lang=zh-Hans]")).to_have_text(TITLE)
+    expect(scores.get_by_role("rowheader", name="Aspect texture")).to_be_visible()
+    assert sum(each["products"] for name, each in evaluation.slices.items() if name.startswith("aspect")) == 60
+    low, high = evaluation.intervals["shuffled_outputs"]["bleu"]
+    assert low < evaluation.baselines["shuffled_outputs"]["bleu"] < high
+    expect(scores.get_by_role("row", name="BLEU").first).to_contain_text(f"{low:.2f} to {high:.2f}")
+
+
+@pytest.mark.parametrize(
+    ("references", "texts"),
+    [
+        (["a red cap for the rain", "a warm and soft coat"], ["a red cap for you", ""]),
+        (["纯棉面料，柔软透气", "简约圆领设计"], ["纯棉面料，亲肤", "圆领设计，简约大方"]),
+    ],
+)
+def test_the_rows_counts_add_up_to_sacrebleus_score(references, texts):
+    scorer = Scorer(references)
+    assert bleu_of(scorer.bleu_counts(texts).sum(0)) == pytest.approx(scorer.bleu(texts))
+
+
+def test_an_interval_is_the_textbooks_and_copies_of_a_title_do_not_narrow_it():
+    counts, titles = np.column_stack([np.arange(400) % 2, np.ones(400)]), np.arange(400)
+    expected = pytest.approx([0.5 - 1.96 * 0.025, 0.5 + 1.96 * 0.025], abs=0.006)
+    assert interval(lambda sums: sums[0] / sums[1], counts, titles) == expected
+    assert interval(lambda sums: sums[0] / sums[1], np.tile(counts, (9, 1)), np.tile(titles, 9)) == expected

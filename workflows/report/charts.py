@@ -1,0 +1,53 @@
+"""Charts as SVG. Their labels are our own ASCII names, so no font has to know a user's text."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+_ACCENT, _FAINT, _RULE = "#b3261e", "#6b645c", "#e3ddd3"
+_WIDTH_INCHES = 4.2
+
+
+def curve_chart(values: Sequence[float], kept_epoch: int) -> str:
+    axes, epochs = _axes(2.4), range(1, len(values) + 1)
+    axes.plot(epochs, values, color=_ACCENT, marker="o", markersize=3)
+    if kept_epoch:
+        axes.axvline(kept_epoch, color=_FAINT, linestyle=":", linewidth=1)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set_xlabel("epoch", color=_FAINT)
+    axes.grid(axis="y", color=_RULE)
+    return _data_uri(axes)
+
+
+def interval_chart(scores: Mapping[str, tuple[float, Sequence[float]]]) -> str:
+    """Each score with its interval, the first one standing out."""
+    axes = _axes(0.6 + 0.34 * len(scores))
+    for place, (score, interval) in enumerate(scores.values()):
+        colour = _FAINT if place else _ACCENT
+        axes.plot(interval, [place, place], color=colour, linewidth=2)
+        axes.plot(score, place, "o", color=colour)
+    axes.set_yticks(range(len(scores)), list(scores))
+    axes.set_ylim(len(scores) - 0.5, -0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.grid(axis="x", color=_RULE)
+    return _data_uri(axes)
+
+
+def _axes(height_inches: float) -> Axes:
+    axes = Figure((_WIDTH_INCHES, height_inches), layout="constrained").subplots()
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0, labelsize=9, colors=_FAINT)
+    return axes
+
+
+def _data_uri(axes: Axes) -> str:
+    figure, svg = axes.get_figure(root=True), io.BytesIO()
+    assert figure
+    with matplotlib.rc_context({"svg.hashsalt": "copydesk"}):  # the same run gives the same file
+        figure.savefig(svg, format="svg", transparent=True, metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
