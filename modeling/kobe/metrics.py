@@ -41,7 +41,8 @@ class Scorer:
 
 
 def bleu_of(counts: Sequence[Any]) -> float:
-    return BLEU.compute_bleu(list(counts[2:6]), list(counts[6:]), counts[0], counts[1], smooth_method="exp").score
+    lengths = round(counts[0]), round(counts[1])  # a bootstrap weighs the rows, and sacreBLEU wants whole numbers
+    return BLEU.compute_bleu(list(counts[2:6]), list(counts[6:]), *lengths, smooth_method="exp").score
 
 
 def distinct_ngrams(texts: Sequence[Sequence[str]], size: int) -> float:

@@ -30,6 +30,8 @@ _ROWS_AT_ONCE = 4  # on a CPU, where padding costs as much as text
 class PretrainedKobe(Writer):
     """Its tokens are ours: four special ones, and then the backbone's. The two tables of tokens are not trained."""
 
+    word_scale: Tensor
+
     def __init__(self, config: KobeConfig, backbone: Any, labels: Labels) -> None:
         super().__init__()
         self.config, settings = config, backbone.config

@@ -32,10 +32,11 @@ class ScoreSheet:
         scores = {"bleu": (bleu_of, self.bleu_counts[within])} | {
             name: (_share, np.column_stack([flags, np.ones(len(flags))])[within]) for name, flags in self.flags.items()
         }
+        hashes = self.title_hashes[within]
         return {
             "products": int(within.sum()),
             "metrics": {name: score(counts.sum(0).tolist()) for name, (score, counts) in scores.items()},
-            "intervals": {name: interval(*each, self.title_hashes[within]) for name, each in scores.items()},
+            "intervals": {name: interval(score, counts, hashes) for name, (score, counts) in scores.items()},
         }
 
 

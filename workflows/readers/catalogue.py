@@ -76,8 +76,8 @@ def _columns(table: Table, intake: Intake) -> tuple[str, Columns]:
     free = {at: name for at, name in enumerate(table.header) if at not in columns.values()}
     own = {_OWN_COLUMN + name: at for at, name in free.items() if _USUAL_ATTRIBUTE.fullmatch(plain(name))}
     if own:
-        names = ", ".join(table.header[at] for at in own.values())
-        intake.say(f"Attributes of {table.place.file}: {names}. Choose others with --column attributes=A,B.")
+        listed = ", ".join(table.header[at] for at in own.values())
+        intake.say(f"Attributes of {table.place.file}: {listed}. Choose others with --column attributes=A,B.")
     return "a catalogue", columns | own
 
 
