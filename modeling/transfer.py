@@ -11,6 +11,10 @@ from torch import Tensor
 T = TypeVar("T")
 
 
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
 def on_device(array: np.ndarray, device: torch.device) -> Tensor:
     """A copy from pinned memory is queued, where an ordinary one would wait for the GPU to fall idle."""
     tensor = torch.as_tensor(array)

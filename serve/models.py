@@ -62,7 +62,7 @@ class Located:
     @property
     def reference(self) -> str:
         """Names exactly this model, from any working folder."""
-        return str(self.folder) if self.identity.version is None else f"{self.identity.name}/{self.identity.version}"
+        return str(self.folder) if self.identity.version is None else self.identity.label
 
     def require(self, kind: Kind) -> "Located":
         if self.kind != kind:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError
 
 from modeling.bundle import Bundle
 from modeling.errors import BundleError
+from modeling.transfer import best_device
 from serve.describer import Describer
 from serve.facts import KnowledgeUse
 from serve.recommender import Recommender
@@ -19,7 +19,7 @@ def load_predictor(
     folder: Path, identity: ModelId, knowledge: KnowledgeUse | None = None, int8: bool = False
 ) -> Predictor:
     bundle = Bundle.open(folder)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = best_device()
     try:
         if bundle.kind == "nrms":
             return Recommender(bundle, identity, device)

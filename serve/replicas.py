@@ -1,7 +1,5 @@
 """What runs in Ray Serve's replicas: a gateway that also recommends, and a describer."""
 
-import asyncio
-import math
 import os
 import threading
 import time
@@ -12,14 +10,11 @@ from functools import partial
 from typing import Any
 
 from fastapi import FastAPI
-from ray.exceptions import RayActorError
-from ray.serve.exceptions import BackPressureError, RayServeException
 from ray.serve.handle import DeploymentHandle
 from sqlalchemy import URL
 
 from modeling.bundle import Kind
 from serve.backend import Backend, LocalBackend
-from serve.batching import OVERLOADED
 from serve.errors import DatabaseError, UnavailableError
 from serve.facts import KnowledgeUse
 from serve.http.app import Service, create_app
@@ -28,13 +23,12 @@ from serve.logs import log_to_stderr, logger
 from serve.metrics import Metrics
 from serve.models import Models
 from serve.newsroom.database import Database
+from serve.remote import RemoteBackend
 from serve.scaling import LOAD
 from serve.schemas import ModelCard
 from serve.shared_metrics import shared_metrics
 from serve.versions import VersionList
 
-_CARD_TIMEOUT_S = 5
-_REST_AFTER_REFUSAL_S = 0.1
 _MAX_DECODING_THREADS = 8
 _DECODING_NICENESS = 19
 
@@ -82,39 +76,6 @@ class DescriberReplica:
         return {LOAD: self._backend.load}
 
 
-class _RemoteBackend:
-    def __init__(self, handle: DeploymentHandle) -> None:
-        self._handle, self._refused_at = handle, -math.inf
-        self._card: ModelCard | None = None
-
-    async def answer(self, requests: Sequence[Any]) -> list[Any]:
-        # A call takes the recommender's time even if it is refused, so a full describer is left alone for a moment.
-        if time.monotonic() - self._refused_at >= _REST_AFTER_REFUSAL_S:
-            if (answers := await _result(self._handle.answer.remote(requests), timeout=None)) is not None:
-                return answers
-            self._refused_at = time.monotonic()
-        raise UnavailableError(OVERLOADED)
-
-    async def card(self) -> ModelCard:
-        """A describer that is only busy is still ready."""
-        self._card = await _result(self._handle.card.remote(), _CARD_TIMEOUT_S) or self._card
-        if self._card is None:
-            raise UnavailableError(OVERLOADED)
-        return self._card
-
-
-async def _result(call: Any, timeout: float | None) -> Any:
-    """None if too many calls are waiting."""
-    try:
-        async with asyncio.timeout(timeout):
-            return await call
-    except BackPressureError:
-        return None
-    except (TimeoutError, RayActorError, RayServeException):
-        call.cancel()
-        raise UnavailableError("The model is starting or restarting. Try again shortly.") from None
-
-
 class _Newsroom:
     """The recommender, with the live catalogue and the log. Each version of the model gets a desk of its own."""
 
@@ -158,7 +119,7 @@ class Gateway:
         if self._newsroom:
             backends["nrms"], desk = self._newsroom.backend, self._newsroom.backend.predictor
         if kobe:
-            backends["kobe"] = _RemoteBackend(kobe)
+            backends["kobe"] = RemoteBackend(kobe)
         self._service = Service(backends, desk, metrics, VersionList(models, names), key)
 
     def __serve_build_asgi_app__(self) -> FastAPI:

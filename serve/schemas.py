@@ -89,6 +89,10 @@ class ModelId(BaseModel):
     name: str
     version: int | None = Field(description="Null for a bundle loaded from a folder.")
 
+    @property
+    def label(self) -> str:
+        return self.name if self.version is None else f"{self.name}/{self.version}"
+
 
 class ModelCard(ModelId):
     kind: Literal["nrms", "kobe"]

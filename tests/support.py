@@ -10,6 +10,7 @@ from unittest import mock
 import pytest
 import torch
 from fastapi.testclient import TestClient
+from huggingface_hub import try_to_load_from_cache
 
 from modeling.checkpoint import save_checkpoint
 from modeling.feed import Feed
@@ -36,6 +37,10 @@ TOPICS = {article.id: article.topic for article in headlines()}
 SPACE, FILM = ([article for article, topic in TOPICS.items() if topic == wanted] for wanted in ("space", "film"))
 
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the real samples may not be redistributed")
+
+
+def needs_model(name):
+    return pytest.mark.skipif(not try_to_load_from_cache(name, "model.safetensors"), reason="run `make models` first")
 
 
 def client_of(nrms=None, kobe=None, desk=None, key=None):

@@ -14,9 +14,8 @@ import pytest
 import typer.main
 
 from tests import manual
-from tests.backbones import real_model
 from tests.processes import Command
-from tests.support import FILM, SPACE
+from tests.support import FILM, SPACE, needs_model
 from workflows.cli import app
 from workflows.demo.news import write_click_log
 from workflows.demo.shop import write_shop
@@ -84,8 +83,8 @@ def let_readers_click(port):
 
 
 @pytest.mark.ray
+@needs_model("sentence-transformers/all-MiniLM-L6-v2")
 def test_from_the_readme_to_a_newsroom_and_a_release(reader, tmp_path):
-    real_model("sentence-transformers/all-MiniLM-L6-v2")
     write_click_log(tmp_path / "mind/train", impressions=200)
     write_click_log(tmp_path / "mind/dev", impressions=50, seed=1)
     write_shop(tmp_path / "taodescribe", products=200)
@@ -119,8 +118,8 @@ def write_workbook(path, *rows):
 
 
 @pytest.mark.ray
+@needs_model("google/flan-t5-small")
 def test_from_a_spreadsheet_to_a_described_catalogue(reader, tmp_path):
-    real_model("google/flan-t5-small")
     texts = ("It has an elegant look.", "It feels soft.", "It is durable.")
     products = ((f"Shirt {number}", "slim", texts[number % 3]) for number in range(30))
     write_workbook(tmp_path / "products.xlsx", ("Title", "Fit", "Description"), *products)

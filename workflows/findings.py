@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from workflows.console import warn
 from workflows.errors import InputError
+from workflows.terminal import warn
 
 
 @dataclass(frozen=True)

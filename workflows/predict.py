@@ -20,9 +20,9 @@ from modeling.nrms.ranker import Ranker
 from modeling.nrms.stored import load_config
 from serve.describer import Describer, own_word_list
 from serve.predictors import Predictor
+from serve.schemas import ModelId
 from workflows import environment
 from workflows.batch import activity_in, describe_products, rank_impressions
-from workflows.console import note, tracked, warn
 from workflows.errors import InputError
 from workflows.findings import enforce
 from workflows.intake.chunks import Chunk
@@ -32,6 +32,7 @@ from workflows.readers import ebnerd
 from workflows.readers.articles import articles_in
 from workflows.readers.data import Data, screened_data
 from workflows.storage import Location
+from workflows.terminal import note, tracked, warn
 from workflows.writing import catalogue
 from workflows.writing.target import check_output
 
@@ -97,7 +98,7 @@ def _join(shards: Iterable[bytes], output: Location, model: FoundModel, data: Da
 def _cells(answer: dict[str, Any]) -> list[str | None]:
     facts = (": ".join(filter(None, fact.values())) for fact in answer["facts"])
     claims = ("Unsupported {kind}: {text}.".format(**claim) for claim in answer["unsupported"])
-    model = "{name}/{version}".format(**answer["model"]).removesuffix("/None")
+    model = ModelId(**answer["model"]).label
     return [answer["description"], "\n".join(facts), "\n".join([*claims, *answer["warnings"]]), model]
 
 

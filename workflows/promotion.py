@@ -10,7 +10,6 @@ from serve.models import Reference
 from serve.predictors import Predictor
 from serve.registry import Registry, Version
 from workflows import environment
-from workflows.console import note
 from workflows.errors import InputError
 from workflows.evaluation import Evaluation, evaluate, evaluate_tables
 from workflows.evaluation.results import MAIN_SCORE
@@ -18,6 +17,7 @@ from workflows.intake.session import Intake
 from workflows.loading import FoundModel
 from workflows.prepare.prepared import find_prepared
 from workflows.readers.data import screened_data
+from workflows.terminal import note
 
 
 @dataclass(frozen=True)

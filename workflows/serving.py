@@ -16,10 +16,10 @@ from serve.newsroom.database import VARIABLE, Database, database_url
 from workflows import environment
 from workflows.cluster.checks import check_nodes
 from workflows.cluster.session import ray_session
-from workflows.console import warn
 from workflows.errors import InputError, RunError
 from workflows.findings import enforce
 from workflows.loading import FoundModel
+from workflows.terminal import warn
 
 QUIET = {"log_level": "WARNING", "enable_access_log": False}
 

@@ -44,13 +44,7 @@ class Location:
         return self.label
 
     def __truediv__(self, name: str) -> Location:
-        return self.plus(f"/{name}")
-
-    def plus(self, ending: str) -> Location:
-        return replace(self, path=self.path + ending, label=self.label + ending)
-
-    def minus(self, ending: str) -> Location:
-        return replace(self, path=self.path.removesuffix(ending), label=self.label.removesuffix(ending))
+        return replace(self, path=f"{self.path}/{name}", label=f"{self.label}/{name}")
 
     @property
     def name(self) -> str:

@@ -13,10 +13,10 @@ from knowledge.served import ServedStore
 from knowledge.store import FORMAT
 from serve.facts import KnowledgePlace, open_store
 from workflows import environment
-from workflows.console import note, progress_bar
 from workflows.errors import InputError
 from workflows.intake.session import Intake
 from workflows.readers.dumps import Dump
+from workflows.terminal import note, progress_bar
 
 
 def locate_knowledge(place: str, intake: Intake | None = None) -> KnowledgePlace:

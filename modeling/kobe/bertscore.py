@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from modeling import hub
+from modeling.transfer import best_device
 
 _MOST_TOKENS = 510
 
@@ -15,7 +16,7 @@ class BertScore:
     def __init__(self, encoder: str) -> None:
         folder = hub.locate(encoder)
         self._model, self._tokenizer = hub.load_encoder(folder).eval(), hub.load_tokenizer(folder)
-        self._model.to("cuda" if torch.cuda.is_available() else "cpu")
+        self._model.to(best_device())
 
     @torch.inference_mode()
     def mean(self, texts: Sequence[str], references: Sequence[str]) -> float:

@@ -9,16 +9,14 @@ import numpy as np
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR, TextTokenizer
 from modeling.rows import Ragged, Rows
-from modeling.scripts import UNSPACED
+from modeling.scripts import HAN
 
 ASPECT_NAMES = {"a": "appearance", "b": "texture", "c": "function"}  # TaoDescribe's letters
-
-_HAN = re.compile(f"[{UNSPACED}]")
 
 
 def spaced(text: str) -> str:
     """A word's token holds the space before it. With one in front, a first word can be copied like any other."""
-    return text if _HAN.search(text) else f" {text}"
+    return text if HAN.search(text) else f" {text}"
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ class InputEncoder:
     def _spaced(self, sources: Sequence[str]) -> Sequence[str]:
         if not (self.config.copy or self.config.backbone):
             return sources
-        apart = [text if _HAN.search(text) else re.sub(r"(;|(?<=\D):)(?=\S)", r"\1 ", text) for text in sources]
+        apart = [text if HAN.search(text) else re.sub(r"(;|(?<=\D):)(?=\S)", r"\1 ", text) for text in sources]
         return apart if self.config.backbone else list(map(spaced, apart))
 
     def _knowledge(self, facts: Sequence[Sequence[str]]) -> Ragged:

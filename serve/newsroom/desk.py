@@ -89,8 +89,10 @@ class Desk:
                 if not listings:
                     return
                 texts, encoder = self._new_texts(listings), self._ranker.texts.encoder
-                is_slow = isinstance(encoder, PretrainedEncoder)
-                vectors = self._items.vectors(encoder, texts) if is_slow else encoder.encode(texts)  # type: ignore[arg-type]
+                if isinstance(encoder, PretrainedEncoder):  # slow enough for its work to be shared
+                    vectors = self._items.vectors(encoder, texts)
+                else:
+                    vectors = encoder.encode(texts)
                 with self._ranking:
                     self._ranker.texts.add(texts, vectors)
                     self._shelf.update(listings)
@@ -116,7 +118,7 @@ class Desk:
     def _answer(self, requests: Sequence[RecommendRequest]) -> list[RecommendResponse]:
         if not requests:
             return []
-        now, model = self._clock(), f"{self.identity.name}/{self.identity.version}".removesuffix("/None")
+        now, model = self._clock(), self.identity.label
         with self._ranking:
             responses = self._recommender.answer(requests, now)
             given = {a.id: a for each in requests if each.candidates for a in self._recommender.articles_named(each)}

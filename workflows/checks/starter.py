@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from modeling.bundle import Kind
-from workflows.checks.report import Checked
+from workflows.checks.check import Checked
 from workflows.config import flatten, resolve
 from workflows.intake.options import ROLES
 from workflows.intake.session import Intake

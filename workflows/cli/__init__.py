@@ -6,8 +6,8 @@ import typer
 
 from workflows import environment
 from workflows.cli import answers, checking, cluster, labelling, models, running, training
-from workflows.console import console
 from workflows.errors import BAD_INPUT, FAILED_RUN
+from workflows.terminal import console
 
 app = typer.Typer(
     help="From raw files to a served news recommender (NRMS) and product copywriter (KOBE).",

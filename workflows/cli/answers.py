@@ -9,9 +9,9 @@ from modeling.bundle import Kind
 from workflows.cli.options import AsJson, DataPath, Int8, Knowledge, Model
 from workflows.cli.output import print_evaluation, print_json, print_table, stdout_reserved
 from workflows.cli.reading import pairs, reads_files
-from workflows.console import note, warn
 from workflows.errors import InputError
 from workflows.intake.options import ReadOptions
+from workflows.terminal import note, warn
 
 if TYPE_CHECKING:
     from workflows.loading import FoundModel

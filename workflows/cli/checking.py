@@ -28,7 +28,7 @@ def check(
     read: ReadOptions,
 ) -> None:
     """Report everything that is wrong with some data, in one pass."""
-    from workflows.checks.report import check_data, check_knowledge
+    from workflows.checks.check import check_data, check_knowledge
     from workflows.config import read_overrides, take_outer_settings
     from workflows.intake.session import Intake
 
@@ -65,7 +65,7 @@ def init(
     read: ReadOptions,
 ) -> None:
     """Write a commented config for some data."""
-    from workflows.checks.report import check_data
+    from workflows.checks.check import check_data
     from workflows.checks.starter import starter_config
     from workflows.intake.session import Intake
     from workflows.storage import Location

@@ -12,9 +12,9 @@ from workflows import environment
 from workflows.cli.options import AsJson, Knowledge, Model
 from workflows.cli.output import print_json, print_table, stdout_reserved
 from workflows.cli.reading import reads_files
-from workflows.console import note
 from workflows.errors import RunError
 from workflows.intake.options import ReadOptions
+from workflows.terminal import note
 
 app = typer.Typer(help="List, inspect and release registered models.", no_args_is_help=True)
 

@@ -13,8 +13,8 @@ from serve.scaling import CLUSTER_MAX_REPLICAS, Scaling
 from workflows import environment
 from workflows.cli.options import AsJson, Int8, Knowledge
 from workflows.cli.output import print_json, stdout_reserved
-from workflows.console import note
 from workflows.errors import InputError
+from workflows.terminal import note
 
 _PORT = 8000
 

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import ray
 import ray.data
 
-from workflows.console import tracked
 from workflows.errors import EXPECTED
+from workflows.terminal import tracked
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

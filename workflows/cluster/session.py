@@ -16,8 +16,8 @@ import ray
 from ray.exceptions import AuthenticationError
 
 from workflows import environment
-from workflows.console import note
 from workflows.errors import InputError, RunError
+from workflows.terminal import note
 
 _PORTS = {"": 6379, "http": 80, "https": 443}
 _OBJECT_STORE_BYTES = 512 * 2**20  # data travels as Parquet files, not through Ray's memory

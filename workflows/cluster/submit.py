@@ -19,10 +19,10 @@ from ray.exceptions import AuthenticationError
 from ray.job_submission import JobStatus, JobSubmissionClient
 
 from workflows.cluster.session import require_listening
-from workflows.console import note
 from workflows.errors import InputError, RunError
 from workflows.installation import PACKAGES, ROOT
 from workflows.storage import Location
+from workflows.terminal import note
 
 # Addresses only. Ray shows a job's variables and command on its dashboard, so credentials stay on the cluster.
 _FORWARDED = ("MLFLOW_TRACKING_URI", "COPYDESK_STORAGE", "COPYDESK_DATABASE_URL", "AWS_ENDPOINT_URL", "AWS_REGION")

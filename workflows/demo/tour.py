@@ -13,10 +13,10 @@ from serve.http.key import VARIABLE
 from workflows import environment
 from workflows.cluster.session import ray_session
 from workflows.config import Override
-from workflows.console import note
 from workflows.demo.news import headlines, write_click_log
 from workflows.demo.shop import unseen_brands, write_shop
 from workflows.serving import free_port, require_free, serving
+from workflows.terminal import note
 from workflows.training.inputs import TrainRequest
 from workflows.training.train import train
 

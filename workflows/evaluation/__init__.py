@@ -7,12 +7,12 @@ import polars as pl
 from modeling.nrms.catalogue import Article
 from serve.predictors import Predictor
 from serve.recommender import Recommender
-from workflows.console import tracked
 from workflows.evaluation.descriptions import evaluate_descriptions
 from workflows.evaluation.rankings import evaluate_rankings
 from workflows.evaluation.results import Evaluation
 from workflows.readers.articles import articles_in
 from workflows.readers.data import Data
+from workflows.terminal import tracked
 
 __all__ = ["Evaluation", "evaluate", "evaluate_tables"]
 

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 from workflows import environment
-from workflows.console import note, tracked
 from workflows.errors import InputError
 from workflows.intake import documents
 from workflows.intake.chunks import Source
@@ -20,6 +19,7 @@ from workflows.intake.sieve import Place, Rejects
 from workflows.intake.streams import ZIP, Stream
 from workflows.intake.text import Text, staged
 from workflows.storage import Location
+from workflows.terminal import note, tracked
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from workflows.console import warn
 from workflows.errors import InputError
 from workflows.storage import Location
+from workflows.terminal import warn
 
 _SHOWN = 10
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import polars as pl
 
 from modeling.kobe.inputs import Labels
-from workflows.console import note, warn
 from workflows.errors import InputError
 from workflows.intake.session import Intake
 from workflows.labels.aspects import AspectLabeller, Seeds
@@ -16,6 +15,7 @@ from workflows.labels.fitting import fit_classifier
 from workflows.readers.data import screened_data
 from workflows.readers.product_rows import product_texts
 from workflows.storage import Location
+from workflows.terminal import note, warn
 from workflows.writing.catalogue import ENDINGS, write_back
 from workflows.writing.target import check_output
 

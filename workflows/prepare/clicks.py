@@ -18,7 +18,6 @@ from workflows.checks import clicks as checks
 from workflows.checks.survey import empty_sets, survey
 from workflows.cluster.mapping import map_in_ray
 from workflows.config import NrmsRun
-from workflows.console import note
 from workflows.errors import InputError
 from workflows.findings import messages, stop_at_failures
 from workflows.intake.sieve import Rejects
@@ -26,7 +25,7 @@ from workflows.prepare.encoder import encoder_for
 from workflows.prepare.parent import Parent
 from workflows.prepare.prepared import (
     SPLITS,
-    Piece,
+    Portion,
     Prepared,
     PreparedFolder,
     Summary,
@@ -40,6 +39,7 @@ from workflows.readers.articles import articles_in
 from workflows.readers.data import Data
 from workflows.readers.lists import impression_rows
 from workflows.storage import Location
+from workflows.terminal import note
 
 VALID_ACTIVITY = "valid_activity.safetensors"
 
@@ -94,7 +94,7 @@ def _prepare(
     written, clicks, held_out = Written(), np.zeros(len(later), np.int64), []
 
     def training_activity() -> Iterator[Activity]:
-        for part in map_in_ray(encode, Piece.all_of(train, valid), "Encoding", stateful=True):
+        for part in map_in_ray(encode, Portion.all_of(train, valid), "Encoding", stateful=True):
             written.add(part.written)
             np.add.at(clicks, part.clicked, 1)
             held_out.append(part.valid_activity)
@@ -155,15 +155,15 @@ class _Encoder:
     cutoff: datetime | None
     config: NrmsConfig
 
-    def __call__(self, piece: Piece) -> _Encoded:
-        impressions = piece.chunk.read()
-        held_out = pl.col("time") >= self.cutoff if self.cutoff else pl.lit(piece.is_valid)
+    def __call__(self, portion: Portion) -> _Encoded:
+        impressions = portion.chunk.read()
+        held_out = pl.col("time") >= self.cutoff if self.cutoff else pl.lit(portion.is_valid)
         valid = impressions.filter(held_out)
         splits = (
             impression_rows(impressions.filter(~held_out), self.catalogue),
             impression_rows(valid, self.valid_catalogue),
         )
-        written = self.folder.write(piece, clicks := self._clicks(splits[0]), splits[1], valid)
+        written = self.folder.write(portion, clicks := self._clicks(splits[0]), splits[1], valid)
         written.counts = Counter(scorable=int((valid["labels"].list.n_unique() == 2).sum()))
         return _Encoded(written, clicks.numbers["clicked"], *map(self._activity, splits))
 

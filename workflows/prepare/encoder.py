@@ -15,6 +15,7 @@ import torch
 from safetensors import numpy as safetensors
 
 from modeling.nrms.pretrained import PretrainedEncoder
+from modeling.transfer import best_device
 from workflows.cluster.mapping import map_in_ray
 from workflows.storage import Location
 
@@ -72,8 +73,7 @@ class _Encode:
     def _encoder(self) -> PretrainedEncoder:
         with tempfile.TemporaryDirectory() as scratch:
             self.folder.download(Path(scratch))
-            device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-            encoder = PretrainedEncoder(Path(scratch), self.text_tokens, device)
+            encoder = PretrainedEncoder(Path(scratch), self.text_tokens, best_device())
             encoder.encode([""])  # loads it while its files are there
             return encoder
 

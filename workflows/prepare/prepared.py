@@ -14,11 +14,11 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from modeling.rows import Rows
-from workflows.console import note, warn
 from workflows.intake.chunks import Chunk
 from workflows.prepare.shards import Shards, write_shard, write_table
 from workflows.readers.data import Data
 from workflows.storage import Location
+from workflows.terminal import note, warn
 
 # Part of the folder's name. Raise it whenever the same input would be prepared differently.
 FORMAT = 2
@@ -51,16 +51,16 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Piece:
+class Portion:
     """A chunk of the training data, or of validation data that was given apart."""
 
     chunk: Chunk
     is_valid: bool
 
     @staticmethod
-    def all_of(train: Data, valid: Data | None) -> list["Piece"]:
-        return [Piece(chunk, False) for chunk in train.rows.chunks] + [
-            Piece(chunk, True) for chunk in (valid.rows.chunks if valid else [])
+    def all_of(train: Data, valid: Data | None) -> list["Portion"]:
+        return [Portion(chunk, False) for chunk in train.rows.chunks] + [
+            Portion(chunk, True) for chunk in (valid.rows.chunks if valid else [])
         ]
 
 
@@ -78,8 +78,8 @@ class PreparedFolder:
         """What only training needs."""
         return self.location / "training"
 
-    def write(self, piece: Piece, train: Rows, valid: Rows, valid_as_read: pl.DataFrame) -> Written:
-        name, written = f"{piece.chunk.index:06}.parquet", Written()
+    def write(self, portion: Portion, train: Rows, valid: Rows, valid_as_read: pl.DataFrame) -> Written:
+        name, written = f"{portion.chunk.index:06}.parquet", Written()
         if len(train):
             write_shard(self.location / "train" / name, train)
             written.train[name] = len(train)

@@ -32,7 +32,7 @@ from workflows.prepare.companions import word_list_of, write_companions
 from workflows.prepare.parent import Parent
 from workflows.prepare.prepared import (
     SPLITS,
-    Piece,
+    Portion,
     Prepared,
     PreparedFolder,
     Summary,
@@ -125,7 +125,7 @@ def _prepare(
 
     encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), cutoff, retriever)
     written = Written()
-    for part in map_in_ray(encode, Piece.all_of(train, valid), "Encoding", stateful=True):
+    for part in map_in_ray(encode, Portion.all_of(train, valid), "Encoding", stateful=True):
         written.add(part)
     with writing(folder.model_files) as scratch:
         tokenizer.save(scratch / files.TOKENIZER)
@@ -143,7 +143,7 @@ def _prepare(
     return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"), settled)
 
 
-def settle(config: KobeRun, prepared: Prepared) -> KobeRun:
+def settle_products(config: KobeRun, prepared: Prepared) -> KobeRun:
     """Fill in the settings that were left for the data to decide."""
     settled = prepared.summary.settled
     attributes, knowledge = settled["has_attributes"], settled["has_knowledge"]
@@ -186,12 +186,12 @@ class _Encoder:
     cutoff: int
     retriever: Retriever | None
 
-    def __call__(self, piece: Piece) -> Written:
-        products = piece.chunk.read()
-        held_out = (_title_hashes(split_keys(products)) < self.cutoff) | piece.is_valid
+    def __call__(self, portion: Portion) -> Written:
+        products = portion.chunk.read()
+        held_out = (_title_hashes(split_keys(products)) < self.cutoff) | portion.is_valid
         rows = self._encode(products)
         train, valid = rows.take(np.flatnonzero(~held_out)), rows.take(np.flatnonzero(held_out))
-        written = self.folder.write(piece, train, valid, products.filter(held_out))
+        written = self.folder.write(portion, train, valid, products.filter(held_out))
         written.counts["with_facts"] = len(train) - int((train.lists["knowledge"].values == NOTHING).sum())
         return written
 

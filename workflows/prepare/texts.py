@@ -17,11 +17,11 @@ from modeling.nrms.stored import load_config, load_edition, save_vectors
 from modeling.nrms.texts import texts_of
 from modeling.nrms.tokenizer import WordTokenizer
 from workflows.config import NrmsRun
-from workflows.console import note
 from workflows.prepare.encoder import vectors_of
 from workflows.prepare.parent import Parent
 from workflows.readers.vectors import read_word_vectors
 from workflows.storage import Location
+from workflows.terminal import note
 
 WORD_VECTORS = "word_vectors.safetensors"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from modeling.checkpoint import read_progress
 from modeling.errors import DamagedError
 from modeling.loop import Progress
-from workflows.console import warn
 from workflows.storage import Location
+from workflows.terminal import warn
 
 
 def checkpoint_name(progress: Progress) -> str:

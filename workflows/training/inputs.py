@@ -16,7 +16,7 @@ from workflows.intake.session import Intake
 from workflows.prepare.clicks import prepare_clicks, settle_clicks
 from workflows.prepare.parent import Parent
 from workflows.prepare.prepared import Prepared
-from workflows.prepare.products import prepare_products, settle, with_backbone
+from workflows.prepare.products import prepare_products, settle_products, with_backbone
 from workflows.readers.data import Data, open_data, screened_data
 from workflows.storage import Location
 from workflows.stores import locate_knowledge
@@ -93,7 +93,7 @@ class Inputs:
         else:
             config = with_backbone(config, self.train)
             prepared = prepare_products(storage, config, self.train, self.valid, self.store, self.parent, rejects)
-            config = settle(config, prepared)
+            config = settle_products(config, prepared)
         for data in (self.train, self.valid):
             if data and rejects.file:  # if prepared data was reused, its bad rows are not yet written
                 self.intake.screen(data.rows)

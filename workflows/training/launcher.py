@@ -17,8 +17,8 @@ from modeling.variables import FORGET_KERNELS, KEEP_FREED_MEMORY, SPIN_BRIEFLY
 from workflows.cluster.checks import last_line
 from workflows.cluster.hardware import Hardware
 from workflows.cluster.nodes import on_this_node, responsive_nodes
-from workflows.console import note, warn
 from workflows.errors import RunError
+from workflows.terminal import note, warn
 from workflows.training.checkpoints import saved_checkpoints
 from workflows.training.worker import Job, Worker
 

@@ -14,10 +14,10 @@ from serve.runs import Run
 from serve.schemas import ModelId
 from workflows import environment
 from workflows.config import flatten
-from workflows.console import note, warn
 from workflows.errors import EXPECTED, RunError
 from workflows.evaluation import Evaluation, evaluate, evaluate_tables
 from workflows.report.page import RunSummary, render
+from workflows.terminal import note, warn
 from workflows.training.bundling import make_bundle
 from workflows.training.checkpoints import fetch_newest
 from workflows.training.inputs import Inputs

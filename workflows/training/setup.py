@@ -15,7 +15,6 @@ from workflows.cluster.checks import check_local_state, check_nodes, need_storag
 from workflows.cluster.hardware import Hardware, choose_hardware
 from workflows.cluster.session import ray_session
 from workflows.config import NrmsRun, RunConfig, flatten, resolve
-from workflows.console import note, warn
 from workflows.errors import InputError
 from workflows.findings import enforce, messages
 from workflows.intake.session import Intake
@@ -23,6 +22,7 @@ from workflows.prepare.encoder import encoder_for
 from workflows.prepare.prepared import Prepared
 from workflows.presets import CPU_STEPS, enough_data, pick_preset
 from workflows.storage import Location
+from workflows.terminal import note, warn
 from workflows.training.inputs import Inputs, TrainRequest
 
 

@@ -9,8 +9,8 @@ from modeling.loop import Progress
 from serve.errors import RegistryError
 from serve.runs import Run
 from workflows.config import KobeRun
-from workflows.console import note
 from workflows.errors import RunError
+from workflows.terminal import note
 from workflows.training.checkpoints import fetch_newest
 from workflows.training.inputs import TrainRequest
 from workflows.training.launcher import launch

@@ -19,12 +19,13 @@ from modeling.errors import TrainingError
 from modeling.feed import Feed
 from modeling.loop import Trainer
 from modeling.team import Team
+from modeling.transfer import best_device
 from serve.runs import Run
 from workflows.cluster.checks import last_line
 from workflows.config import SEARCH, KobeRun, Override, RunConfig
-from workflows.console import note, warn
 from workflows.errors import InputError, RunError
-from workflows.prepare.products import settle
+from workflows.prepare.products import settle_products
+from workflows.terminal import note, warn
 from workflows.training.checkpoints import checkpoint_name, saved_checkpoints
 from workflows.training.inputs import TrainRequest
 from workflows.training.release import Trained, release
@@ -77,7 +78,7 @@ class _Plan:
     def job(self, trial: str, settings: dict[str, Any]) -> Job:
         config: RunConfig = self.configure([Override(key, value, "search") for key, value in settings.items()])
         if isinstance(config, KobeRun):
-            config = settle(config, self.base.prepared)
+            config = settle_products(config, self.base.prepared)
         settled = {name: value for name, value in vars(self.base.config.model).items() if name in SETTLED}
         config = replace(config, model=replace(config.model, **settled))  # type: ignore[arg-type]
         return Job(config, self.base.prepared, self.base.run_folder / trial)
@@ -118,7 +119,7 @@ def _train_trial(plan: _Plan, threads: int, settings: dict[str, Any]) -> None:
     torch.set_num_threads(threads)
     try:
         job = plan.job(tune.get_context().get_trial_id(), settings)
-        team = Team(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+        team = Team(best_device())
         feed = Feed(job.prepared.train, job.config.train.batch_size, job.config.train.seed)
         trainer = Trainer(build_task(job.config, job.prepared), feed, job.config.train, team)
         trainer.run(lambda _: None, partial(_end_epoch, job, trainer))

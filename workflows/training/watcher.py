@@ -9,7 +9,7 @@ from functools import partial
 from modeling.events import EpochDone, Event, StepDone
 from serve.errors import RegistryError
 from serve.runs import Run
-from workflows.console import console, note, progress_bar, warn
+from workflows.terminal import console, note, progress_bar, warn
 
 _LOG_EVERY_S = 5
 _PLAIN_LINE_EVERY_S = 30  # a log file gets lines instead of a bar

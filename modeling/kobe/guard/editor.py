@@ -10,10 +10,9 @@ from modeling.kobe.guard import prose
 from modeling.kobe.guard.claims import Claim, Evidence, Learnt
 from modeling.kobe.guard.lexicon import any_of, fold
 from modeling.kobe.product import ProductText
-from modeling.scripts import UNSPACED, WORD
+from modeling.scripts import HAN, UNSPACED, WORD
 
 _REACH = 64  # bytes: longer than any term
-_HAN = re.compile(f"[{UNSPACED}]")
 
 
 class Guard:
@@ -90,7 +89,7 @@ class Editor:
         if (stutter := prose.stutter_at_end(tail)) and stutter not in self.evidence.text:
             return True
         text = written.decode(errors="ignore")
-        if _HAN.search(tail):
+        if HAN.search(tail):
             return text.find(text[-prose.REPEATED_CHARACTERS :]) < len(text) - prose.REPEATED_CHARACTERS
         if not text[-1:].isalnum():  # no word was added
             return False

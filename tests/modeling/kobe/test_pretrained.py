@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from huggingface_hub import try_to_load_from_cache
 from safetensors.torch import load_file
 
 from modeling import hub
@@ -19,6 +18,7 @@ from modeling.manifest import write_json
 from tests.backbones import FAMILIES, write_backbone
 from tests.modeling.kobe.test_search import slow_beam_search
 from tests.modeling.toys import CPU
+from tests.support import needs_model
 
 FLAN = "google/flan-t5-small"
 TITLES = ["red cap", "navy jacket with clean lines", "grey satchel", "a", "green backpack for any trip", "cream cap"]
@@ -33,16 +33,7 @@ def built(source, folder):
     return model.eval(), inputs, rows
 
 
-@pytest.mark.parametrize(
-    "family",
-    [
-        *FAMILIES,
-        pytest.param(
-            FLAN,
-            marks=pytest.mark.skipif(not try_to_load_from_cache(FLAN, "model.safetensors"), reason="not downloaded"),
-        ),
-    ],
-)
+@pytest.mark.parametrize("family", [*FAMILIES, pytest.param(FLAN, marks=needs_model(FLAN))])
 def test_it_starts_as_its_backbone(family, tmp_path):
     source = hub.locate(FLAN) if family == FLAN else write_backbone(tmp_path / "source", family)
     (model, inputs, rows), backbone = built(source, tmp_path), hub.load_encoder_decoder(source)

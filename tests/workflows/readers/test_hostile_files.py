@@ -14,7 +14,7 @@ from tests.support import ROOT, write_log
 from tests.workflows.readers.saving import SAVINGS, zipped
 from tests.workflows.readers.test_catalogues import TABLE
 from tests.workflows.readers.test_click_logs import EVENTS, own_log
-from workflows.checks.report import check_data, check_knowledge
+from workflows.checks.check import check_data, check_knowledge
 from workflows.errors import InputError
 from workflows.intake.session import Intake
 
