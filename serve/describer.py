@@ -97,7 +97,8 @@ class Describer:
 
     def _order(self, request: DescribeRequest, product: ProductText) -> Order:
         blocks = (self.decode.guard or request.strict) if request.guard is None else request.guard
-        editor = Editor(self.guard, product, blocks, self.decode.tidy, request.banned, request.max_length)
+        limits = (request.banned, request.max_length)
+        editor = Editor(self.guard, product, blocks, self.decode.tidy, *limits, self.decode.strike)
         return Order(editor, request.n, request.seed, request.strict)
 
     def _facts(self, titles: list[str], given: Sequence[Sequence[str]] | None) -> tuple[list[list[Entry]], list[str]]:

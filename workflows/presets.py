@@ -77,7 +77,7 @@ PRESETS: dict[Kind, dict[str, dict[str, dict[str, Any]]]] = {
                 "beta2": 0.98,
                 "clip_norm": 1.0,
             },
-            "decode": {"beams": 4, "no_repeat_ngram": 0, **_GUARDED},
+            "decode": {"beams": 4, "no_repeat_ngram": 0, "strike": True, **_GUARDED},
             "data": {"valid_share": 0.05},
         },
         "tiny": {

@@ -58,6 +58,7 @@ class DecodeConfig:
     max_tokens: int = 150
     no_repeat_ngram: int = 4  # no run of this many tokens comes twice; 0 allows it
     guard: bool = False  # refuse unsupported claims and banned phrases
+    strike: bool = False  # past the opening, the guard strikes out a clause rather than have it rewritten
     tidy: bool = False  # refuse stutter and loops, and end on a whole sentence
     mention_bonus: float = 0.0  # added to the log probability of an attribute's value that is still unsaid
 

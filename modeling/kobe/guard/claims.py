@@ -14,6 +14,7 @@ from modeling.scripts import UNSPACED
 
 _BRAND_ATTRIBUTE = re.compile("brand|vendor|manufacturer|品牌")
 _ORDINARY_USES = 3  # a brand that this many other products' descriptions name is also an ordinary word
+_STEM = re.compile(f"[{UNSPACED}]+|[a-z]{{3,}}")
 _STEM_SHARE, _STEM_USES = 0.5, 3
 
 
@@ -51,7 +52,7 @@ class Learnt:
     """What the training data adds to the shipped word lists."""
 
     brands: list[str] = field(default_factory=list)
-    # Beginnings, such as 牛, that usually go on to a claim. Refusing only its end would leave half a word.
+    # Beginnings, such as 牛 and "synth", that usually go on to a claim. Refusing only its end would leave half a word.
     stems: list[str] = field(default_factory=list)
     word_list: str = ""  # the user's
 
@@ -81,5 +82,10 @@ class Learnt:
 def _stems(lexicon: Lexicon, texts: Iterable[str]) -> list[str]:
     text = "\n".join(texts)
     terms = (term.text for term in lexicon.find(text) if term.kind not in (HARMLESS, "number"))
-    begun = Counter(term[:end] for term in terms for end in range(1, len(term)) if re.match(f"[{UNSPACED}]", term))
-    return sorted(stem for stem, uses in begun.items() if uses >= max(_STEM_USES, _STEM_SHARE * text.count(stem)))
+    begun = Counter(term[:end] for term in terms for end in range(1, len(term)))
+    common = {stem: uses for stem, uses in begun.items() if uses >= _STEM_USES and _STEM.fullmatch(stem)}
+    return sorted(stem for stem, uses in common.items() if uses >= _STEM_SHARE * _count_beginnings(text, stem))
+
+
+def _count_beginnings(text: str, stem: str) -> int:
+    return len(re.findall(f"{stem}(?<![a-z]{stem})", text)) if stem.isascii() else text.count(stem)

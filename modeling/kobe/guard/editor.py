@@ -13,6 +13,8 @@ from modeling.kobe.product import ProductText
 from modeling.scripts import HAN, UNSPACED, WORD
 
 _REACH = 64  # bytes: longer than any term
+# Refused a colour, a model finds the right one in the title. Refused one of these, it invents something else.
+_UNANSWERABLE = ("material", "number")
 
 
 class Guard:
@@ -47,7 +49,8 @@ class Editor:
     tidies: bool = True
     banned: Sequence[str] = ()  # further phrases, which always hold
     max_length: int | None = None
-    refused: set[bytes] = field(default_factory=set, compare=False)  # the pieces that made a claim or a banned phrase
+    strikes: bool = False  # past the opening, a clause with a material or a number is written, and then struck out
+    refused: set[bytes] = field(default_factory=set, compare=False)  # what made a claim or a banned phrase
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -69,21 +72,32 @@ class Editor:
         new = len(fold(context.decode(errors="ignore")))
         squeezed = _squeezed(tail)
         is_banned = any(ban.search(squeezed, max(len(squeezed) - _REACH // 2 - len(piece), 0)) for ban in self._bans)
-        if is_banned or (self.blocks_claims and not self._is_supported(tail, new)):
+        if is_banned or (self.blocks_claims and not self._is_supported(written + piece, tail, new)):
             self.refused.add(piece)
             return False
         return not (self.tidies and self._stutters(written + piece, tail))
 
-    def _is_supported(self, tail: str, new: int) -> bool:
+    def _is_supported(self, written: bytes, tail: str, new: int) -> bool:
         evidence, last_end = self.evidence, 0
         for term in self.guard.lexicon.find(tail):
             last_end = term.end
             if evidence.supports(term) or evidence.may_begin_with(tail[term.start :]):
                 continue
+            if term.kind in _UNANSWERABLE and self._would_strike(written):
+                continue
             if term.end >= new or evidence.may_begin_with(tail[term.start : new]):  # an older one met a dead end
                 return False
         stem = self.guard.stem.search(tail, max(last_end, len(tail) - 8))
-        return not stem or stem[0] in evidence.text or evidence.may_begin_with(stem[0])
+        return not stem or stem[0] in evidence.text or evidence.may_begin_with(stem[0]) or self._would_strike(written)
+
+    def _would_strike(self, written: bytes) -> bool:
+        if not self.strikes:
+            return False
+        text = self._parted(written.decode(errors="ignore"))
+        return len(prose.sentences(text)) > 1 or len(prose.clauses(text)) > 1
+
+    def _parted(self, text: str) -> str:
+        return prose.unglued(text, self.product.source) if self.tidies else text
 
     def _stutters(self, written: bytes, tail: str) -> bool:
         if (stutter := prose.stutter_at_end(tail)) and stutter not in self.evidence.text:
@@ -93,14 +107,18 @@ class Editor:
             return text.find(text[-prose.REPEATED_CHARACTERS :]) < len(text) - prose.REPEATED_CHARACTERS
         if not text[-1:].isalnum():  # no word was added
             return False
-        words = WORD.findall(text.lower())
+        words = WORD.findall(self._parted(text).lower())
         run = " ".join(words[-prose.REPEATED_WORDS :])
         return len(words) > prose.REPEATED_WORDS and f" {run} " in f" {' '.join(words[:-1])} "
 
     def finish(self, text: str, was_cut: bool) -> Edited:
         """The final check, for what was written at a dead end, where every way on was refused."""
+        text = self._parted(text)
+        if self.blocks_claims and self.strikes:
+            self.refused.update(claim.text.encode() for claim in self.evidence.unsupported(text))
+            text = prose.struck_out(text, self.evidence.unsupported)
         if self.tidies:
-            text = prose.unglued(text, self.product.source)
+            text = prose.said_once(text)
         if self._has_banned(text):
             text = "".join(each for each in prose.sentences(text) if not self._has_banned(each))
         if self.tidies or self.max_length:

@@ -1,7 +1,8 @@
 """Stutter, loops and sentences."""
 
 import re
-from itertools import pairwise
+from collections.abc import Callable
+from itertools import filterfalse, pairwise
 
 from modeling.scripts import UNSPACED, WORD, is_chinese
 
@@ -15,7 +16,7 @@ _STUTTER = re.compile(
 _SENTENCE_END = re.compile(r"[。！？]+[”’）」]*|[!?.]+[\"”’)]*(?=\s|$)|[!?]+")
 _CLAUSE_END = re.compile(r"[，；、]|[,;](?!\d)")
 _WORD_END = re.compile(rf"(?<=\w)(?=\s)|(?<={_HAN})")
-_GLUED = re.compile(r"[a-z]{2}(?=[A-Z][a-z])|[a-z]\)(?=[A-Z][a-z])")
+_GLUED = re.compile(r"(?:[a-z]{2}|No|[a-z]\))(?=[A-Z][a-z])|[a-z]{4}(?=\d [a-z]{2})")
 
 
 def stutter_at_end(folded: str) -> str | None:
@@ -45,6 +46,30 @@ def unglued(text: str, source: str) -> str:
         return found[0] if text[found.start() : found.end() + 2] in source else f"{found[0]}. "
 
     return _GLUED.sub(apart, text)
+
+
+def clauses(sentence: str) -> list[str]:
+    """They add up to the sentence. Each later one begins with its comma."""
+    return re.split(f"(?={_CLAUSE_END.pattern})", sentence)
+
+
+def struck_out(text: str, is_unfit: Callable[[str], object]) -> str:
+    """Without its unfit clauses. A sentence goes with its first clause, but the text's opening always stays."""
+    kept: list[str] = []
+    for sentence in sentences(text):
+        ending = next((found[0] for found in _SENTENCE_END.finditer(sentence) if found.end() == len(sentence)), "")
+        first, *others = clauses(sentence.removesuffix(ending))
+        if not kept or not is_unfit(first):
+            kept += [first, *filterfalse(is_unfit, others), ending]
+    return "".join(kept)
+
+
+def said_once(text: str) -> str:
+    """Without the sentences that came before, which may be too short to count as loops."""
+    firsts: dict[tuple[str, ...], str] = {}
+    for sentence in sentences(text):
+        firsts.setdefault(tuple(WORD.findall(sentence.lower())), sentence)
+    return "".join(firsts.values())
 
 
 def whole(text: str, limit: int | None, was_cut: bool) -> str:

@@ -131,6 +131,38 @@ def test_glued_sentences_come_apart_but_names_do_not():
     )
 
 
+@pytest.mark.parametrize(
+    ("written", "published"),
+    [
+        ("Grey jacket, has a zip, and polyester lining", "Grey jacket, has a zip"),
+        ("Grey flatsSynthetic upper, very softCushioned footbed", "Grey flats. Cushioned footbed."),
+        ("Grey bag, 30 cm wide, has 2 pockets", "Grey bag, has 2 pockets"),
+        (
+            "Grey bag with closure1 deep pocket. Lined: NoTwo handles",
+            "Grey bag with closure. 1 deep pocket. Lined: No. Two handles.",
+        ),
+        ("Grey mat. Shape: Round. Is flat. Shape: round", "Grey mat. Shape: Round. Is flat."),
+        ("很轻，牛皮柔软，很暖。", "很轻，很暖。"),
+    ],
+)
+def test_a_later_clause_is_struck_out_and_not_rewritten(written, published):
+    striking = editor("Grey", strikes=True)
+    assert gets_through(striking, written, range(99))
+    assert striking.finish(written, was_cut=False) == (published, [])
+
+
+@pytest.mark.parametrize("text", ["Grey silk cap, has a zip", "Grey cap, has a red zip"])
+def test_striking_still_blocks_the_opening_and_colours(text):
+    assert not gets_through(editor("Grey", strikes=True), text, range(99))
+
+
+def test_an_english_claim_cannot_be_dodged_by_misspelling_its_end():
+    learnt = Learnt.from_data([ProductText("cap")] * 3, ["Synthetic upper, a symbol of sympathy"] * 3, "")
+    guard = Guard(learnt)
+    assert [editor(title, guard).accepts(b"A", b" Syn") for title in ("cap", "nylon cap")] == [False, True]
+    assert editor("cap", guard).accepts(b"A", b" sy")
+
+
 def test_a_users_list_adds_terms_and_can_clear_shipped_ones():
     guard = Guard(Learnt(), "[materials]\nramie > linen\n[harmless]\ncream, miracle\n[banned]\ncheap")
     assert [claim.text for claim in editor("cap", guard).finish("ramie cream", False).unsupported] == ["ramie"]
