@@ -39,7 +39,7 @@ def test_the_catalogue_is_ranked_without_what_was_read(recommender):
     answer = ask(recommender, history=read)
     assert [TOPICS[article] for article in ids(answer)] == ["space"] * 10
     assert [item.score for item in answer.items] == sorted(scores(answer).values(), reverse=True)
-    assert sorted(ids(ask(recommender, history=read, n=10_000))) == sorted(set(TOPICS) - set(read))
+    assert sorted(ids(ask(recommender, history=read, n=1000))) == sorted(set(TOPICS) - set(read))
 
 
 def test_candidates_score_as_they_do_in_the_catalogue(recommender):
@@ -63,7 +63,7 @@ def test_unknown_ids_are_reported_and_change_nothing(recommender):
 
 @pytest.mark.parametrize("history", [[], ["gone"]])
 def test_a_reader_without_history_gets_what_is_popular(recommender, history):
-    answer = ask(recommender, history=history, n=10_000)
+    answer = ask(recommender, history=history, n=1000)
     assert answer.fallback == "popular"
     assert sum(scores(answer).values()) == 1800  # the training clicks
     assert ids(ask(recommender, history=history, candidates=ids(answer)[::-1])) == ids(answer)

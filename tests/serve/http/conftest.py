@@ -7,8 +7,15 @@ import uvicorn
 
 from serve.versions import VersionList
 from tests.serve.newsroom.replicas import Replica
-from tests.support import app_of
+from tests.support import app_of, load, write
 from workflows import environment
+
+
+@pytest.fixture
+def wary_describer(kobe_bundle, tmp_path, monkeypatch):
+    """Its every text about texture has the word "skin", which is here a material."""
+    monkeypatch.setenv("COPYDESK_WORD_LIST", str(write(tmp_path / "words.txt", "[materials]", "skin")))
+    return load(kobe_bundle)
 
 
 @pytest.fixture

@@ -51,10 +51,10 @@ def test_markup_stays_text_and_everything_works_by_keyboard(page, start_server):
     expect(page.locator("#history li")).to_have_count(1)
 
 
-def test_products_shows_variants_facts_and_flagged_claims(page, start_server):
+def test_products_shows_variants_facts_and_flagged_claims(page, start_server, wary_describer):
     brand, craft = next(iter(unseen_brands().items()))
-    page.goto(f"{start_server()}/#products")
-    page.get_by_label("Aspect").select_option("texture")
+    page.goto(f"{start_server(kobe=wary_describer)}/#products")
+    page.get_by_label("Aspect").select_option("function")
     page.get_by_label("Audience").select_option("students")
     page.get_by_label("Variants").fill("2")
     page.get_by_label("Title").fill(f"{brand} red cap")
@@ -64,11 +64,11 @@ def test_products_shows_variants_facts_and_flagged_claims(page, start_server):
     expect(page.locator(".facts dt")).to_have_text(brand)
     expect(page.locator(".facts dd")).to_contain_text(craft)
 
-    page.get_by_label("Title").fill(f"{brand} cap")
+    page.get_by_label("Aspect").select_option("texture")
     page.get_by_label("Unsupported claims").select_option("flag")
     page.get_by_role("button", name="Write").click()
-    colour = page.locator("article mark").first.inner_text()
-    expect(page.locator("article .badge").first).to_have_text(f"Unsupported colour: {colour}")
+    expect(page.locator("article mark").first).to_have_text("skin")
+    expect(page.locator("article .badge").first).to_have_text("Unsupported material: skin")
     assert fits_a_phone(page)
 
     page.get_by_label("Attributes").fill("<i>no colon</i>")

@@ -61,13 +61,12 @@ def test_a_bug_is_logged_by_its_place_and_not_its_message(log, recommender):
     assert "secret" not in json.dumps(log()) + detail
 
 
-def test_metrics_count_latency_batches_fallbacks_the_guard_and_versions(recommender, describer):
-    client = client_of(recommender, describer)
+def test_metrics_count_latency_batches_fallbacks_the_guard_and_versions(recommender, wary_describer):
+    client = client_of(recommender, wary_describer)
     assert total(client.get("/metrics").text, "fallbacks_total") == 0
     client.post("/v1/recommend/batch", json={"requests": [{}, {"history": ["N1"]}, {"history": ["N2"]}]})
-    # The model always names a colour, and these titles have none.
-    for body in ({"title": "cap"}, {"title": "cap", "guard": False}, {"title": "cap", "guard": False}):
-        client.post("/v1/describe", json=body)
+    for guard in (True, False, False):
+        client.post("/v1/describe", json={"title": "Albalix red cap", "aspect": "texture", "guard": guard})
     page = client.get("/metrics").text
     assert total(page, "request_seconds_count", route="/v1/describe", status="200") == 3
     assert (total(page, "batch_size_count", kind="nrms"), total(page, "batch_size_sum", kind="nrms")) == (1, 3)

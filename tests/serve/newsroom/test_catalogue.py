@@ -12,7 +12,7 @@ ROVER, SEQUEL = "Lunar rover maps a distant crater", "Horror sequel tops the fil
 
 
 def scores(replica, **body):
-    return {item["id"]: item["score"] for item in replica.recommend(history=SPACE[:5], n=10_000, **body)["items"]}
+    return {item["id"]: item["score"] for item in replica.recommend(history=SPACE[:5], n=1000, **body)["items"]}
 
 
 def test_each_change_reaches_another_replica_and_survives_a_restart_and_another_model(start, nrms_bundle):

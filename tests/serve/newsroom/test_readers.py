@@ -127,7 +127,7 @@ def test_replaying_the_log_gives_the_scores_that_were_served(start, clock, pretr
         ("PUT", "items/a", {"title": "a", "id": "b"}, "the path has a"),
         ("PUT", "items/a", {"title": "a", "published_at": "0001-01-01T00:00:00+05:00"}, "published_at"),
         ("PUT", "items/a", {"title": "a", "published_at": 9, "expires_at": 8}, "before published_at"),
-        ("GET", "items/a%00", None, "path.id"),
+        ("GET", "items/a%00", None, "control character"),
         ("GET", "items/N1/similar?n=0", None, "query.n"),
         ("DELETE", "users/", None, "path.user"),
     ],
