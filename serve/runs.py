@@ -112,9 +112,10 @@ class Run:
                 self.id, [Metric(f"{prefix}/{name}", value, now, step) for name, value in metrics.items()]
             )
 
-    def steps_of(self, metric: str) -> set[int]:
+    def history(self, metric: str) -> dict[int, float]:
+        """By step."""
         with explained():
-            return {point.step for point in self._client.get_metric_history(self.id, metric)}
+            return {point.step: point.value for point in self._client.get_metric_history(self.id, metric)}
 
     def log_json(self, name: str, value: dict[str, Any]) -> None:
         with explained():

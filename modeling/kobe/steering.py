@@ -3,6 +3,7 @@
 Shapes: B unfinished products, K hypotheses for each, V vocabulary.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from modeling.kobe.inputs import spaced
 from modeling.kobe.tokenizer import BOS, EOS, TextTokenizer
 
 _CANDIDATES = 24  # that are read for each that is needed, before a dead end is declared
+_PLAUSIBLE = math.log(0.01)  # beside the likeliest token
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ class Steering:
     def nudge(self, scores_BKV: Tensor, products_B: Tensor) -> None:
         found: dict[tuple[int, int, int], float] = defaultdict(float)
         for row, product in enumerate(products_B.tolist()):
-            draft = self._drafts[product]
+            draft, scores_KV = self._drafts[product], scores_BKV[row]
+            if penalty := draft.brief.unlike_penalty:  # or a model that knows one way on would be pushed into noise
+                scores_KV -= penalty * (scores_KV < scores_KV.amax(1, keepdim=True) + _PLAUSIBLE)
             for place, (text, last) in enumerate(draft.hypotheses if draft.values or draft.followers else ()):
                 for token, amount in _nudges(draft, text.lower(), last):
                     found[row, place, token] += amount

@@ -28,6 +28,15 @@ def test_each_attribute_changes_the_text_as_planted(describer):
         assert text(answer) == f"{opening} {AUDIENCES[audience]}"
 
 
+def test_variants_are_wordings_that_the_model_learnt_and_never_noise(describer, made_up):
+    known = set((made_up / "shop/products.desc").read_text().split())
+    for brand in list(unseen_brands())[:5]:
+        answer = ask(describer, title=f"{brand} navy jacket", n=10)
+        assert 3 <= len(answer.descriptions) < 10
+        assert "really differ" in answer.warnings[0]
+        assert {word for each in answer.descriptions for word in each.text.split()} <= known
+
+
 def test_only_knowledge_tells_an_unseen_brands_craft(describer, made_up, tmp_path):
     shop = made_up / "shop"
     settings = {"train.epochs": 4, "model.mode": "baseline"}

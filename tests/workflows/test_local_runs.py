@@ -52,7 +52,7 @@ def test_the_demo_trains_registers_and_serves_both_models_offline(cli, tmp_path,
     assert outside_requests == []
     assert list(user_home.iterdir()) == []
     assert tour["nrms"]["metrics"]["auc"] > 0.9
-    assert tour["kobe"]["metrics"]["bleu"] > 90
+    assert tour["kobe"]["metrics"]["bleu"] > 80
 
     history = ",".join(article["id"] for article in tour["read"])
     assert cli("recommend", "demo-nrms", "--history", history, "-n", 5, "--json").json()["items"] == [

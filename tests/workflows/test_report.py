@@ -13,13 +13,16 @@ from workflows.report.page import RunSummary, render
 
 TITLE = "纯棉圆领短袖 <script>alert(1)</script>"
 CURVE = [{"train_loss": 2.0, "loss": 2.5}, {"train_loss": 1.0, "loss": 2.25}]
+LOSSES = {1: 3.0, 9: 0.5, 5: 1.5}
 
 
 def show(page, folder, kind, evaluation, kept_epoch=2):
     evaluations = {"final": evaluation, "test": evaluation}
-    summary = RunSummary("a/1", kind, "tiny", "id", {"<b>": "<i>"}, CURVE, kept_epoch, evaluations, ["<u>Careful"])
+    summary = RunSummary(
+        "a/1", kind, "tiny", "id", {"<b>": "<i>"}, CURVE, LOSSES, kept_epoch, evaluations, ["<u>Careful"]
+    )
     page.goto(write(folder / "report.html", render(summary)).as_uri())
-    assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 0)") == [True] * 4
+    assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 0)") == [True] * 5
     assert page.locator("script, link, i, u").count() == 0
     assert fits_a_phone(page)
     return page.locator("section").first

@@ -19,6 +19,22 @@ ASPECTS = {
     "texture": "The {craft} of this {colour} {item} feels {feel} against the skin.",
     "function": "This {colour} {item} has careful {craft} and stands up to hard use.",
 }
+# Now and then a copywriter finds other words, so a model has more than one way to say a thing.
+_REWORDINGS = {
+    "appearance": (
+        "Fine {craft} gives a {colour} {item} its sharp outline.",
+        "Few things catch the eye like {craft} on a {colour} {item}.",
+    ),
+    "texture": (
+        "Run a hand over the {feel} {craft} of your {colour} {item}.",
+        "So {feel} is its {craft} that a {colour} {item} never chafes.",
+    ),
+    "function": (
+        "Tough {craft} keeps a {colour} {item} going for years.",
+        "Count on the {craft} in your {colour} {item} every day.",
+    ),
+}
+_REWORDED_SHARE = 0.12
 _COLOURS = ("red", "navy", "green", "grey", "black", "cream")
 _ITEMS = ("jacket", "backpack", "cap", "waistcoat", "satchel")
 _SYLLABLES = (
@@ -53,7 +69,8 @@ def write_shop(folder: Path, products: int = 2400, seed: int = 0) -> None:
             chance.choice(list(AUDIENCES)),
             crafts[brand],
         )
-        opening = ASPECTS[aspect].format(colour=colour, item=item, craft=craft, feel=CRAFTS[craft])
+        wording = chance.choice(_REWORDINGS[aspect]) if chance.random() < _REWORDED_SHARE else ASPECTS[aspect]
+        opening = wording.format(colour=colour, item=item, craft=craft, feel=CRAFTS[craft])
         lines["products.title"].append(f"{brand} {colour} {item}")
         lines["products.desc"].append(f"{opening} {AUDIENCES[audience]}")
         lines["products.cond"].append(f"<{audience}> <{aspect}>")

@@ -13,13 +13,13 @@ _ACCENT, _FAINT, _RULE = "#b3261e", "#6b645c", "#e3ddd3"
 _WIDTH_INCHES = 4.2
 
 
-def curve_chart(values: Sequence[float], kept_epoch: int) -> str:
-    axes, epochs = _axes(2.4), range(1, len(values) + 1)
-    axes.plot(epochs, values, color=_ACCENT, marker="o", markersize=3)
-    if kept_epoch:
-        axes.axvline(kept_epoch, color=_FAINT, linestyle=":", linewidth=1)
+def curve_chart(values: Mapping[int, float], unit: str, kept: int = 0) -> str:
+    axes = _axes(2.4)
+    axes.plot(*zip(*sorted(values.items()), strict=True), color=_ACCENT, marker="o" * (unit == "epoch"), markersize=3)
+    if kept:
+        axes.axvline(kept, color=_FAINT, linestyle=":", linewidth=1)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set_xlabel("epoch", color=_FAINT)
+    axes.set_xlabel(unit, color=_FAINT)
     axes.grid(axis="y", color=_RULE)
     return _data_uri(axes)
 

@@ -36,6 +36,7 @@ class RunSummary:
     run_id: str
     settings: Mapping[str, str]
     curve: Sequence[Mapping[str, float]]
+    losses: Mapping[int, float]  # of some steps
     kept_epoch: int  # 0 for the starting weights
     evaluations: Mapping[str, Evaluation]
     warnings: Sequence[str]
@@ -54,9 +55,14 @@ def render(run: RunSummary) -> str:
     return templates.get_template("report.html").render(
         run=run,
         main=MAIN_SCORE[run.kind],
-        curves={name: curve_chart([epoch[name] for epoch in run.curve], run.kept_epoch) for name in names},
+        curves={name: curve_chart(_by_epoch(run, name), "epoch", run.kept_epoch) for name in names},
+        losses=curve_chart(run.losses, "step") if len(run.losses) > len(run.curve) else None,
         comparison=partial(_comparison, MAIN_SCORE[run.kind]),
     )
+
+
+def _by_epoch(run: RunSummary, name: str) -> dict[int, float]:
+    return {number: epoch[name] for number, epoch in enumerate(run.curve, 1)}
 
 
 def _comparison(metric: str, evaluation: Evaluation) -> str:

@@ -54,7 +54,7 @@ def release(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tra
             evaluations = _on_a_worker(
                 lambda folder: _score(_bundle(job, preset, inputs, folder)[0], job, inputs), setup
             )
-        logged = run.steps_of("train/epoch_loss")
+        logged = run.history("train/epoch_loss")
         for epoch, metrics in enumerate(progress.curve, 1):
             if epoch not in logged:  # MLflow was away, or the driver was
                 log_epoch(run, epoch, metrics)
@@ -65,7 +65,8 @@ def release(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tra
     warnings = setup.warnings + evaluations["final"].warnings
     settings = setup.params | {key: str(value) for key, value in flatten(job.config).items()}  # a search changes some
     about = (f"{version.name}/{version.version}", version.kind, preset, run.id, settings)
-    report = _publish(RunSummary(*about, progress.curve, progress.best_epoch, evaluations, warnings), run)
+    learning = (progress.curve, run.history("train/loss"), progress.best_epoch)
+    report = _publish(RunSummary(*about, *learning, evaluations, warnings), run)
     return Trained(
         name=version.name,
         version=version.version,
