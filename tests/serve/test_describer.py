@@ -1,7 +1,8 @@
-from itertools import product
+from itertools import combinations, product
 
 import pytest
 
+from modeling.kobe.variants import NEAR_COPY, overlap
 from serve.errors import RequestError
 from serve.schemas import DescribeRequest
 from tests.support import ask, load, train_without_ray, write
@@ -35,6 +36,7 @@ def test_variants_are_wordings_that_the_model_learnt_and_never_noise(describer, 
         assert 3 <= len(answer.descriptions) < 10
         assert "really differ" in answer.warnings[0]
         assert {word for each in answer.descriptions for word in each.text.split()} <= known
+        assert all(overlap(one.text, other.text) <= NEAR_COPY for one, other in combinations(answer.descriptions, 2))
 
 
 def test_only_knowledge_tells_an_unseen_brands_craft(describer, made_up, tmp_path):

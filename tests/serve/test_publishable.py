@@ -1,11 +1,9 @@
-"""The guard, copying and variants, on a shop whose every description claims what its title does not say."""
+"""The guard and copying, on a shop whose every description claims what its title does not say."""
 
 import random
-from itertools import combinations
 
 import pytest
 
-from modeling.kobe.variants import NEAR_COPY, overlap
 from serve.schemas import DescribeRequest
 from tests.backbones import write_backbone
 from tests.support import ask, load, train_without_ray, write
@@ -81,11 +79,6 @@ def test_a_brand_that_training_never_saw_is_copied(model):
 def test_a_request_sets_the_length_and_bans_phrases(model):
     assert first(model, max_length=18).text == "吐吹呆的香插，采用水泥制成。"
     assert "简约" not in first(model, banned=["简约"], guard=False).text
-
-
-def test_variants_of_a_sure_model_really_differ(model):
-    texts = [each.text for each in ask(model, title="吐吹呆台灯", n=4).descriptions]
-    assert (len(texts), max(overlap(*pair) for pair in combinations(texts, 2)) <= NEAR_COPY) == (4, True)
 
 
 def test_missing_aspects_are_guessed_from_the_title_and_letters_have_names(model):

@@ -104,7 +104,8 @@ class Editor:
             return True
         text = written.decode(errors="ignore")
         if HAN.search(tail):
-            return text.find(text[-prose.REPEATED_CHARACTERS :]) < len(text) - prose.REPEATED_CHARACTERS
+            loops = text.find(text[-prose.REPEATED_CHARACTERS :]) < len(text) - prose.REPEATED_CHARACTERS
+            return loops or prose.harps_at_end(text)
         if not text[-1:].isalnum():  # no word was added
             return False
         words = WORD.findall(self._parted(text).lower())

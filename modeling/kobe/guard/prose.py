@@ -8,6 +8,7 @@ from modeling.scripts import UNSPACED, WORD, is_chinese
 
 REPEATED_CHARACTERS, REPEATED_WORDS = 7, 5
 
+_MOST_USES_OF_A_PAIR = 3
 _HAN = f"[{UNSPACED}]"
 _STUTTER = re.compile(
     rf"(?:({_HAN})\1\1|([的了地得是在和与让更。、,])\2|({_HAN}{{2,6}})[,、的而又和]?\3"
@@ -22,6 +23,11 @@ _GLUED = re.compile(r"(?:[a-z]{2}|No|[a-z]\))(?=[A-Z][a-z])|[a-z]{4}(?=\d [a-z]{
 def stutter_at_end(folded: str) -> str | None:
     found = _STUTTER.search(folded, max(len(folded) - 48, 0))
     return found and found[0]
+
+
+def harps_at_end(text: str) -> bool:
+    """Whether it ends on a pair of Chinese characters that it has said too often."""
+    return bool(re.fullmatch("[\u4e00-\u9fff]{2}", text[-2:])) and text.count(text[-2:]) > _MOST_USES_OF_A_PAIR
 
 
 def repeats(text: str) -> bool:

@@ -88,6 +88,7 @@ def test_the_final_check_drops_banned_sentences_and_lists_what_remains():
         "时尚时尚",
         "柔软，柔软",
         "好的的",
+        "防滑耐磨，很防滑，也防滑，又防滑",
         "a soft soft cap",
         "warm and warm",
         "手感细腻纹理好，很轻，手感细腻纹理好",
