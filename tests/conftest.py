@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import tempfile
 import uuid
 
 import pytest
@@ -12,6 +13,7 @@ from workflows import environment
 os.environ["HF_HUB_OFFLINE"] = "1"
 for variable in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "COPYDESK_STORAGE", "COPYDESK_DATABASE_URL", "COPYDESK_API_KEY"):
     os.environ.pop(variable, None)
+os.environ.setdefault("MPLCONFIGDIR", f"{tempfile.gettempdir()}/copydesk-test-fonts")  # not in the checkout
 environment.set_library_defaults()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

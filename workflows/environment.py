@@ -29,9 +29,11 @@ _RAY_DEFAULTS = {
 
 
 def set_library_defaults() -> None:
-    """Call before importing Ray, MLflow or torch, which read these once. The user's own values win."""
+    """Call before importing Ray, MLflow, Matplotlib or torch, which read these once. The user's own values win."""
     for name, value in (_RAY_DEFAULTS | MLFLOW_DEFAULTS | SPIN_BRIEFLY).items():
         os.environ.setdefault(name, value)
+    # Otherwise Matplotlib would write its font cache into the user's home.
+    os.environ.setdefault("MPLCONFIGDIR", str(home() / "matplotlib"))
     if ray_address() is None:
         # Without these, a local Ray and gloo would listen on the machine's LAN address.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")

@@ -43,7 +43,8 @@ def proxy():
         server.shutdown()
 
 
-def test_the_demo_trains_registers_and_serves_both_models_offline(cli, tmp_path, home, proxy):
+def test_the_demo_trains_registers_and_serves_both_models_offline(cli, tmp_path, home, proxy, monkeypatch):
+    monkeypatch.delenv("MPLCONFIGDIR")
     variables, outside_requests = proxy
     (user_home := tmp_path / "user").mkdir()
     with Command(tmp_path, "demo", "--json", HOME=user_home, **variables) as demo:
@@ -114,7 +115,7 @@ def test_a_bad_row_found_by_a_ray_worker_is_one_message(tmp_path):
 def test_served_answers_equal_offline_ones_in_any_batch(tmp_path, nrms_bundle, kobe_bundle, recommender, describer):
     port = free_port()
     describes = [{"title": f"{colour} cap", "n": 2, "seed": seed} for seed, colour in enumerate(["red", "navy"] * 6)]
-    recommends = [{"history": [f"N{number}" for number in range(1, size)]} for size in range(1, 25)]
+    recommends = [{"history": [f"N{number}" for number in range(1, size)]} for size in range(2, 26)]
     with (
         Command(tmp_path, "serve", "--nrms", nrms_bundle, "--kobe", kobe_bundle, "--port", port) as server,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
@@ -134,6 +135,9 @@ def test_served_answers_equal_offline_ones_in_any_batch(tmp_path, nrms_bundle, k
             assert served["items"] == [
                 pytest.approx(item.model_dump(), abs=1e-5) for item in ask(recommender, **body).items
             ]
+        # A server counts a fallback's scores in live clicks. Until there are some, the order is the same.
+        fallback = client.post("/v1/recommend", json={}).json()["items"]
+        assert [item["id"] for item in fallback] == [item.id for item in ask(recommender).items]
         (listener,) = (c.pid for c in psutil.net_connections() if c.status == "LISTEN" and c.laddr.port == port)
         psutil.Process(listener).kill()
         wait_until(
