@@ -83,6 +83,7 @@ def let_readers_click(port):
 
 
 @pytest.mark.ray
+@pytest.mark.timeout(1800)
 @needs_model("sentence-transformers/all-MiniLM-L6-v2")
 def test_from_the_readme_to_a_newsroom_and_a_release(reader, tmp_path):
     write_click_log(tmp_path / "mind/train", impressions=200)

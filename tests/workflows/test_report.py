@@ -49,6 +49,8 @@ def test_kobe_has_them_too_and_marks_chinese_as_chinese(page, tmp_path, describe
     low, high = evaluation.intervals["shuffled_outputs"]["bleu"]
     assert low < evaluation.baselines["shuffled_outputs"]["bleu"] < high
     expect(scores.get_by_role("row", name="BLEU").first).to_contain_text(f"{low:.2f} to {high:.2f}")
+    assert evaluation.intervals["title"]["repetition_rate"] == [0, 0]
+    expect(scores.get_by_role("row", name="Repetition rate").first.get_by_role("cell").last).to_have_text("0.0%")
 
 
 @pytest.mark.parametrize(
