@@ -11,6 +11,7 @@ from ray.serve.context import _get_global_client
 
 from knowledge.address import Address
 from modeling.bundle import Kind
+from modeling.variables import FORGET_KERNELS
 from serve.backend import CAPACITY
 from serve.errors import UnknownModelError
 from serve.facts import KnowledgeUse
@@ -43,7 +44,7 @@ class Settings:
 
 
 def actor_options(variables: Mapping[str, str] | None = None, gpus: float = 0) -> dict[str, Any]:
-    return {"num_cpus": 0, "num_gpus": gpus} | ({"runtime_env": {"env_vars": variables}} if variables else {})
+    return {"num_cpus": 0, "num_gpus": gpus, "runtime_env": {"env_vars": {**FORGET_KERNELS, **(variables or {})}}}
 
 
 def application(

@@ -12,12 +12,14 @@ from typing import Any
 from fastapi import FastAPI
 from ray.serve.handle import DeploymentHandle
 from sqlalchemy import URL
+from starlette.types import ASGIApp
 
 from modeling.bundle import Kind
 from serve.backend import Backend, LocalBackend
 from serve.errors import DatabaseError, UnavailableError
 from serve.facts import KnowledgeUse
 from serve.http.app import Service, create_app
+from serve.http.door import Door
 from serve.http.key import ApiKey
 from serve.logs import log_to_stderr, logger
 from serve.metrics import Metrics
@@ -112,8 +114,8 @@ class Gateway:
     ) -> None:
         """`names` are those that the served models have in the registry."""
         log_to_stderr()
-        _let_a_direct_port_be_reused()
         metrics, desk = shared_metrics(), None
+        _prepare_a_direct_port(metrics)
         backends: dict[Kind, Backend] = {}
         self._newsroom = _Newsroom(nrms, database, metrics) if nrms else None
         if self._newsroom:
@@ -135,12 +137,12 @@ class Gateway:
                 newsroom.log.count_showings()
 
 
-def _let_a_direct_port_be_reused() -> None:
-    """Ray binds a replica's own port without SO_REUSEADDR, so after a restart it would find it taken, and give up."""
+def _prepare_a_direct_port(metrics: Metrics) -> None:
+    """Puts a door before a replica's own port, and lets it be reused: after a restart Ray would find it taken."""
     from ray.serve._private import http_util, replica
 
-    def start(*arguments: Any, **options: Any) -> Any:
+    def start(app: ASGIApp, *arguments: Any, **options: Any) -> Any:
         options["enable_so_reuseport"] = True
-        return http_util.start_asgi_http_server(*arguments, **options)
+        return http_util.start_asgi_http_server(Door(app, metrics), *arguments, **options)
 
     replica.start_asgi_http_server = start

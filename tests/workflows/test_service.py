@@ -66,6 +66,7 @@ def test_it_needs_its_key_logs_no_text_and_finishes_its_work_before_it_stops(tmp
         assert client.put("/v1/items/secret%20id", json={"title": "secret"}).json()["id"] == "secret id"
         (request_id,) = client.post("/v1/recommend", json={"user": "secret"}).headers.get_list("x-request-id")
         command.wait_for(request_id)
+        assert [each.environ()["LRU_CACHE_CAPACITY"] for each in processes(command, "ServeReplica")] == ["32", "32"]
         with ThreadPoolExecutor() as pool:
             slow = pool.submit(client.post, "/v1/describe/batch", json=SLOW)
             wait_until(lambda: re.search('queue_load{kind="kobe".* 5.0', client.get("/metrics").text), "a full queue")

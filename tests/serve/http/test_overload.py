@@ -4,14 +4,17 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from fastapi.testclient import TestClient
 
 from serve.backend import CAPACITY
 from serve.batching import FULL_BATCH, Batcher
 from serve.errors import UnavailableError
 from serve.http import newsroom_routes
+from serve.http.door import Door
+from serve.metrics import Metrics
 from tests.processes import wait_until
 from tests.serve.newsroom.replicas import Replica
-from tests.support import client_of, problem
+from tests.support import app_of, client_of, problem
 
 
 class Held:
@@ -79,6 +82,22 @@ def test_a_full_describer_gets_a_503_delays_no_recommendation_and_recovers(recom
         assert client.post("/v1/recommend", json={}).status_code == client.get("/health/ready").status_code == 200
         held.go.set()
         assert waiting.result().status_code == client.post("/v1/describe", json={"title": "cap"}).status_code == 200
+
+
+def test_the_door_refuses_unread_what_the_queue_has_no_room_for(recommender, describer, monkeypatch):
+    held, metrics = Held(describer, "answer"), Metrics()
+    app = app_of(recommender, held)
+    monkeypatch.setitem(CAPACITY, "kobe", 1)
+    with TestClient(Door(app, metrics)) as client, ThreadPoolExecutor() as pool:
+        waiting = pool.submit(client.post, "/v1/describe", json={"title": "cap"})
+        wait_until(lambda: held.calls, "a full queue")
+        refused = client.post("/v1/describe/batch", content="not even JSON")
+        assert (problem(refused)[0], refused.headers["retry-after"]) == (503, "1")
+        assert client.post("/v1/recommend", json={}).status_code == 200
+        held.go.set()
+        assert waiting.result().status_code == 200
+        assert [client.post("/v1/describe", json={}).status_code for _ in range(2)] == [422, 422]
+    assert 'route="/v1/describe/batch",status="503"} 1.0' in metrics.snapshot()
 
 
 def test_requests_that_wait_for_the_database_are_bounded_too(nrms_bundle, monkeypatch):
