@@ -49,7 +49,10 @@ class Connections:
                 await (reader.readexactly(int(length[1])) if length else reader.readuntil(b"0\r\n\r\n"))
         except (OSError, EOFError):
             return 0
-        self._idle.append((reader, writer))
+        if b"connection: close" in head.lower():
+            writer.close()
+        else:
+            self._idle.append((reader, writer))
         return int(head.split()[1])
 
 

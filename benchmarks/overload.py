@@ -1,6 +1,6 @@
 """Twice what the server can answer, and then the loss of a replica, on loopback.
 
-python -m benchmarks.overload flood|kill NRMS KOBE [SECONDS]
+python -m benchmarks.overload flood|kill NRMS KOBE [SECONDS [FLAGS OF SERVE]]
 """
 
 import asyncio
@@ -108,8 +108,8 @@ async def kill(process: psutil.Process, port: int, seconds: float) -> None:
         print(f"{route}, {callers} in flight, one {deployment} of two killed: {tally}")
 
 
-def main(test: str, nrms: str, kobe: str, seconds: str = "") -> None:
-    with server(nrms, kobe, *(["--min-replicas", "2"] if test == "kill" else [])) as running:
+def main(test: str, nrms: str, kobe: str, seconds: str = "", *flags: str) -> None:
+    with server(nrms, kobe, *flags, *(["--min-replicas", "2"] if test == "kill" else [])) as running:
         uvloop.run(kill(*running, float(seconds or 30)) if test == "kill" else flood(*running, float(seconds or 300)))
 
 
