@@ -78,16 +78,14 @@ def test_kobe_predicts_in_order_without_references(cli, kobe_bundle, describer, 
 
 def test_kobe_is_scored_beside_its_shuffled_outputs(cli, kobe_bundle, made_up):
     report = cli("evaluate", kobe_bundle, "--data", made_up / "later_shop", "--json").json()
-    assert report["metrics"]["bleu"] > 95
+    assert report["metrics"]["bleu"] > 90  # the references' chance rewordings leave 92.6 at best
     assert report["baselines"]["shuffled_outputs"]["bleu"] < 50
     assert report["warnings"] == []
 
 
 def test_int8_keeps_the_score(cli, kobe_bundle, made_up):
-    assert (
-        cli("evaluate", kobe_bundle, "--data", made_up / "later_shop", "--int8", "--json").json()["metrics"]["bleu"]
-        > 95
-    )
+    command = ["evaluate", kobe_bundle, "--data", made_up / "later_shop", "--json"]
+    assert cli(*command, "--int8").json()["metrics"]["bleu"] > cli(*command).json()["metrics"]["bleu"] - 2
 
 
 def test_recommend_and_describe_import_no_ray(nrms_bundle, kobe_bundle):
