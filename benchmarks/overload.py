@@ -83,8 +83,8 @@ async def flood(process: psutil.Process, port: int, seconds: float) -> None:
         print(f"{when}: {', '.join(f'{r} {rate:,.0f}/s' for r, rate in rates.items())}; one reader {lone}", flush=True)
         return rates
 
-    await capacities("Warming up")
-    rates = await capacities("Before")
+    samples = [await capacities("Before") for _ in range(3)]
+    rates = {route: max(each[route] for each in samples) for route in requests}  # a slow sample would flatter
     floods = {route: open_loop(port, each, 2 * rates[route], seconds) for route, each in requests.items()}
     *tallies, sizes = await asyncio.gather(*floods.values(), watch_memory(process, seconds))
     for window, (size, recommended, described) in enumerate(zip(sizes, *tallies, strict=True), 1):
