@@ -85,7 +85,8 @@ def test_kobe_is_scored_beside_its_shuffled_outputs(cli, kobe_bundle, made_up):
 
 def test_int8_keeps_the_score(cli, kobe_bundle, made_up):
     command = ["evaluate", kobe_bundle, "--data", made_up / "later_shop", "--json"]
-    assert cli(*command, "--int8").json()["metrics"]["bleu"] > cli(*command).json()["metrics"]["bleu"] - 2
+    exact, rounded = (cli(*command, *flags).json()["metrics"]["bleu"] for flags in ([], ["--int8"]))
+    assert rounded > max(90, exact - 2)
 
 
 def test_recommend_and_describe_import_no_ray(nrms_bundle, kobe_bundle):
