@@ -33,6 +33,7 @@ from workflows.training.tasks import build_task
 CPU = torch.device("cpu")
 ROOT = Path(__file__).parent.parent
 SAMPLES = Path(os.environ.get("COPYDESK_TEST_SAMPLES", ROOT.parent / "shared" / "data"))
+_NOTHING_MAY_BE_MISSING = bool(os.environ.get("COPYDESK_TEST_REQUIRE_SERVICES"))
 TOPICS = {article.id: article.topic for article in headlines()}
 SPACE, FILM = ([article for article, topic in TOPICS.items() if topic == wanted] for wanted in ("space", "film"))
 
@@ -40,7 +41,16 @@ needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the real sample
 
 
 def needs_model(name):
-    return pytest.mark.skipif(not try_to_load_from_cache(name, "model.safetensors"), reason="run `make models` first")
+    """Skips a test if the model is not downloaded. CI runs the test regardless, so that it fails there."""
+    is_missing = not try_to_load_from_cache(name, "model.safetensors")
+    return pytest.mark.skipif(is_missing and not _NOTHING_MAY_BE_MISSING, reason="run `make models` first")
+
+
+def fixtures(pattern):
+    """Gives the stored fixtures that match. There must be some, or pytest would skip the tests that take them."""
+    found = sorted((ROOT / "tests/fixtures").glob(pattern))
+    assert found, f"no fixture matches {pattern}"
+    return found
 
 
 def client_of(nrms=None, kobe=None, desk=None, key=None):
@@ -131,7 +141,7 @@ def write_log(folder, impressions, titles):
 
 def missing_service(reason):
     """A developer may skip the tests that need a real server. CI may not."""
-    (pytest.fail if os.environ.get("COPYDESK_TEST_REQUIRE_SERVICES") else pytest.skip)(reason)
+    (pytest.fail if _NOTHING_MAY_BE_MISSING else pytest.skip)(reason)
 
 
 def fits_a_phone(page):

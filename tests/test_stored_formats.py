@@ -8,16 +8,16 @@ from modeling.checkpoint import load_checkpoint
 from modeling.manifest import read_json, write_json
 from tests.modeling.test_loop import finish, trainer_of
 from tests.serve.newsroom.replicas import Replica
-from tests.support import ROOT, ask, load
+from tests.support import ask, fixtures, load
 from tests.workflows.readers.saving import opened
 
-RELEASES = sorted((ROOT / "tests/fixtures").glob("format-*"))
+RELEASES = fixtures("format-*")
 
 every_release = pytest.mark.parametrize("stored", RELEASES, ids=lambda path: path.name)
 
 
 def every(pattern):
-    found = sorted((ROOT / "tests/fixtures").glob(f"format-*/{pattern}"))
+    found = fixtures(f"format-*/{pattern}")
     return pytest.mark.parametrize("stored", found, ids=lambda path: f"{path.parent.name}/{path.name}")
 
 

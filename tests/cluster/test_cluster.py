@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 from modeling.bundle import Bundle
 from tests.cluster.services import BIN
 from tests.processes import Command, wait_until
+from tests.released.releases import assert_has_released_keys
 from tests.support import ROOT, ask, load, train_without_ray, write
 from workflows.demo.shop import unseen_brands
 from workflows.installation import PACKAGES
@@ -304,6 +305,7 @@ def test_tune_stops_poor_trials_and_registers_the_best(cluster, tmp_path):
     )
     flags = ["--data", "s3://test/data/news", "--preset", "tiny", "--epochs", 4, "--name", "tuned", "--workers", 2]
     result = cluster.finish("tune", "nrms", *flags, "--config", config, "--trials", 6, "--seed", 1, "--json").json()
+    assert_has_released_keys("tune", result)
     best = max(result["trials"], key=lambda trial: trial["merit"])
     assert (len(result["trials"]), result["version"]) == (6, 1)
     assert min(trial["epochs"] for trial in result["trials"]) < 4 == best["epochs"]

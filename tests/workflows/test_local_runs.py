@@ -15,6 +15,7 @@ import pytest
 
 from tests.cluster.services import answers
 from tests.processes import Command, wait_until
+from tests.released.releases import assert_has_released_keys
 from tests.support import ask, write, write_log
 from workflows.cluster.session import private_home
 from workflows.demo.shop import unseen_brands
@@ -52,6 +53,7 @@ def test_the_demo_trains_registers_and_serves_both_models_offline(cli, tmp_path,
         assert demo.family() == []
     assert outside_requests == []
     assert list(user_home.iterdir()) == []
+    assert_has_released_keys("demo", tour)
     assert tour["nrms"]["metrics"]["auc"] > 0.9
     assert tour["kobe"]["metrics"]["bleu"] > 80
 

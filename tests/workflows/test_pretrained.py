@@ -4,7 +4,6 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from huggingface_hub import try_to_load_from_cache
 from safetensors.torch import load_file
 
 from modeling.errors import PretrainedError
@@ -12,7 +11,7 @@ from modeling.manifest import write_json
 from modeling.nrms.pretrained import PretrainedEncoder, copy_encoder
 from modeling.nrms.ranker import Ranker
 from tests.encoders import reference_vectors, small_pretrained
-from tests.support import CPU, FILM, SPACE, ask, load, prepare, train_without_ray, write
+from tests.support import CPU, FILM, SPACE, ask, load, needs_model, prepare, train_without_ray, write
 from tests.workflows.readers.saving import opened
 from workflows.errors import InputError
 from workflows.evaluation import evaluate
@@ -188,7 +187,7 @@ def test_an_encoder_is_pooled_as_it_was_trained_and_takes_texts_of_any_length(tm
     assert vectors[1] != pytest.approx(vectors[0], abs=1e-2)
 
 
-@pytest.mark.skipif(not try_to_load_from_cache(ENGLISH, "model.safetensors"), reason=f"{ENGLISH} is not downloaded")
+@needs_model(ENGLISH)
 def test_the_real_english_encoder_matches_transformers_and_knows_meaning(tmp_path):
     copy_encoder(ENGLISH, tmp_path)
     vectors = PretrainedEncoder(tmp_path, 48, CPU).encode([*TEXTS, "Spacecraft explores the Moon"])
