@@ -7,12 +7,13 @@ import mlflow
 import numpy as np
 import pandas as pd
 
-from serve.predictors import load_predictor
-from serve.schemas import ModelId
-
 
 class CopydeskModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
     def load_context(self, context: Any) -> None:
+        # MLflow also runs this file as it saves a model, when the carried code is not on the path.
+        from serve.predictors import load_predictor
+        from serve.schemas import ModelId
+
         self._predictor: Any = load_predictor(Path(context.artifacts["bundle"]), ModelId(name="pyfunc", version=None))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from mlflow.exceptions import MlflowException
 from modeling.bundle import Bundle, Kind
 from serve.errors import RegistryError, UnknownModelError
 from serve.models import CHAMPION, Reference
+from serve.packaging import save_pyfunc
 from serve.runs import Run, Runs, explained, unless_it_exists
 
 _KIND_TAG = "copydesk.kind"
@@ -24,21 +24,6 @@ _FORMER_TAG = "copydesk.former_champions"
 _FORMER_KEPT = 100
 _BUNDLE = "artifacts/bundle"
 _MISSING = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # the second is how MLflow reports no alias
-# A logged model carries copydesk's own code, so it needs only these.
-_PREDICTOR_NEEDS = (
-    "mlflow",
-    "numba",
-    "numpy",
-    "pandas",
-    "pydantic",
-    "rjieba",
-    "safetensors",
-    "tokenizers",
-    "torch",
-    "transformers",
-    "elasticsearch",
-    "opensearch-py",
-)
 
 
 @dataclass(frozen=True)
@@ -119,7 +104,7 @@ class Registry:
             if not any(version.run_id == run.id for version in self.versions(name)):
                 # The upload comes first, so that no version ever points at half a bundle.
                 with tempfile.TemporaryDirectory(dir=self._home) as scratch:
-                    _save_pyfunc(bundle, Path(scratch) / "model")
+                    save_pyfunc(bundle, Path(scratch) / "model")
                     self._client.log_artifacts(run.id, f"{scratch}/model", "model")
                 with unless_it_exists():
                     self._client.create_registered_model(name)
@@ -160,18 +145,6 @@ class Registry:
 
     def _set_former(self, name: str, versions: list[int]) -> None:
         self._client.set_registered_model_tag(name, _FORMER_TAG, json.dumps(versions[-_FORMER_KEPT:]))
-
-
-def _save_pyfunc(bundle: Bundle, folder: Path) -> None:
-    root = Path(__file__).parent.parent
-    mlflow.pyfunc.save_model(
-        str(folder),
-        python_model=str(root / "serve" / "pyfunc.py"),
-        artifacts={"bundle": str(bundle.folder)},
-        code_paths=[str(root / package) for package in ("serve", "modeling", "knowledge")],
-        # A local build tag, as in 2.13.0+cpu, names nothing that pip can fetch.
-        pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in _PREDICTOR_NEEDS],
-    )
 
 
 def _version(found: Any, aliases: Mapping[str, Any]) -> Version:

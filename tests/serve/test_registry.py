@@ -1,3 +1,4 @@
+import ast
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 from modeling.bundle import Bundle
 from serve.errors import UnknownModelError
 from serve.models import Models
+from serve.packaging import CARRIED_PACKAGES, copy_code
 from tests.support import ask
 from workflows.demo.shop import unseen_brands
 
@@ -19,7 +21,8 @@ answers = {
     name: mlflow.pyfunc.load_model(f"models:/{name}@champion").predict(pandas.DataFrame(rows)).to_dict("records")
     for name, rows in json.loads(sys.argv[2]).items()
 }
-print(json.dumps({"code": sys.modules["modeling"].__file__, **answers}))
+(code,) = (module.__file__ for name, module in sys.modules.items() if name.endswith("modeling.bundle"))
+print(json.dumps({"code": code, **answers}))
 """
 
 
@@ -73,3 +76,15 @@ def test_the_pyfunc_predicts_in_a_fresh_process_from_the_registry_alone(models, 
     assert answers["kobe"] == [ask(describer, **row).model_dump(exclude={"model"}) for row in requests["kobe"]]
     for answer, row in zip(answers["nrms"], requests["nrms"], strict=True):
         assert answer["items"] == [pytest.approx(item.model_dump()) for item in ask(recommender, **row).items]
+
+
+def test_the_carried_code_imports_no_other_copy_of_copydesk(tmp_path):
+    package, imported = copy_code(tmp_path), set()
+    for node in (node for file in package.rglob("*.py") for node in ast.walk(ast.parse(file.read_bytes()))):
+        if isinstance(node, ast.ImportFrom):
+            imported.add(node.module.partition(".")[0])
+        elif isinstance(node, ast.Import):
+            imported.update(alias.name.partition(".")[0] for alias in node.names)
+
+    assert package.name in imported
+    assert imported.isdisjoint([*CARRIED_PACKAGES, "workflows"])
