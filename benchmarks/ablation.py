@@ -27,9 +27,9 @@ _VARIANTS = {
 def score(data: Path, settings: list[str]) -> str:
     import torch
 
-    from modeling.feed import Feed
-    from modeling.loop import Trainer
-    from modeling.team import Team
+    from modeling.training.distributed import Team
+    from modeling.training.sampler import Feed
+    from modeling.training.trainer import Trainer
     from workflows.config import read_overrides
     from workflows.intake.session import Intake
     from workflows.training.inputs import Inputs, TrainRequest

@@ -1,159 +1,61 @@
-"""The seam to Elasticsearch and OpenSearch: one `request`, sent by whichever client the server calls for."""
+"""The store that a cluster shares: an index on Elasticsearch or OpenSearch."""
 
-import logging
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection
+from functools import cached_property
 from typing import Any
 
-import urllib3
-
-from knowledge.address import Address
+from knowledge.connection import Connection
+from knowledge.documents import MentionFilter, document_id, senses_in
+from knowledge.entries import Entry
 from knowledge.errors import KnowledgeError, StoreUnavailableError
+from knowledge.store import StoreInfo, require_readable
 
-PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
-
-_NO_ANSWER = 0
-
-# (method, path, parameters, body) to (status, reply). A body in bytes is newline-delimited JSON.
-_Send = Callable[[str, str, dict[str, str], Any], tuple[int, Any]]
+_IDS_PER_REQUEST = 2000
 
 
-@dataclass(frozen=True)
-class Patience:
-    tries: int = 5
-    first_wait_s: float = 0.5
-    timeout_s: float = 60
+class ServedStore:
+    """It stays on the index that the alias named when it was opened, so a job never mixes two loads."""
 
-    def attempts(self) -> Iterator[int]:
-        """Sleeps twice as long before each further try."""
-        for attempt in range(self.tries):
-            time.sleep(self.first_wait_s * 2 ** (attempt - 1) if attempt else 0)
-            yield attempt
-
-
-PATIENT = Patience()
-HURRIED = Patience(tries=1, timeout_s=2)  # for a request that someone is waiting on
-
-
-class Connection:
-    def __init__(self, address: Address, patience: Patience) -> None:
-        self.address, self.patience = address, patience
-        self._send: _Send | None = None
-
-    def __reduce__(self) -> tuple[type, tuple[Address, Patience]]:
-        return Connection, (self.address, self.patience)  # a worker opens its own sockets
-
-    def request(self, method: str, path: str, body: Any = None, **parameters: str) -> Any:
-        """The reply, or None for a 404. Failures that may pass are tried again."""
-        for _ in self.patience.attempts():
-            status, reply = (_NO_ANSWER, None) if self._send else self._greet()
-            if self._send:
-                status, reply = self._send(method, path, parameters, body)
-            if status not in (_NO_ANSWER, *PASSING_STATUSES):
-                break
-        if 200 <= status < 300:
-            return reply
-        if status == 404:
-            return None
-        raise self._failure(status, reply)
-
-    def _greet(self) -> tuple[int, Any]:
-        """Ask the server what it is. Elasticsearch's client refuses to talk to OpenSearch."""
-        try:
-            with urllib3.PoolManager(ca_certs=self.address.ca_file) as pool:
-                headers, timeout = _authorization(self.address), self.patience.timeout_s
-                response = pool.request(
-                    "GET", f"{self.address.server}/", headers=headers, timeout=timeout, retries=False
-                )
-        except urllib3.exceptions.HTTPError as error:
-            return _NO_ANSWER, _cause(error)
-        if response.headers.get("X-Elastic-Product") == "Elasticsearch":
-            self._send = _elasticsearch(self.address, self.patience)
-        elif b"opensearch" in response.data.lower() or response.status == 403:  # a reader may not see the banner
-            self._send = _opensearch(self.address, self.patience)
-        elif response.status not in (401, *PASSING_STATUSES):
-            raise KnowledgeError(f"{self.address.server} is neither Elasticsearch nor OpenSearch. Check the URL.")
-        return response.status, response.reason
-
-    def _failure(self, status: int, reply: Any) -> Exception:
-        server = self.address.server
-        if status in (401, 403):
-            return KnowledgeError(
-                f"{server} refused the credentials ({status}). Set COPYDESK_ES_API_KEY, or COPYDESK_ES_USER and "
-                "COPYDESK_ES_PASSWORD, for an account that may use this index."
+    def __init__(self, connection: Connection) -> None:
+        self.address, self._connection = connection.address, connection
+        mappings = connection.request("GET", f"/{self.address.alias}/_mapping") or {}
+        metas = {index: found["mappings"].get("_meta", {}).get("copydesk") for index, found in mappings.items()}
+        if len(metas) != 1 or not all(metas.values()):
+            raise KnowledgeError(
+                f"There is no knowledge at {self.address}. Load it with `copydesk index DUMP --url {self.address}`."
             )
-        reason = str(reply.get("error", reply) if isinstance(reply, dict) else reply)[:300]
-        if status == _NO_ANSWER and "SSL" in reason:
-            return KnowledgeError(f"{server} failed the TLS check: {reason}. Set COPYDESK_ES_CA_FILE to its CA's file.")
-        if status in (_NO_ANSWER, *PASSING_STATUSES):
-            return StoreUnavailableError(
-                f"The knowledge server {server} did not answer in {self.patience.tries} attempt(s): {reason}. "
-                "Check that it is up, then run this again."
-            )
-        return KnowledgeError(f"{server} refused a request ({status}): {reason}. Check the server's log.")
+        ((self.index, meta),) = metas.items()
+        require_readable(meta["format"], str(self.address))
+        self.info = StoreInfo(meta["fingerprint"], meta["entities"])
+        self._filter_documents: int = meta["filter_documents"]
 
+    def lookup(self, mentions: Collection[str]) -> dict[str, list[Entry]]:
+        # The filter is megabytes to download, which a few titles would not repay.
+        wanted = self._filter.possible(mentions) if len(mentions) > _IDS_PER_REQUEST else mentions
+        by_id = {document_id(mention): mention for mention in wanted}
+        return {by_id[name]: senses_in(source) for name, source in self._get(list(by_id)).items()}
 
-def _authorization(address: Address) -> dict[str, str]:
-    if address.api_key:
-        return {"authorization": f"ApiKey {address.api_key}"}
-    return (
-        urllib3.make_headers(basic_auth=":".join(address.login), basic_auth_encoding="utf-8") if address.login else {}
-    )
+    @cached_property
+    def _filter(self) -> MentionFilter:
+        ids = MentionFilter.document_ids(self._filter_documents)
+        return MentionFilter.from_sources([self._get([name])[name] for name in ids])
 
+    def _get(self, ids: list[str]) -> dict[str, Any]:
+        sources: dict[str, Any] = {}
+        for start in range(0, len(ids), _IDS_PER_REQUEST):
+            documents = self._get_some(ids[start : start + _IDS_PER_REQUEST])
+            sources |= {document["_id"]: document["_source"] for document in documents if "_source" in document}
+        return sources
 
-def _cause(error: BaseException) -> str:
-    """The innermost error: the outer ones only quote connection objects."""
-    while inner := getattr(error, "errors", ())[:1] or [e for e in (error.__cause__ or error.__context__,) if e]:
-        error = inner[0]
-    return f"{type(error).__name__}: {error}"
-
-
-def _elasticsearch(address: Address, patience: Patience) -> _Send:
-    import elasticsearch
-
-    logging.getLogger("elastic_transport").setLevel(logging.ERROR)  # it logs each failure with a traceback
-    tls: dict[str, Any] = (
-        {"ca_certs": address.ca_file} if address.ca_file and address.server.startswith("https") else {}
-    )
-    client = elasticsearch.Elasticsearch(
-        address.server, headers=_authorization(address), request_timeout=patience.timeout_s, max_retries=0, **tls
-    )
-
-    def send(method: str, path: str, parameters: dict[str, str], body: Any) -> tuple[int, Any]:
-        # Left alone, a version 9 client asks for an API that version 8 servers refuse. Both speak this one.
-        media = "application/vnd.elasticsearch+{}; compatible-with=8".format
-        headers = {"accept": media("json")}
-        if body is not None:
-            headers["content-type"] = media("x-ndjson" if isinstance(body, bytes) else "json")
-        try:
-            return 200, client.perform_request(method, path, params=parameters, headers=headers, body=body).body
-        except elasticsearch.ApiError as error:
-            return error.status_code, error.body
-        except elasticsearch.TransportError as error:
-            return _NO_ANSWER, _cause(error)
-
-    return send
-
-
-def _opensearch(address: Address, patience: Patience) -> _Send:
-    import opensearchpy
-
-    logging.getLogger("opensearch").setLevel(logging.ERROR)
-    client = opensearchpy.OpenSearch(
-        address.server,
-        headers=_authorization(address),
-        ca_certs=address.ca_file,
-        timeout=patience.timeout_s,
-        max_retries=0,
-    )
-
-    def send(method: str, path: str, parameters: dict[str, str], body: Any) -> tuple[int, Any]:
-        try:
-            return 200, client.transport.perform_request(method, path, dict(parameters), body)
-        except opensearchpy.ConnectionError as error:
-            return _NO_ANSWER, _cause(error)
-        except opensearchpy.TransportError as error:
-            return int(error.status_code), error.info
-
-    return send
+    def _get_some(self, ids: list[str]) -> list[dict[str, Any]]:
+        """A reply can be 200 while a shard is down. Those documents have an error, which is not a miss."""
+        for _ in self._connection.patience.attempts():
+            fields = "docs._id,docs._source,docs.error.type"
+            reply = self._connection.request("POST", f"/{self.index}/_mget", {"ids": ids}, filter_path=fields)
+            errors = [each["error"]["type"] for each in reply["docs"] if "error" in each] if reply else ["not found"]
+            if not errors:
+                return reply["docs"]
+        raise StoreUnavailableError(
+            f"The index {self.index} at {self.address.server} cannot be read ({errors[0]}). "
+            "Check the server's health, then run this again."
+        )

@@ -12,11 +12,11 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from knowledge.connection import HURRIED, PASSING_STATUSES, Connection
 from knowledge.documents import Document, MentionFilter, mention_document, mention_hash
-from knowledge.elastic import HURRIED, PASSING_STATUSES, Connection
+from knowledge.elastic import ServedStore
 from knowledge.embedded import EmbeddedStore
 from knowledge.errors import KnowledgeError, StoreUnavailableError
-from knowledge.served import ServedStore
 from knowledge.store import FORMAT
 
 _BULK_BYTES = 4 * 2**20

@@ -11,7 +11,7 @@ from ray.serve.context import _get_global_client
 
 from knowledge.address import Address
 from modeling.bundle import Kind
-from modeling.variables import FORGET_KERNELS
+from modeling.cpu.variables import FORGET_KERNELS
 from serve.backend import CAPACITY
 from serve.errors import UnknownModelError
 from serve.facts import KnowledgeUse

@@ -10,17 +10,17 @@ from safetensors.torch import load_file
 from knowledge.entries import Entry
 from modeling import bundle as files
 from modeling.bundle import Bundle
+from modeling.cpu.inference import freeze
 from modeling.errors import WordListError
-from modeling.frozen import freeze
 from modeling.kobe.classifier import load_classifiers
 from modeling.kobe.config import DecodeConfig, KobeConfig
+from modeling.kobe.decoding.variants import Order, fill_orders
 from modeling.kobe.guard.claims import Learnt
 from modeling.kobe.guard.editor import Editor, Guard
 from modeling.kobe.guard.lexicon import read_word_list
 from modeling.kobe.inputs import ASPECT_NAMES, Labels
 from modeling.kobe.product import ProductText
 from modeling.kobe.stored import new_model
-from modeling.kobe.variants import Order, fill_orders
 from serve.errors import RequestError
 from serve.facts import FactFinder, KnowledgeUse
 from serve.schemas import Claim, DescribeRequest, DescribeResponse, Description, Fact, ModelCard, ModelId

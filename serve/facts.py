@@ -2,27 +2,20 @@
 
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from knowledge.address import Address
-from knowledge.elastic import HURRIED, PATIENT, Connection, Patience
-from knowledge.embedded import EmbeddedStore
+from knowledge.connection import HURRIED, PATIENT
+from knowledge.elastic import ServedStore
 from knowledge.entries import Entry
 from knowledge.errors import KnowledgeError, StoreUnavailableError
+from knowledge.open import KnowledgePlace, open_store
 from knowledge.retrieval import Retriever
-from knowledge.served import ServedStore
 from knowledge.store import Store, StoreInfo
 from knowledge.words import WordCounts
 from modeling import bundle as files
 from modeling.bundle import Bundle
 
 _REST_AFTER_FAILURE_S = 5  # so that a dead server does not add its timeout to every request
-
-KnowledgePlace = Address | Path  # a server, or an embedded store's file
-
-
-def open_store(place: KnowledgePlace, patience: Patience) -> EmbeddedStore | ServedStore:
-    return EmbeddedStore(place) if isinstance(place, Path) else ServedStore(Connection(place, patience))
 
 
 @dataclass(frozen=True)

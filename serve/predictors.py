@@ -5,8 +5,8 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from modeling.bundle import Bundle
+from modeling.devices import best_device
 from modeling.errors import BundleError
-from modeling.transfer import best_device
 from serve.describer import Describer
 from serve.facts import KnowledgeUse
 from serve.recommender import Recommender

@@ -112,7 +112,7 @@ def cli(capsys):
 def search_url():
     """A name of its own on the real server, cleared away afterwards."""
     from knowledge.address import Address
-    from knowledge.elastic import PATIENT, Connection
+    from knowledge.connection import PATIENT, Connection
     from tests.support import missing_service
 
     if not (server := os.environ.get("COPYDESK_TEST_SEARCH_URL")):

@@ -12,10 +12,10 @@ import torch
 from fastapi.testclient import TestClient
 from huggingface_hub import try_to_load_from_cache
 
-from modeling.checkpoint import save_checkpoint
-from modeling.feed import Feed
-from modeling.loop import Trainer
-from modeling.team import Team
+from modeling.training.checkpoint import save_checkpoint
+from modeling.training.distributed import Team
+from modeling.training.sampler import Feed
+from modeling.training.trainer import Trainer
 from serve.backend import LocalBackend
 from serve.http.app import Service, create_app
 from serve.http.key import ApiKey

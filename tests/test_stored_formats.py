@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from modeling.checkpoint import load_checkpoint
 from modeling.manifest import read_json, write_json
+from modeling.training.checkpoint import load_checkpoint
 from tests.modeling.test_loop import finish, trainer_of
 from tests.serve.newsroom.replicas import Replica
 from tests.support import ask, fixtures, load

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
 
-from knowledge.elastic import PATIENT
-from serve.facts import open_store
+from knowledge.connection import PATIENT
+from knowledge.open import open_store
 from workflows import environment
 from workflows.cluster.checks import (
     Need,

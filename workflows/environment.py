@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from modeling.variables import SPIN_BRIEFLY
+from modeling.cpu.variables import SPIN_BRIEFLY
 from serve.models import MLFLOW_DEFAULTS, Models
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from knowledge.address import Address, is_server
-from knowledge.elastic import PATIENT, Connection
+from knowledge.connection import PATIENT, Connection
+from knowledge.elastic import ServedStore
 from knowledge.embedded import EmbeddedStore
+from knowledge.open import KnowledgePlace, open_store
 from knowledge.publish import current_indexes, publish
-from knowledge.served import ServedStore
 from knowledge.store import FORMAT
-from serve.facts import KnowledgePlace, open_store
 from workflows import environment
 from workflows.errors import InputError
 from workflows.intake.session import Intake

@@ -13,7 +13,7 @@ import typer
 
 from benchmarks.measure import measure
 from benchmarks.speed.timing import SEARCHES
-from modeling.variables import FORGET_KERNELS, KEEP_FREED_MEMORY, SPIN_BRIEFLY
+from modeling.cpu.variables import FORGET_KERNELS, KEEP_FREED_MEMORY, SPIN_BRIEFLY
 from workflows import environment
 
 

@@ -16,17 +16,17 @@ import torch
 from benchmarks.speed import timing
 from benchmarks.speed.stock import StockKobe
 from modeling.config import TrainConfig
-from modeling.feed import Feed, MemoryBlocks
-from modeling.frozen import freeze
+from modeling.cpu.inference import freeze
+from modeling.kobe.backbones.transformer import Kobe
 from modeling.kobe.config import DecodeConfig, KobeConfig
+from modeling.kobe.decoding.search import generate
 from modeling.kobe.inputs import Labels
-from modeling.kobe.model import Kobe
-from modeling.kobe.search import generate
 from modeling.kobe.task import KobeTask
 from modeling.kobe.tokenizer import TextTokenizer
-from modeling.loop import Trainer
 from modeling.rows import Ragged, Rows
-from modeling.team import Team
+from modeling.training.distributed import Team
+from modeling.training.sampler import Feed, MemoryBlocks
+from modeling.training.trainer import Trainer
 
 DEVICE = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
 COLUMNS = ("title", "knowledge", "target")

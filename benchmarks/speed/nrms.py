@@ -30,11 +30,10 @@ def in_memory(mind: Path) -> dict[str, float]:
     """Without Ray, epochs take turns: one is fed from Ray Data's shards, and the next has its batches ready."""
     import torch
 
-    from modeling.checkpoint import save_checkpoint
-    from modeling.events import EpochDone
-    from modeling.feed import Feed
-    from modeling.loop import Trainer
-    from modeling.team import Team
+    from modeling.training.checkpoint import save_checkpoint
+    from modeling.training.distributed import Team
+    from modeling.training.sampler import Feed
+    from modeling.training.trainer import EpochDone, Trainer
     from workflows.config import Override, resolve
     from workflows.intake.session import Intake
     from workflows.training.inputs import Inputs, TrainRequest

@@ -5,10 +5,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from modeling.kobe.backbones.layers import sinusoids
+from modeling.kobe.backbones.transformer import Bidaf
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.inputs import Labels
-from modeling.kobe.layers import sinusoids
-from modeling.kobe.model import Bidaf
 from modeling.rows import Ragged, Rows
 
 _PAD = -100

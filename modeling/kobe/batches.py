@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from modeling.devices import on_device
 from modeling.rows import Ragged, Rows
-from modeling.transfer import on_device
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,19 @@
-"""Corpus metrics of descriptions."""
+"""Corpus metrics of descriptions: BLEU, chrF, distinct n-grams and BERTScore."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
+import torch.nn.functional as F
 from sacrebleu.metrics import BLEU, CHRF
+from torch import Tensor
 
+from modeling import hub
+from modeling.devices import best_device
 from modeling.scripts import is_chinese
+
+_MOST_TOKENS = 510
 
 
 class Scorer:
@@ -49,3 +56,26 @@ def distinct_ngrams(texts: Sequence[Sequence[str]], size: int) -> float:
     """The share of all n-grams in the texts that are distinct."""
     ngrams = [tuple(text[at : at + size]) for text in texts for at in range(len(text) - size + 1)]
     return len(set(ngrams)) / max(len(ngrams), 1)
+
+
+class BertScore:
+    def __init__(self, encoder: str) -> None:
+        folder = hub.locate(encoder)
+        self._model, self._tokenizer = hub.load_encoder(folder).eval(), hub.load_tokenizer(folder)
+        self._model.to(best_device())
+
+    @torch.inference_mode()
+    def mean(self, texts: Sequence[str], references: Sequence[str]) -> float:
+        total = 0.0
+        for text, reference in zip(texts, references, strict=True):
+            if (cosines := self._states(text) @ self._states(reference).T).numel():
+                precision, recall = cosines.amax(1).mean().item(), cosines.amax(0).mean().item()
+                total += 2 * precision * recall / (precision + recall or 1)
+        return total / len(texts)
+
+    def _states(self, text: str) -> Tensor:
+        longest = min(_MOST_TOKENS, getattr(self._model.config, "max_position_embeddings", 512) - 2)
+        options = {"truncation": True, "max_length": longest, "return_special_tokens_mask": True}
+        tokens = self._tokenizer(text, return_tensors="pt", **options).to(self._model.device)
+        states = self._model(input_ids=tokens["input_ids"]).last_hidden_state
+        return F.normalize(states[tokens["special_tokens_mask"] == 0])

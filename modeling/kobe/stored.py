@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from modeling import bundle as files
+from modeling.kobe.backbones.generator import Writer
+from modeling.kobe.backbones.pretrained import untrained
+from modeling.kobe.backbones.pretrained_tokenizer import BorrowedTokenizer
+from modeling.kobe.backbones.transformer import Kobe
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.inputs import InputEncoder, Labels
-from modeling.kobe.model import Kobe
-from modeling.kobe.pieces import BorrowedTokenizer
-from modeling.kobe.pretrained import untrained
 from modeling.kobe.tokenizer import TextTokenizer
-from modeling.kobe.writer import Writer
 from modeling.manifest import read_json
 
 

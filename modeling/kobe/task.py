@@ -8,16 +8,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from modeling.feed import Blocks
-from modeling.frozen import freeze
+from modeling.cpu.inference import freeze
+from modeling.kobe.backbones.generator import Writer
 from modeling.kobe.batches import Sequences, Source, teacher_forcing
 from modeling.kobe.config import DecodeConfig
+from modeling.kobe.decoding.search import generate
 from modeling.kobe.metrics import Scorer
-from modeling.kobe.search import generate
 from modeling.kobe.tokenizer import TextTokenizer
-from modeling.kobe.writer import Writer
 from modeling.rows import Rows
-from modeling.team import Team
+from modeling.training.distributed import Team
+from modeling.training.sampler import Blocks
 
 _VALID_ROWS_AT_ONCE = 64
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from modeling.devices import on_device
 from modeling.nrms.model import Batch, Lists, Titles
 from modeling.rows import Ragged, Rows
 from modeling.seeded import seeded_hash
-from modeling.transfer import on_device
 
 
 def pack_lists(lists: Ragged, device: torch.device) -> Lists:

@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from modeling.dropout import Dropout
-from modeling.linear import Linear, linear
+from modeling.cpu.dropout import Dropout
+from modeling.cpu.linear import Linear, linear
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.signals import SignalWeights
 
@@ -64,7 +64,7 @@ class SelfAttention(nn.Module):
         return lists.pack(attended_GHLd.transpose(1, 2).flatten(2))
 
     def _compiled(self, table_WE: Tensor, lists: Lists) -> Tensor:
-        from modeling.compiled.attention import ListAttention
+        from modeling.cpu.kernels.attention import ListAttention
 
         weight_3dHE = self.project.weight.unflatten(0, self.shape).transpose(1, 2)
         projected = linear(table_WE, weight_3dHE.flatten(0, 2)).unflatten(1, weight_3dHE.shape[:3])

@@ -17,8 +17,8 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from modeling import hub
-from modeling.frozen import freeze
-from modeling.linear import Linear
+from modeling.cpu.inference import freeze
+from modeling.cpu.linear import Linear
 from modeling.manifest import checksums, read_json, write_json
 from modeling.nrms.batches import pack_lists
 from modeling.nrms.config import NrmsConfig

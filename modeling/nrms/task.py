@@ -8,7 +8,7 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from modeling.feed import Blocks
+from modeling.devices import on_device
 from modeling.nrms.batches import draw_negatives, training_batch
 from modeling.nrms.metrics import Tally
 from modeling.nrms.model import Batch, Nrms
@@ -17,8 +17,8 @@ from modeling.nrms.signals import category_codes, category_share, timed_signals
 from modeling.nrms.texts import TextEncoder, texts_of
 from modeling.rows import Ragged, Rows
 from modeling.seeded import seeded_uniform
-from modeling.team import Team
-from modeling.transfer import on_device
+from modeling.training.distributed import Team
+from modeling.training.sampler import Blocks
 
 _CLICK_RATE_HIDDEN = 0.5  # of the impressions, so that the other weights also suit a log without labels
 

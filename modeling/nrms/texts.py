@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from modeling.frozen import fixed_product
-from modeling.linear import linear
+from modeling.cpu.inference import fixed_product
+from modeling.cpu.linear import linear
 from modeling.nrms.batches import pack_titles
 from modeling.nrms.catalogue import Article
 from modeling.nrms.config import NrmsConfig

@@ -3,7 +3,7 @@ import uuid
 import pytest
 
 from knowledge.address import Address
-from knowledge.elastic import Connection, Patience
+from knowledge.connection import Connection, Patience
 from knowledge.embedded import EmbeddedStore
 from knowledge.publish import publish
 from tests.knowledge.stand_in import stand_in

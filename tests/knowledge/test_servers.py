@@ -8,11 +8,11 @@ import pytest
 import trustme
 
 from knowledge.address import Address
+from knowledge.elastic import ServedStore
 from knowledge.embedded import EmbeddedStore
 from knowledge.entries import Entry
 from knowledge.errors import KnowledgeError, StoreUnavailableError
 from knowledge.publish import publish
-from knowledge.served import ServedStore
 from tests.knowledge.stand_in import stand_in
 from workflows.serving import free_port
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from modeling.dropout import Dropout
+from modeling.cpu.dropout import Dropout
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.2, 0.9])

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modeling.feed import Feed, MemoryBlocks
 from modeling.rows import Rows
+from modeling.training.sampler import Feed, MemoryBlocks
 
 
 def feed_of(rows, block_size=2, batch_size=7, seed=0):

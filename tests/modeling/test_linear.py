@@ -6,8 +6,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from modeling.frozen import FbgemmInt8, Int8Linear, OneDnnInt8, PackedLinear, freeze
-from modeling.linear import HAS_ONEDNN, OneDnnLinear
+from modeling.cpu.inference import FbgemmInt8, Int8Linear, OneDnnInt8, PackedLinear, freeze
+from modeling.cpu.linear import HAS_ONEDNN, OneDnnLinear
 from tests.modeling.toys import kobe_toy
 
 pytestmark = pytest.mark.skipif(not HAS_ONEDNN, reason="these paths are for x86 processors")
@@ -45,7 +45,7 @@ def test_int8_is_close_and_each_row_has_its_own_scale(vnni, monkeypatch):
 
 
 def test_a_frozen_model_gives_the_same_loss(monkeypatch):
-    monkeypatch.setattr("modeling.frozen._WORTH_PACKING", 0)
+    monkeypatch.setattr("modeling.cpu.inference._WORTH_PACKING", 0)
     task, rows = kobe_toy()
     frozen, batch = freeze(deepcopy(task.model)), task.batch(rows, 0)
     assert isinstance(frozen.output, PackedLinear)

@@ -5,13 +5,12 @@ import torch
 import torch.distributed as dist
 from safetensors.torch import load_file
 
-from modeling.checkpoint import load_checkpoint, read_progress, save_checkpoint
 from modeling.config import TrainConfig
 from modeling.errors import TrainingError
-from modeling.events import StepDone
-from modeling.feed import Feed, MemoryBlocks
-from modeling.loop import Trainer, share_of_rate
-from modeling.team import Team
+from modeling.training.checkpoint import load_checkpoint, read_progress, save_checkpoint
+from modeling.training.distributed import Team
+from modeling.training.sampler import Feed, MemoryBlocks
+from modeling.training.trainer import StepDone, Trainer, share_of_rate
 from tests.modeling.toys import CPU, TOYS
 
 # 33 rows in batches of 8 end each epoch on one row, which leaves a second worker with nothing.

@@ -3,10 +3,9 @@
 import numpy as np
 import torch
 
-from modeling.feed import MemoryBlocks
+from modeling.kobe.backbones.transformer import Kobe
 from modeling.kobe.config import DecodeConfig, KobeConfig
 from modeling.kobe.inputs import InputEncoder, Labels
-from modeling.kobe.model import Kobe
 from modeling.kobe.task import KobeTask
 from modeling.kobe.tokenizer import TextTokenizer
 from modeling.nrms.activity import Activity
@@ -18,6 +17,7 @@ from modeling.nrms.task import NrmsTask
 from modeling.nrms.texts import WordEncoder
 from modeling.nrms.tokenizer import WordTokenizer
 from modeling.rows import Ragged, Rows
+from modeling.training.sampler import MemoryBlocks
 
 CPU = torch.device("cpu")
 CHARACTERS = "红蓝大小衣裤鞋帽棉麻"

@@ -2,7 +2,7 @@ from itertools import combinations, product
 
 import pytest
 
-from modeling.kobe.variants import NEAR_COPY, overlap
+from modeling.kobe.decoding.variants import NEAR_COPY, overlap
 from serve.errors import RequestError
 from serve.schemas import DescribeRequest
 from tests.support import ask, load, train_without_ray, write

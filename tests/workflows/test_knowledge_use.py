@@ -16,7 +16,7 @@ TITLE = f"{BRAND} red cap"
 
 @pytest.fixture
 def no_waiting(monkeypatch):
-    monkeypatch.setattr("knowledge.elastic.time.sleep", lambda _: None)
+    monkeypatch.setattr("knowledge.connection.time.sleep", lambda _: None)
 
 
 def test_a_server_with_the_same_dump_gives_the_same_answers(cli, search_url, made_up, kobe_bundle):

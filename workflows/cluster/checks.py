@@ -12,8 +12,8 @@ from typing import Any
 import ray
 
 from knowledge.address import Address
-from knowledge.elastic import Patience
-from serve.facts import KnowledgePlace, open_store
+from knowledge.connection import Patience
+from knowledge.open import KnowledgePlace, open_store
 from workflows import environment
 from workflows.cluster.nodes import ask_nodes, live_nodes
 from workflows.errors import EXPECTED, RunError

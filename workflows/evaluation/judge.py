@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from modeling.kobe.bertscore import BertScore
 from modeling.kobe.guard.claims import Evidence
 from modeling.kobe.guard.lexicon import fold
 from modeling.kobe.guard.prose import repeats
-from modeling.kobe.metrics import Scorer, bleu_of
+from modeling.kobe.metrics import BertScore, Scorer, bleu_of
 from modeling.nrms.catalogue import tiebreaks
 from serve.describer import Describer
 from workflows.checks.products import LABELS

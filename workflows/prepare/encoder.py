@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from safetensors import numpy as safetensors
 
+from modeling.devices import best_device
 from modeling.nrms.pretrained import PretrainedEncoder
-from modeling.transfer import best_device
 from workflows.cluster.mapping import map_in_ray
 from workflows.storage import Location
 

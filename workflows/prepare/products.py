@@ -13,9 +13,9 @@ from knowledge.store import Store
 from knowledge.words import WordCounts
 from modeling import bundle as files
 from modeling import hub
+from modeling.kobe.backbones.pretrained import copy_backbone
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.inputs import InputEncoder, Labels
-from modeling.kobe.pretrained import copy_backbone
 from modeling.kobe.stored import load_tokenizer
 from modeling.kobe.tokenizer import NOTHING
 from modeling.manifest import checksums, write_json

@@ -12,13 +12,13 @@ from knowledge.store import Store
 from knowledge.words import WordCounts
 from modeling import bundle as files
 from modeling.bundle import Bundle
-from modeling.checkpoint import BEST_WEIGHTS
 from modeling.manifest import write_json
 from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.pretrained import TUNED_PREFIX, store_tuned
 from modeling.nrms.stored import save_vectors
 from modeling.nrms.texts import texts_of
+from modeling.training.checkpoint import BEST_WEIGHTS
 from serve.facts import KnowledgeRecord
 from workflows import environment
 from workflows.config import NrmsRun, RunConfig

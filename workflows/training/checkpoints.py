@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from modeling.checkpoint import read_progress
 from modeling.errors import DamagedError
-from modeling.loop import Progress
+from modeling.training.checkpoint import read_progress
+from modeling.training.trainer import Progress
 from workflows.storage import Location
 from workflows.terminal import warn
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from knowledge.elastic import PATIENT
+from knowledge.connection import PATIENT
+from knowledge.elastic import ServedStore
 from knowledge.embedded import EmbeddedStore
-from knowledge.served import ServedStore
+from knowledge.open import KnowledgePlace, open_store
 from modeling.bundle import Kind
-from serve.facts import KnowledgePlace, KnowledgeUse, open_store, own_knowledge
+from serve.facts import KnowledgeUse, own_knowledge
 from workflows.cluster.checks import Need, need_file, need_knowledge
 from workflows.config import KobeRun, NrmsRun, Override, RunConfig, resolve
 from workflows.errors import InputError

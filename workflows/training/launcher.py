@@ -12,8 +12,8 @@ from ray.train.v2.api.exceptions import TrainingFailedError
 from ray.train.v2.torch.torch_trainer import TorchTrainer
 from ray.util.queue import Queue
 
-from modeling.events import Event
-from modeling.variables import FORGET_KERNELS, KEEP_FREED_MEMORY, SPIN_BRIEFLY
+from modeling.cpu.variables import FORGET_KERNELS, KEEP_FREED_MEMORY, SPIN_BRIEFLY
+from modeling.training.trainer import Event
 from workflows.cluster.checks import last_line
 from workflows.cluster.hardware import Hardware
 from workflows.cluster.nodes import on_this_node, responsive_nodes

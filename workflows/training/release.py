@@ -8,7 +8,7 @@ from pathlib import Path
 import ray
 
 from modeling.bundle import Bundle
-from modeling.loop import Progress
+from modeling.training.trainer import Progress
 from serve.predictors import load_predictor
 from serve.runs import Run
 from serve.schemas import ModelId

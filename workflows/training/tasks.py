@@ -10,10 +10,10 @@ from safetensors.torch import load_file
 from modeling import bundle as files
 from modeling.kobe import stored as kobe_files
 from modeling.kobe.task import KobeTask
-from modeling.loop import Task
 from modeling.nrms.activity import Activity
 from modeling.nrms.stored import load_edition, new_model
 from modeling.nrms.task import NrmsTask
+from modeling.training.trainer import Task
 from workflows.config import KobeRun, NrmsRun, RunConfig
 from workflows.prepare.clicks import VALID_ACTIVITY
 from workflows.prepare.prepared import Prepared

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from knowledge.errors import StoreUnavailableError
-from modeling.loop import Progress
+from modeling.training.trainer import Progress
 from serve.errors import RegistryError
 from serve.runs import Run
 from workflows.config import KobeRun

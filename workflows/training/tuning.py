@@ -14,12 +14,12 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import BasicVariantGenerator
 
-from modeling.checkpoint import save_checkpoint
+from modeling.devices import best_device
 from modeling.errors import TrainingError
-from modeling.feed import Feed
-from modeling.loop import Trainer
-from modeling.team import Team
-from modeling.transfer import best_device
+from modeling.training.checkpoint import save_checkpoint
+from modeling.training.distributed import Team
+from modeling.training.sampler import Feed
+from modeling.training.trainer import Trainer
 from serve.runs import Run
 from workflows.cluster.checks import last_line
 from workflows.config import SEARCH, KobeRun, Override, RunConfig

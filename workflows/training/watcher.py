@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from functools import partial
 
-from modeling.events import EpochDone, Event, StepDone
+from modeling.training.trainer import EpochDone, Event, StepDone
 from serve.errors import RegistryError
 from serve.runs import Run
 from workflows.terminal import console, note, progress_bar, warn

@@ -10,12 +10,11 @@ import ray.train.torch
 import torch
 from ray.util.queue import Queue
 
-from modeling.checkpoint import load_checkpoint, save_checkpoint
 from modeling.errors import TrainingError
-from modeling.events import Event, StepDone
-from modeling.feed import Feed
-from modeling.loop import Trainer
-from modeling.team import Team
+from modeling.training.checkpoint import load_checkpoint, save_checkpoint
+from modeling.training.distributed import Team
+from modeling.training.sampler import Feed
+from modeling.training.trainer import Event, StepDone, Trainer
 from workflows.config import RunConfig
 from workflows.prepare.prepared import Prepared
 from workflows.storage import Location

@@ -5,8 +5,8 @@ import math
 import pytest
 import torch
 
+from modeling.kobe.backbones.copying import Copier, with_copies
 from modeling.kobe.batches import Sequences, Source, teacher_forcing
-from modeling.kobe.copying import Copier, with_copies
 from modeling.rows import Ragged
 from tests.modeling.toys import CPU, kobe_toy
 

@@ -6,12 +6,12 @@ import torch
 from safetensors.torch import load_file
 
 from modeling import hub
+from modeling.cpu.inference import freeze
 from modeling.errors import PretrainedError
-from modeling.frozen import freeze
+from modeling.kobe.backbones.pretrained import copy_backbone
 from modeling.kobe.batches import Source, teacher_forcing
 from modeling.kobe.config import DecodeConfig, KobeConfig
-from modeling.kobe.pretrained import copy_backbone
-from modeling.kobe.search import generate
+from modeling.kobe.decoding.search import generate
 from modeling.kobe.stored import new_model
 from modeling.kobe.tokenizer import FIRST_BYTE
 from modeling.manifest import write_json

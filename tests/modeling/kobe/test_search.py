@@ -7,21 +7,21 @@ import pytest
 import torch
 
 from modeling.config import TrainConfig
-from modeling.feed import Feed, MemoryBlocks
-from modeling.frozen import freeze
+from modeling.cpu.inference import freeze
 from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import DecodeConfig
-from modeling.kobe.drafts import STEPS_BETWEEN_LOOKS, forbid
+from modeling.kobe.decoding.beam_state import STEPS_BETWEEN_LOOKS, forbid
+from modeling.kobe.decoding.logits_processor import Brief
+from modeling.kobe.decoding.search import generate, sample_nucleus
+from modeling.kobe.decoding.variants import Order, fill_orders, overlap
 from modeling.kobe.guard.claims import Learnt
 from modeling.kobe.guard.editor import Editor, Guard
 from modeling.kobe.product import ProductText
-from modeling.kobe.search import generate, sample_nucleus
-from modeling.kobe.steering import Brief
 from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR
-from modeling.kobe.variants import Order, fill_orders, overlap
-from modeling.loop import Trainer
 from modeling.rows import Ragged
-from modeling.team import Team
+from modeling.training.distributed import Team
+from modeling.training.sampler import Feed, MemoryBlocks
+from modeling.training.trainer import Trainer
 from tests.modeling.toys import CPU, kobe_toy
 
 CONFIG = DecodeConfig("beam", beams=3, min_tokens=2, max_tokens=9, no_repeat_ngram=3)
@@ -80,7 +80,7 @@ def test_cached_batched_search_matches_a_slow_one(toy, search, beams):
 def test_finished_products_that_linger_change_nothing(toy, search, monkeypatch):
     config = replace(CONFIG, search=search)
     expected = generate(*toy, config)
-    monkeypatch.setattr("modeling.kobe.drafts._WORTH_DROPPING", 1)
+    monkeypatch.setattr("modeling.kobe.decoding.beam_state._WORTH_DROPPING", 1)
     assert generate(*toy, config) == expected
 
 

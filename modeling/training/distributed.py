@@ -7,8 +7,8 @@ from typing import TypeVar
 import torch
 import torch.distributed as dist
 
-from modeling.feed import Blocks
 from modeling.rows import Rows
+from modeling.training.sampler import Blocks
 
 T = TypeVar("T")
 

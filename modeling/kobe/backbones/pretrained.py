@@ -13,14 +13,14 @@ from torch import Tensor, nn
 
 from modeling import bundle as files
 from modeling import hub
+from modeling.cpu.linear import Linear
+from modeling.kobe.backbones.generator import Writer
+from modeling.kobe.backbones.pretrained_tokenizer import BorrowedTokenizer
+from modeling.kobe.backbones.transformer import Bidaf
 from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.inputs import Labels
-from modeling.kobe.model import Bidaf
-from modeling.kobe.pieces import BorrowedTokenizer
 from modeling.kobe.tokenizer import FIRST_BYTE
-from modeling.kobe.writer import Writer
-from modeling.linear import Linear
 from modeling.manifest import read_json, write_json
 
 _UNSPEAKABLE = -50.0  # added to the logits of the backbone's special tokens

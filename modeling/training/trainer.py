@@ -12,13 +12,30 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from modeling.config import TrainConfig
+from modeling.devices import prefetched
 from modeling.errors import TrainingError
-from modeling.events import EpochDone, Event, StepDone
-from modeling.feed import Feed
 from modeling.rows import Rows
 from modeling.seeded import seeded_hash
-from modeling.team import Team
-from modeling.transfer import prefetched
+from modeling.training.distributed import Team
+from modeling.training.sampler import Feed
+
+
+@dataclass(frozen=True)
+class StepDone:
+    step: int
+    total_steps: int
+    epoch: int
+    loss: float
+
+
+@dataclass(frozen=True)
+class EpochDone:
+    epoch: int
+    step: int
+    metrics: dict[str, float]
+
+
+Event = StepDone | EpochDone
 
 
 class Task(Protocol):

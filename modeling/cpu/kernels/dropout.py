@@ -7,7 +7,7 @@ from numba import prange
 from numpy import float32, ndarray, uint32
 from torch import Tensor
 
-from modeling.compiled.launch import kernel, launch
+from modeling.cpu.kernels.launch import kernel, launch
 
 
 class HashedDropout(torch.autograd.Function):

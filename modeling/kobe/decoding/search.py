@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from modeling.devices import on_device
+from modeling.kobe.backbones.generator import Writer
 from modeling.kobe.batches import Source
 from modeling.kobe.config import DecodeConfig
-from modeling.kobe.drafts import Drafts
-from modeling.kobe.steering import Brief, Steering
+from modeling.kobe.decoding.beam_state import Drafts
+from modeling.kobe.decoding.logits_processor import Brief, Steering
 from modeling.kobe.tokenizer import EOS, TextTokenizer
-from modeling.kobe.writer import Writer
 from modeling.rows import Rows
 from modeling.seeded import seeded_uniform
-from modeling.transfer import on_device
 
 _HYPOTHESES_AT_ONCE = 256
 _FIRST = 1e9

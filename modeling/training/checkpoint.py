@@ -5,8 +5,8 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
-from modeling.loop import Progress, Trainer
 from modeling.manifest import read_json, seal, verify, write_json
+from modeling.training.trainer import Progress, Trainer
 
 FORMAT = 1
 

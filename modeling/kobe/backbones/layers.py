@@ -10,10 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from modeling.dropout import Dropout
+from modeling.cpu.dropout import Dropout
+from modeling.cpu.linear import Linear
 from modeling.kobe.batches import Sequences
 from modeling.kobe.config import KobeConfig
-from modeling.linear import Linear
 
 
 def sinusoids(positions_T: Tensor, width: int) -> Tensor:

@@ -7,11 +7,11 @@ Without steering, only `retire` reads anything back from the device.
 import torch
 from torch import Tensor
 
+from modeling.kobe.backbones.generator import Writer
 from modeling.kobe.batches import Source
 from modeling.kobe.config import DecodeConfig
-from modeling.kobe.steering import Steering
+from modeling.kobe.decoding.logits_processor import Steering
 from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR
-from modeling.kobe.writer import Writer
 
 STEPS_BETWEEN_LOOKS = 8  # on a GPU, which runs ahead of Python until Python asks it something
 _WORTH_DROPPING = 1 / 8  # of the products: dropping any copies the others' caches

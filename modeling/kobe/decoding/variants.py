@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from modeling.kobe.backbones.generator import Writer
 from modeling.kobe.config import DecodeConfig
+from modeling.kobe.decoding.logits_processor import Brief
+from modeling.kobe.decoding.search import generate
 from modeling.kobe.guard.editor import Edited, Editor
-from modeling.kobe.search import generate
-from modeling.kobe.steering import Brief
 from modeling.kobe.tokenizer import TextTokenizer
-from modeling.kobe.writer import Writer
 from modeling.rows import Rows
 from modeling.scripts import WORD
 from modeling.seeded import seeded_hash

@@ -8,7 +8,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from modeling.linear import HAS_ONEDNN, TiedLinear, linear, onednn_linear
+from modeling.cpu.linear import HAS_ONEDNN, TiedLinear, linear, onednn_linear
 
 Model = TypeVar("Model", bound=nn.Module)
 

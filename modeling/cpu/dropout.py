@@ -20,7 +20,7 @@ class Dropout(nn.Module):
         if x.device.type != "cpu":
             return nn.functional.dropout(x, self.rate)
         if x.numel() >= _WORTH_COMPILING:
-            from modeling.compiled.dropout import HashedDropout
+            from modeling.cpu.kernels.dropout import HashedDropout
 
             return HashedDropout.apply(x, self.rate)
         dropped = int(self.rate * _LEVELS)

@@ -9,14 +9,14 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from modeling.dropout import Dropout
+from modeling.cpu.dropout import Dropout
+from modeling.cpu.linear import Linear, TiedLinear
+from modeling.kobe.backbones.copying import Copier, with_copies
+from modeling.kobe.backbones.generator import Writer
+from modeling.kobe.backbones.layers import DecoderLayer, Encoder, LayerCache, sinusoids
 from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import KobeConfig
-from modeling.kobe.copying import Copier, with_copies
 from modeling.kobe.inputs import Labels
-from modeling.kobe.layers import DecoderLayer, Encoder, LayerCache, sinusoids
-from modeling.kobe.writer import Writer
-from modeling.linear import Linear, TiedLinear
 
 
 class Bidaf(nn.Module):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from modeling.cpu.linear import Linear
 from modeling.kobe.batches import Sequences
 from modeling.kobe.tokenizer import BOS
-from modeling.linear import Linear
 
 _NEVER = -1e4  # finite, so that no gradient is NaN
 

@@ -1,0 +1,1 @@
+"""Turns a backbone's logits into text, by greedy, beam or nucleus search."""

@@ -1,0 +1,1 @@
+"""The training loop that both models share, with its sampler and checkpoints."""
