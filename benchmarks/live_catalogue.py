@@ -68,9 +68,9 @@ def _write(client: httpx.Client, stop: threading.Event) -> list[float]:
 def _lags(client: httpx.Client) -> list[float]:
     """From another replica's write to its effect here. This one has to encode the article too."""
     from modeling.nrms.catalogue import Article
-    from serve.newsroom.database import Database, database_url
-    from serve.newsroom.items import ItemStore
-    from serve.ranking.shelf import Listing
+    from serve.db.engine import Database, database_url
+    from serve.db.items import ItemStore
+    from serve.db.records import Listing
 
     lags = []
     with closing(Database.open(database_url(environment.home()))) as database:

@@ -12,15 +12,16 @@ from ray.serve.context import _get_global_client
 from knowledge.address import Address
 from modeling.bundle import Kind
 from modeling.cpu.variables import FORGET_KERNELS
-from serve.backend import CAPACITY
+from serve.db.engine import database_url
 from serve.errors import UnknownModelError
-from serve.facts import KnowledgeUse
 from serve.http.key import ApiKey, require_protection
 from serve.http.problems import RETRY_AFTER_S
-from serve.models import Models, Reference
-from serve.newsroom.database import database_url
-from serve.replicas import DescriberReplica, Gateway, Plan
-from serve.scaling import Scaling
+from serve.products.facts import KnowledgeUse
+from serve.registry.references import Reference
+from serve.registry.store import Models
+from serve.runtime.backends import CAPACITY
+from serve.runtime.replicas import DescriberReplica, Gateway, Plan
+from serve.runtime.scaling import Scaling
 from serve.schemas import explain
 
 # Ray's limits lie beyond our own queues, whose refusals are problem details. They bound what cannot even reach those.

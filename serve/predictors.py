@@ -7,9 +7,9 @@ from safetensors import SafetensorError
 from modeling.bundle import Bundle
 from modeling.devices import best_device
 from modeling.errors import BundleError
-from serve.describer import Describer
-from serve.facts import KnowledgeUse
-from serve.recommender import Recommender
+from serve.news.recommender import Recommender
+from serve.products.describer import Describer
+from serve.products.facts import KnowledgeUse
 from serve.schemas import ModelId
 
 Predictor = Recommender | Describer

@@ -16,11 +16,11 @@ from modeling.training.checkpoint import save_checkpoint
 from modeling.training.distributed import Team
 from modeling.training.sampler import Feed
 from modeling.training.trainer import Trainer
-from serve.backend import LocalBackend
 from serve.http.app import Service, create_app
 from serve.http.key import ApiKey
-from serve.metrics import Metrics
 from serve.predictors import load_predictor
+from serve.runtime.backends import LocalBackend
+from serve.runtime.metrics import Metrics
 from serve.schemas import ModelId
 from workflows.config import Override
 from workflows.demo.news import headlines

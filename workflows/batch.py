@@ -9,7 +9,7 @@ from modeling.nrms.activity import Activity
 from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.ranker import Ranker
 from modeling.rows import Ragged
-from serve.describer import Describer
+from serve.products.describer import Describer
 from serve.schemas import DescribeRequest, DescribeResponse
 from workflows.readers.lists import article_rows, ragged, seconds
 from workflows.readers.product_rows import product_texts

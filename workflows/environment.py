@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from modeling.cpu.variables import SPIN_BRIEFLY
-from serve.models import MLFLOW_DEFAULTS, Models
+from serve.registry.store import MLFLOW_DEFAULTS, Models
 
 if TYPE_CHECKING:
     from workflows.storage import Location

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from modeling.bundle import Kind
-from serve.facts import KnowledgeUse
-from serve.models import Models
 from serve.predictors import Predictor, load_predictor
+from serve.products.facts import KnowledgeUse
+from serve.registry.store import Models
 from workflows import environment
 from workflows.stores import locate_knowledge
 

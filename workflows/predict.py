@@ -18,8 +18,8 @@ from modeling.nrms.activity import Activity
 from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.ranker import Ranker
 from modeling.nrms.stored import load_config
-from serve.describer import Describer, own_word_list
 from serve.predictors import Predictor
+from serve.products.describer import Describer, own_word_list
 from serve.schemas import ModelId
 from workflows import environment
 from workflows.batch import activity_in, describe_products, rank_impressions

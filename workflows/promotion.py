@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from modeling import bundle as files
 from modeling.nrms.catalogue import Catalogue
 from serve.errors import UnknownModelError
-from serve.models import Reference
 from serve.predictors import Predictor
-from serve.registry import Registry, Version
+from serve.registry.client import Registry, Version
+from serve.registry.references import Reference
 from workflows import environment
 from workflows.errors import InputError
 from workflows.evaluation import Evaluation, evaluate, evaluate_tables

@@ -8,11 +8,11 @@ from contextlib import closing, contextmanager
 import ray.serve
 
 from modeling.bundle import Kind
+from serve.db.engine import VARIABLE, Database, database_url
 from serve.deployment import Settings, application
-from serve.describer import Describer
-from serve.facts import KnowledgeUse
 from serve.http.key import ApiKey, require_protection
-from serve.newsroom.database import VARIABLE, Database, database_url
+from serve.products.describer import Describer
+from serve.products.facts import KnowledgeUse
 from workflows import environment
 from workflows.cluster.checks import check_nodes
 from workflows.cluster.session import ray_session

@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from fastapi import FastAPI, Request, Response
 
 from modeling.bundle import Kind
-from serve.backend import Backend
 from serve.errors import NotFoundError
-from serve.http.console_routes import console_routes
-from serve.http.gate import Gate
 from serve.http.key import ApiKey
-from serve.http.model_routes import model_routes
-from serve.http.newsroom_routes import newsroom_routes
+from serve.http.middleware.access_log import Witness
+from serve.http.middleware.auth import Gate
 from serve.http.problems import EXPECTED, PROBLEM_JSON, Problem, response_to
-from serve.http.status_routes import status_routes
-from serve.http.witness import Witness
-from serve.metrics import Metrics
-from serve.versions import ScoredVersion
+from serve.http.routes.console import console_routes
+from serve.http.routes.models import model_routes
+from serve.http.routes.newsroom import newsroom_routes
+from serve.http.routes.status import status_routes
+from serve.registry.versions import ScoredVersion
+from serve.runtime.backends import Backend
+from serve.runtime.metrics import Metrics
 
 if TYPE_CHECKING:
-    from serve.newsroom.desk import Desk  # it imports torch
+    from serve.news.online import Desk  # it imports torch
 
 
 @dataclass(frozen=True)

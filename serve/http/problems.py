@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from serve.errors import DatabaseError, NotFoundError, RegistryError, RequestError, UnavailableError
-from serve.logs import fields, logger
+from serve.runtime.logs import fields, logger
 from serve.schemas import explain
 
 PROBLEM_JSON = "application/problem+json"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from serve.models import Models
+from serve.registry.store import Models
 from tests.cluster.services import KEYS, Mlflow, RayCluster, create_bucket, require_own_mounts, start_s3
 from tests.processes import Command
 from workflows.storage import Location

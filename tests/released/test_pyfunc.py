@@ -9,8 +9,8 @@ import pytest
 
 from modeling.bundle import FORMAT, Bundle
 from modeling.manifest import read_json, write_json
-from serve import packaging
-from serve.models import Models
+from serve.registry import packaging
+from serve.registry.store import Models
 from tests.released.releases import RELEASES
 from tests.support import ROOT, ask
 

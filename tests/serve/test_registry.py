@@ -7,8 +7,8 @@ import pytest
 
 from modeling.bundle import Bundle
 from serve.errors import UnknownModelError
-from serve.models import Models
-from serve.packaging import CARRIED_PACKAGES, copy_code
+from serve.registry.packaging import CARRIED_PACKAGES, copy_code
+from serve.registry.store import Models
 from tests.support import ask
 from workflows.demo.shop import unseen_brands
 

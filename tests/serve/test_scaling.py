@@ -4,7 +4,7 @@ import pytest
 
 from serve.deployment import build
 from serve.errors import UnknownModelError
-from serve.scaling import LOAD, Scaling, by_queue
+from serve.runtime.scaling import LOAD, Scaling, by_queue
 
 
 def test_only_a_cluster_scales_unasked(cli):

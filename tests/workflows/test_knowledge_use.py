@@ -51,7 +51,7 @@ def test_a_model_remembers_its_server_and_outlives_it(cli, made_up, tmp_path, mo
             answer = ask(describer, title=TITLE)
             assert (answer.facts, len(answer.descriptions)) == ([], 1)
             assert answer.warnings[0].startswith("Written without knowledge: The knowledge server")
-        monkeypatch.setattr("serve.facts.time.monotonic", lambda: float("inf"))
+        monkeypatch.setattr("serve.products.facts.time.monotonic", lambda: float("inf"))
         answer = ask(describer, title=TITLE)
         assert (answer.facts[0].entity, answer.warnings) == (BRAND, [])
 

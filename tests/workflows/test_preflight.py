@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 import yaml
 
-from serve.runs import RunRecord
+from serve.registry.runs import RunRecord
 from tests.processes import wait_until
 from tests.support import ROOT, write
 from workflows.cluster import nodes

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from modeling.bundle import Bundle
-from serve.facts import KnowledgeUse
-from serve.live import LiveModel
+from serve.products.facts import KnowledgeUse
+from serve.runtime.reloading import LiveModel
 from tests.support import ask, load, prepare, train_without_ray, write, write_log
 from workflows import environment
 from workflows.demo.shop import unseen_brands

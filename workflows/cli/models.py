@@ -7,7 +7,7 @@ import typer
 
 from modeling import bundle as files
 from modeling.bundle import Bundle
-from serve.models import Reference
+from serve.registry.references import Reference
 from workflows import environment
 from workflows.cli.options import AsJson, Knowledge, Model
 from workflows.cli.output import print_json, print_table, stdout_reserved

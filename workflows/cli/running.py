@@ -8,8 +8,8 @@ from typing import Annotated, NoReturn
 from typer import Option
 
 from modeling.bundle import Kind
-from serve.models import CHAMPION
-from serve.scaling import CLUSTER_MAX_REPLICAS, Scaling
+from serve.registry.references import CHAMPION
+from serve.runtime.scaling import CLUSTER_MAX_REPLICAS, Scaling
 from workflows import environment
 from workflows.cli.options import AsJson, Int8, Knowledge
 from workflows.cli.output import print_json, stdout_reserved

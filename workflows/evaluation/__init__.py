@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 import polars as pl
 
 from modeling.nrms.catalogue import Article
+from serve.news.recommender import Recommender
 from serve.predictors import Predictor
-from serve.recommender import Recommender
 from workflows.evaluation.descriptions import evaluate_descriptions
 from workflows.evaluation.rankings import evaluate_rankings
 from workflows.evaluation.results import Evaluation

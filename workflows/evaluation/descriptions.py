@@ -8,7 +8,7 @@ import polars as pl
 
 from modeling import bundle as files
 from modeling.kobe.inputs import ASPECT_NAMES
-from serve.describer import Describer
+from serve.products.describer import Describer
 from serve.schemas import DescribeResponse
 from workflows.batch import describe_products
 from workflows.checks.products import LABELS

@@ -13,7 +13,7 @@ from modeling.kobe.guard.lexicon import fold
 from modeling.kobe.guard.prose import repeats
 from modeling.kobe.metrics import BertScore, Scorer, bleu_of
 from modeling.nrms.catalogue import tiebreaks
-from serve.describer import Describer
+from serve.products.describer import Describer
 from workflows.checks.products import LABELS
 from workflows.evaluation.bootstrap import interval
 from workflows.readers.product_rows import product_texts

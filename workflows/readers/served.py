@@ -31,8 +31,8 @@ def is_named_by(path: str) -> bool:
 
 def open_log(path: str, reading: Reading) -> tuple[str, Source, Articles]:
     """A snapshot goes to the storage, so that workers need no database and a run's data stands still."""
-    from serve.newsroom import export  # SQLAlchemy would slow every other `check`
-    from serve.newsroom.database import VARIABLE, Database, database_url
+    from serve.db import export  # SQLAlchemy would slow every other `check`
+    from serve.db.engine import VARIABLE, Database, database_url
 
     days = path.partition(":")[2]
     since = time.time() - 86_400 * int(days) if days else 0

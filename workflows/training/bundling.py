@@ -19,7 +19,7 @@ from modeling.nrms.pretrained import TUNED_PREFIX, store_tuned
 from modeling.nrms.stored import save_vectors
 from modeling.nrms.texts import texts_of
 from modeling.training.checkpoint import BEST_WEIGHTS
-from serve.facts import KnowledgeRecord
+from serve.products.facts import KnowledgeRecord
 from workflows import environment
 from workflows.config import NrmsRun, RunConfig
 from workflows.prepare.encoder import vectors_of

@@ -8,7 +8,7 @@ from knowledge.elastic import ServedStore
 from knowledge.embedded import EmbeddedStore
 from knowledge.open import KnowledgePlace, open_store
 from modeling.bundle import Kind
-from serve.facts import KnowledgeUse, own_knowledge
+from serve.products.facts import KnowledgeUse, own_knowledge
 from workflows.cluster.checks import Need, need_file, need_knowledge
 from workflows.config import KobeRun, NrmsRun, Override, RunConfig, resolve
 from workflows.errors import InputError

@@ -10,7 +10,7 @@ import ray
 from modeling.bundle import Bundle
 from modeling.training.trainer import Progress
 from serve.predictors import load_predictor
-from serve.runs import Run
+from serve.registry.runs import Run
 from serve.schemas import ModelId
 from workflows import environment
 from workflows.config import flatten

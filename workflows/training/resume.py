@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from serve.runs import RunRecord
+from serve.registry.runs import RunRecord
 from workflows.errors import InputError
 from workflows.storage import Location
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from modeling import hub
 from modeling.bundle import Kind
 from modeling.errors import PretrainedError
-from serve.models import NAME
-from serve.registry import Registry
+from serve.registry.client import Registry
+from serve.registry.references import NAME
 from workflows import environment
 from workflows.cluster.checks import check_local_state, check_nodes, need_storage
 from workflows.cluster.hardware import Hardware, choose_hardware

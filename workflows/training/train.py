@@ -7,7 +7,7 @@ from pathlib import Path
 from knowledge.errors import StoreUnavailableError
 from modeling.training.trainer import Progress
 from serve.errors import RegistryError
-from serve.runs import Run
+from serve.registry.runs import Run
 from workflows.config import KobeRun
 from workflows.errors import RunError
 from workflows.terminal import note

@@ -20,7 +20,7 @@ from modeling.training.checkpoint import save_checkpoint
 from modeling.training.distributed import Team
 from modeling.training.sampler import Feed
 from modeling.training.trainer import Trainer
-from serve.runs import Run
+from serve.registry.runs import Run
 from workflows.cluster.checks import last_line
 from workflows.config import SEARCH, KobeRun, Override, RunConfig
 from workflows.errors import InputError, RunError

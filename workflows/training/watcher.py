@@ -8,7 +8,7 @@ from functools import partial
 
 from modeling.training.trainer import EpochDone, Event, StepDone
 from serve.errors import RegistryError
-from serve.runs import Run
+from serve.registry.runs import Run
 from workflows.terminal import console, note, progress_bar, warn
 
 _LOG_EVERY_S = 5

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 import uvicorn
 
-from serve.versions import VersionList
+from serve.registry.versions import VersionList
 from tests.serve.newsroom.replicas import Replica
 from tests.support import app_of, load, write
 from workflows import environment

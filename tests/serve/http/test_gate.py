@@ -5,8 +5,8 @@ import re
 import pytest
 
 from serve.errors import UnprotectedError
-from serve.http import gate
 from serve.http.key import ApiKey, require_protection
+from serve.http.middleware import auth
 from tests.support import app_of, client_of, problem
 
 JSON = {"content-type": "application/json"}
@@ -56,14 +56,14 @@ def test_a_badly_encoded_address_gets_a_422(address):
 
 
 def test_a_large_body_gets_a_413_whether_or_not_it_says_its_size(recommender):
-    client, largest = client_of(recommender), b"{}".ljust(gate.MAX_BODY_BYTES)
+    client, largest = client_of(recommender), b"{}".ljust(auth.MAX_BODY_BYTES)
     assert client.post("/v1/recommend", content=largest, headers=JSON).status_code == 200
     for content in (largest + b" ", iter([largest, b" "])):
         assert problem(client.post("/v1/recommend", content=content, headers=JSON))[0] == 413
 
 
 def test_a_body_that_never_ends_is_given_up_on(monkeypatch):
-    monkeypatch.setattr(gate, "BODY_TIMEOUT_S", 0.01)
+    monkeypatch.setattr(auth, "BODY_TIMEOUT_S", 0.01)
     scope = {"type": "http", "method": "POST", "path": "/v1/recommend", "query_string": b"", "headers": []}
     sent = asyncio.Queue()
     asyncio.run(app_of()(scope, asyncio.Queue().get, sent.put))

@@ -5,8 +5,8 @@ from unittest import mock
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from serve.logs import JsonLines
-from serve.metrics import Metrics
+from serve.runtime.logs import JsonLines
+from serve.runtime.metrics import Metrics
 from tests.serve.newsroom.replicas import Replica
 from tests.support import client_of, problem
 
@@ -57,7 +57,7 @@ def test_a_bug_is_logged_by_its_place_and_not_its_message(log, recommender):
     assert (status, request["status"], bug["error"]) == (500, 500, "KeyError")
     assert bug["request_id"] == response.headers["x-request-id"]
     assert bug["request_id"] in detail
-    assert any("backend.py" in frame for frame in bug["frames"])
+    assert any("backends.py" in frame for frame in bug["frames"])
     assert "secret" not in json.dumps(log()) + detail
 
 

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fastapi.testclient import TestClient
 
-from serve.backend import CAPACITY
-from serve.batching import FULL_BATCH, Batcher
 from serve.errors import UnavailableError
-from serve.http import newsroom_routes
-from serve.http.door import Door
-from serve.metrics import Metrics
+from serve.http.middleware.load_shedding import Door
+from serve.http.routes import newsroom
+from serve.runtime.backends import CAPACITY
+from serve.runtime.batching import FULL_BATCH, Batcher
+from serve.runtime.metrics import Metrics
 from tests.processes import wait_until
 from tests.serve.newsroom.replicas import Replica
 from tests.support import app_of, client_of, problem
@@ -101,7 +101,7 @@ def test_the_door_refuses_unread_what_the_queue_has_no_room_for(recommender, des
 
 
 def test_requests_that_wait_for_the_database_are_bounded_too(nrms_bundle, monkeypatch):
-    monkeypatch.setattr(newsroom_routes, "MAX_IN_FLIGHT", 3)
+    monkeypatch.setattr(newsroom, "MAX_IN_FLIGHT", 3)
     held = Held(Replica(nrms_bundle).desk, "reader")
     with client_of(desk=held) as client, ThreadPoolExecutor(3) as pool:
         waiting = [pool.submit(client.get, "/v1/users/ann") for _ in range(3)]

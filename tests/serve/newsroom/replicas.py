@@ -4,10 +4,10 @@ import time
 
 from fastapi.testclient import TestClient
 
-from serve.newsroom.database import Database, database_url
-from serve.newsroom.desk import Desk
-from serve.newsroom.items import ItemStore
-from serve.newsroom.log import Log
+from serve.db.engine import Database, database_url
+from serve.db.events import Log
+from serve.db.items import ItemStore
+from serve.news.online import Desk
 from tests.support import app_of, load
 from workflows import environment
 

@@ -6,9 +6,9 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from serve.db.engine import VERSION_TABLE, Database, database_url
+from serve.db.tables import metadata
 from serve.errors import DatabaseError, DatabaseUrlError
-from serve.newsroom.database import VERSION_TABLE, Database, database_url
-from serve.newsroom.tables import metadata
 from serve.schemas import RecommendRequest
 from tests.processes import Command
 from tests.support import SPACE, problem

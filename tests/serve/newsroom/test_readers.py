@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from modeling.nrms.activity import Activity
-from serve.newsroom import tables
+from serve.db import tables
 from tests.support import FILM, SPACE, TOPICS, load, problem
 from tests.workflows.readers.saving import opened
 from workflows.batch import activity_in

@@ -9,7 +9,7 @@ import ray.serve
 from ray.exceptions import RayError
 from ray.experimental import internal_kv as store
 
-from serve.metrics import Metrics
+from serve.runtime.metrics import Metrics
 
 _SHARE_EVERY_S = 1
 _GONE_AFTER_S = 15

@@ -11,10 +11,10 @@ from pydantic import BaseModel, Field
 
 from modeling.bundle import Kind
 from serve.errors import UnavailableError
-from serve.models import Models
+from serve.registry.store import Models
 
 if TYPE_CHECKING:
-    from serve.registry import Registry, Version
+    from serve.registry.client import Registry, Version
 
 _NEWEST = 20
 _FRESH_S = 2

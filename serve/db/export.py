@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from modeling.nrms.activity import period_of
 from modeling.nrms.catalogue import Article
-from serve.newsroom.database import Database
-from serve.newsroom.tables import clicks, impressions, items, logged_articles
+from serve.db.engine import Database
+from serve.db.tables import clicks, impressions, items, logged_articles
 
 _ATTRIBUTION_S = 1800
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Response
 
-_FOLDER = Path(__file__).parent / "console"
+_FOLDER = Path(__file__).parents[1] / "console"
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
     # Even if a headline were ever parsed as HTML, it could neither run nor load anything.

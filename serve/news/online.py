@@ -14,12 +14,12 @@ from modeling.nrms.activity import period_of
 from modeling.nrms.catalogue import Article
 from modeling.nrms.pretrained import PretrainedEncoder
 from modeling.nrms.texts import texts_of
+from serve.db.events import MAX_HISTORY, Log
+from serve.db.items import ItemStore
+from serve.db.records import Impression, Listing
 from serve.errors import DatabaseError, NotFoundError, RequestError
-from serve.newsroom.items import ItemStore
-from serve.newsroom.log import MAX_HISTORY, Impression, Log
-from serve.newsroom.schemas import Click, Erased, Item, ItemFields, Reader, Similar
-from serve.ranking.shelf import Listing
-from serve.recommender import Recommender
+from serve.news.recommender import Recommender
+from serve.news.schemas import Click, Erased, Item, ItemFields, Reader, Similar
 from serve.schemas import ModelCard, RecommendRequest, RecommendResponse
 
 REFRESH_S = 0.25

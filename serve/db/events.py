@@ -3,7 +3,6 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -11,8 +10,9 @@ import sqlalchemy as sa
 from modeling.nrms.activity import ATTENTION, CLICKS, COUNTS, JUDGED, SHOWN, Activity, period_of
 from modeling.nrms.catalogue import Article
 from modeling.nrms.signals import PERIODS_NEEDED
-from serve.newsroom.database import Database
-from serve.newsroom.tables import clicks, impressions, logged_articles, showings
+from serve.db.engine import Database
+from serve.db.records import Impression
+from serve.db.tables import clicks, impressions, logged_articles, showings
 
 MAX_HISTORY = 500
 
@@ -25,15 +25,6 @@ _NEWEST_CLICKS = (
 )
 
 ToRows = Callable[[Iterable[str]], np.ndarray]
-
-
-class Impression(NamedTuple):
-    id: str
-    reader: str | None
-    time: float
-    model: str
-    history: list[str]
-    shown: list[str]
 
 
 class Log:

@@ -15,7 +15,7 @@ import mlflow
 from modeling.bundle import Bundle
 
 CARRIED_PACKAGES = ("serve", "modeling", "knowledge")
-_SOURCE_ROOT = Path(__file__).parents[1]
+_SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rf"^( *from )(?=(?:{'|'.join(CARRIED_PACKAGES)})[. ])".encode(), re.MULTILINE)
 _REQUIREMENTS = (
     "mlflow",

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from serve.errors import RegistryError, UnknownModelError
-from serve.facts import KnowledgeUse
-from serve.logs import logger
-from serve.models import Models, Reference
 from serve.predictors import load_predictor
+from serve.products.facts import KnowledgeUse
+from serve.registry.references import Reference
+from serve.registry.store import Models
+from serve.runtime.logs import logger
 from serve.schemas import ModelCard
 
 POLL_S = 2

@@ -10,11 +10,11 @@ from types import SimpleNamespace
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from modeling.bundle import Kind
-from serve.backend import CAPACITY
-from serve.batching import OVERLOADED
 from serve.errors import UnavailableError
-from serve.http.witness import Witness
-from serve.metrics import Metrics
+from serve.http.middleware.access_log import Witness
+from serve.runtime.backends import CAPACITY
+from serve.runtime.batching import OVERLOADED
+from serve.runtime.metrics import Metrics
 
 _QUEUES: dict[str, Kind] = {
     "/v1/recommend": "nrms",

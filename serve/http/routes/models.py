@@ -7,9 +7,9 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, ValidationError, WrapValidator
 
 from modeling.bundle import Kind
-from serve.backend import Backend
 from serve.errors import RequestError
 from serve.http.problems import Problem, problem_of
+from serve.runtime.backends import Backend
 from serve.schemas import DescribeRequest, DescribeResponse, RecommendRequest, RecommendResponse, RequestBody, explain
 
 _RESULTS = "In the requests' order. One that failed has its problem here, and the others stand."

@@ -1,24 +1,16 @@
 """The catalogue as it stands now: what may be recommended, and how each article is doing."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from modeling.nrms.activity import CLICKS, PERIOD_S, Activity, period_of
-from modeling.nrms.catalogue import UNKNOWN, Article, with_rows
+from modeling.nrms.catalogue import UNKNOWN, with_rows
 from modeling.nrms.ranker import Ranker
+from serve.db.records import Listing
 
 _HALF_LIFE_S = 6 * 3600
 _TRAINING_CLICKS_WORTH = 1e-3  # at most, in live clicks: they only order what has none
-
-
-class Listing(NamedTuple):
-    """An article as the newsroom last left it."""
-
-    article: Article
-    expires: float | None = None
-    retracted: bool = False
 
 
 class Shelf:

@@ -10,8 +10,8 @@ from ray.exceptions import RayActorError
 from ray.serve.exceptions import BackPressureError, RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from serve.batching import OVERLOADED
 from serve.errors import UnavailableError
+from serve.runtime.batching import OVERLOADED
 from serve.schemas import ModelCard
 
 _CARD_TIMEOUT_S = 5

@@ -22,7 +22,7 @@ from modeling.kobe.inputs import ASPECT_NAMES, Labels
 from modeling.kobe.product import ProductText
 from modeling.kobe.stored import new_model
 from serve.errors import RequestError
-from serve.facts import FactFinder, KnowledgeUse
+from serve.products.facts import FactFinder, KnowledgeUse
 from serve.schemas import Claim, DescribeRequest, DescribeResponse, Description, Fact, ModelCard, ModelId
 
 WORD_LIST = "COPYDESK_WORD_LIST"

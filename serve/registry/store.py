@@ -1,20 +1,18 @@
 """From what a user calls a MODEL to a bundle on this machine."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from modeling.bundle import Bundle, Kind
 from serve.errors import UnknownModelError
+from serve.registry.references import REFERENCE, Reference
 from serve.schemas import ModelId
 
 if TYPE_CHECKING:
-    from serve.registry import Registry
+    from serve.registry.client import Registry
 
-NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
-CHAMPION = "champion"
 MLFLOW_DEFAULTS = {
     # Nothing phones home.
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -30,27 +28,6 @@ MLFLOW_DEFAULTS = {
 }
 
 _SQLITE = "sqlite:///"
-_REFERENCE = re.compile(rf"(?P<name>{NAME})(?:@(?P<alias>[\w-]+)|/(?P<version>[0-9]{{1,9}}))?")
-
-
-@dataclass(frozen=True)
-class Reference:
-    """NAME, NAME@ALIAS or NAME/VERSION."""
-
-    name: str
-    alias: str | None = CHAMPION
-    version: int | None = None
-
-    @classmethod
-    def parse(cls, text: str) -> "Reference":
-        if not (match := _REFERENCE.fullmatch(text)):
-            raise UnknownModelError(
-                f"{text!r} is not a model. Give NAME, NAME@ALIAS, NAME/VERSION or a bundle's folder; "
-                "`copydesk models list` shows what is registered."
-            )
-        if match["version"]:
-            return cls(match["name"], None, int(match["version"]))
-        return cls(match["name"], match["alias"] or CHAMPION)
 
 
 @dataclass(frozen=True)
@@ -84,7 +61,7 @@ class Models:
         for name, value in MLFLOW_DEFAULTS.items():
             os.environ.setdefault(name, value)
 
-        from serve.registry import Registry  # MLflow takes seconds to import, and a folder does not need it
+        from serve.registry.client import Registry  # MLflow takes seconds to import, and a folder does not need it
 
         return Registry(self.home, f"{_SQLITE}{self.database}" if self.database else str(self.tracking_uri))
 
@@ -115,4 +92,4 @@ class Models:
 def _is_folder(model: str) -> bool:
     """A folder that happens to be called `nrms` does not hide the registered model, unless it is a bundle."""
     path = Path(model)
-    return (path / "manifest.json").is_file() if _REFERENCE.fullmatch(model) else bool(model) and path.is_dir()
+    return (path / "manifest.json").is_file() if REFERENCE.fullmatch(model) else bool(model) and path.is_dir()

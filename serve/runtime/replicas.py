@@ -15,21 +15,21 @@ from sqlalchemy import URL
 from starlette.types import ASGIApp
 
 from modeling.bundle import Kind
-from serve.backend import Backend, LocalBackend
+from serve.db.engine import Database
 from serve.errors import DatabaseError, UnavailableError
-from serve.facts import KnowledgeUse
 from serve.http.app import Service, create_app
-from serve.http.door import Door
 from serve.http.key import ApiKey
-from serve.logs import log_to_stderr, logger
-from serve.metrics import Metrics
-from serve.models import Models
-from serve.newsroom.database import Database
-from serve.remote import RemoteBackend
-from serve.scaling import LOAD
+from serve.http.middleware.load_shedding import Door
+from serve.products.facts import KnowledgeUse
+from serve.registry.store import Models
+from serve.registry.versions import VersionList
+from serve.runtime.backends import Backend, LocalBackend
+from serve.runtime.logs import log_to_stderr, logger
+from serve.runtime.metrics import Metrics
+from serve.runtime.remote_backend import RemoteBackend
+from serve.runtime.scaling import LOAD
+from serve.runtime.shared_metrics import shared_metrics
 from serve.schemas import ModelCard
-from serve.shared_metrics import shared_metrics
-from serve.versions import VersionList
 
 _MAX_DECODING_THREADS = 8
 _DECODING_NICENESS = 19
@@ -47,7 +47,7 @@ class Plan:
     int8: bool
 
     def start(self, metrics: Metrics, install: Callable[[Any], Any] = lambda predictor: predictor) -> LocalBackend:
-        from serve.live import LiveModel  # a gateway without a recommender needs no torch
+        from serve.runtime.reloading import LiveModel  # a gateway without a recommender needs no torch
 
         live = LiveModel(self.models, self.model, self.start_with, self.knowledge, self.int8, install)
         live.follow()
@@ -82,9 +82,9 @@ class _Newsroom:
     """The recommender, with the live catalogue and the log. Each version of the model gets a desk of its own."""
 
     def __init__(self, plan: Plan, url: URL, metrics: Metrics) -> None:
-        from serve.newsroom.desk import REFRESH_S, Desk
-        from serve.newsroom.items import ItemStore
-        from serve.newsroom.log import Log
+        from serve.db.events import Log
+        from serve.db.items import ItemStore
+        from serve.news.online import REFRESH_S, Desk
 
         database = Database.open(url)
         self.log = Log(database)

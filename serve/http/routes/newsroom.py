@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from fastapi import APIRouter, Depends, Path, Query
 
-from serve.batching import OVERLOADED
 from serve.errors import RequestError, UnavailableError
-from serve.newsroom.schemas import Click, Erased, Item, ItemFields, ItemList, Items, Reader, Similar
+from serve.news.schemas import Click, Erased, Item, ItemFields, ItemList, Items, Reader, Similar
+from serve.runtime.batching import OVERLOADED
 from serve.schemas import Id
 
 if TYPE_CHECKING:
-    from serve.newsroom.desk import Desk  # it imports torch
+    from serve.news.online import Desk  # it imports torch
 
 MAX_IN_FLIGHT = 64
 

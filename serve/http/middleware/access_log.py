@@ -7,8 +7,8 @@ import uuid
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from serve.http.problems import response_to
-from serve.logs import fields, logger
-from serve.metrics import Metrics
+from serve.runtime.logs import fields, logger
+from serve.runtime.metrics import Metrics
 
 _HEADER = b"x-request-id"
 _PLAIN_ID = re.compile(rb"[\w.:=/+-]{1,128}")

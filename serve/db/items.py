@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from modeling.nrms.catalogue import Article
 from modeling.nrms.pretrained import PretrainedEncoder
-from serve.newsroom.database import Database
-from serve.newsroom.tables import items, revision, vectors
-from serve.ranking.shelf import Listing
+from serve.db.engine import Database
+from serve.db.records import Listing
+from serve.db.tables import items, revision, vectors
 
 _CHANGES_AT_ONCE = 10_000
 _KEYS_AT_ONCE = 1000

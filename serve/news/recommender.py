@@ -17,9 +17,9 @@ from modeling.nrms.stored import load_edition, load_model
 from modeling.nrms.texts import texts_of
 from modeling.rows import Ragged
 from serve.errors import RequestError
-from serve.ranking.controls import Choices, arrange, best
-from serve.ranking.reasons import reasons
-from serve.ranking.shelf import Shelf
+from serve.news.catalogue_view import Shelf
+from serve.news.ranking import Choices, arrange, best
+from serve.news.reasons import reasons
 from serve.schemas import Candidate, Headline, ModelCard, ModelId, RecommendRequest, RecommendResponse, ScoredItem
 
 _DEFAULT_ITEMS = 10

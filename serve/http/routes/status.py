@@ -7,10 +7,10 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
-from serve.backend import Backend
-from serve.metrics import Metrics
+from serve.registry.versions import ScoredVersion
+from serve.runtime.backends import Backend
+from serve.runtime.metrics import Metrics
 from serve.schemas import ModelCard
-from serve.versions import ScoredVersion
 
 
 class LoadedModels(BaseModel):

@@ -15,9 +15,9 @@ from mlflow.exceptions import MlflowException
 
 from modeling.bundle import Bundle, Kind
 from serve.errors import RegistryError, UnknownModelError
-from serve.models import CHAMPION, Reference
-from serve.packaging import save_pyfunc
-from serve.runs import Run, Runs, explained, unless_it_exists
+from serve.registry.packaging import save_pyfunc
+from serve.registry.references import CHAMPION, Reference
+from serve.registry.runs import Run, Runs, explained, unless_it_exists
 
 _KIND_TAG = "copydesk.kind"
 _FORMER_TAG = "copydesk.former_champions"

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from modeling.bundle import Kind
-from serve.batching import Batcher
 from serve.errors import RequestError
-from serve.metrics import Metrics
+from serve.runtime.batching import Batcher
+from serve.runtime.metrics import Metrics
 from serve.schemas import DescribeRequest, ModelCard, RecommendRequest
 
 CAPACITY: dict[Kind, int] = {"nrms": 256, "kobe": 64}  # in plain requests, for each replica

@@ -1,0 +1,22 @@
+"""The records that the stores read and write."""
+
+from typing import NamedTuple
+
+from modeling.nrms.catalogue import Article
+
+
+class Listing(NamedTuple):
+    """An article as the newsroom last left it."""
+
+    article: Article
+    expires: float | None = None
+    retracted: bool = False
+
+
+class Impression(NamedTuple):
+    id: str
+    reader: str | None
+    time: float
+    model: str
+    history: list[str]
+    shown: list[str]

@@ -1,1 +1,0 @@
-"""What a running recommender keeps in SQL: the live catalogue, readers' clicks, and what was shown."""

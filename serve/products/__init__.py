@@ -1,0 +1,1 @@
+"""Writes product descriptions with a KOBE bundle."""

@@ -1,1 +1,0 @@
-"""From scores to the list that a reader sees."""

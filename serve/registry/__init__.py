@@ -1,0 +1,1 @@
+"""Stores and finds models and their training runs in MLflow."""

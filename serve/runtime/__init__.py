@@ -1,0 +1,1 @@
+"""Keeps models running in Ray Serve: replicas, queues, reloading, scaling, metrics and logs."""
