@@ -30,9 +30,9 @@ def score(data: Path, settings: list[str]) -> str:
     from modeling.training.distributed import Team
     from modeling.training.sampler import Feed
     from modeling.training.trainer import Trainer
-    from workflows.config import read_overrides
-    from workflows.intake.session import Intake
-    from workflows.training.inputs import Inputs, TrainRequest
+    from workflows.files.context import Intake
+    from workflows.stages.config import read_overrides
+    from workflows.stages.inputs import Inputs, TrainRequest
     from workflows.training.tasks import build_task
 
     scores = []
@@ -51,8 +51,8 @@ def score(data: Path, settings: list[str]) -> str:
 
 def with_first_showings(mind: Path, folder: Path) -> Path:
     """MIND has no publication times, so each article gets the time at which it was first shown."""
-    from workflows.intake.session import Intake
-    from workflows.readers.data import open_data
+    from workflows.files.context import Intake
+    from workflows.stages.data import open_data
 
     data = open_data("nrms", str(mind), Intake())
     shown = pl.concat(chunk.read() for chunk in data.rows.chunks).explode("candidates")

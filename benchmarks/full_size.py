@@ -45,9 +45,9 @@ def generate(folder: Path) -> None:
 def prepare(kind: Kind, data: str, knowledge: Annotated[str | None, typer.Argument()] = None) -> None:
     """`copydesk train --preset paper`, up to the point where training would start."""
     from workflows.cluster.session import ray_session
-    from workflows.config import Override, resolve
-    from workflows.intake.session import Intake
-    from workflows.training.inputs import Inputs, TrainRequest
+    from workflows.files.context import Intake
+    from workflows.stages.config import Override, resolve
+    from workflows.stages.inputs import Inputs, TrainRequest
 
     config = resolve(kind, "paper", [Override("data.valid_share", _VALID_SHARE, "benchmark")])
     inputs = Inputs.open(TrainRequest(kind, kind, data, knowledge=knowledge), Intake())
@@ -85,7 +85,7 @@ def run(folder: Path, parts: Annotated[list[str] | None, typer.Argument()] = Non
 def _compare_retrieval(titles_file: Path, url: str) -> None:
     """Both ways start with an empty cache, on titles of their own, and must find the same facts."""
     from knowledge.retrieval import Retriever
-    from workflows.stores import open_knowledge
+    from workflows.products.knowledge import open_knowledge
 
     with titles_file.open(encoding="utf-8") as file:
         titles = [line.strip() for line in islice(file, 406_000)]

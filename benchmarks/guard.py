@@ -13,7 +13,7 @@ _TITLES = 128
 
 
 def main(model: str, titles: Path) -> None:
-    from workflows.loading import FoundModel
+    from workflows.stages.handle import FoundModel
 
     describer = FoundModel.find(model, "kobe", batch=True).load()
     distinct = list(dict.fromkeys(titles.read_text(encoding="utf-8").splitlines()))[:_TITLES]

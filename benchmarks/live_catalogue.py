@@ -101,7 +101,7 @@ def measure(url: str, size: int) -> None:
 
 
 def main(model: str, size: int) -> None:
-    from workflows.serving import free_port, serving
+    from workflows.commands.serve import free_port, serving
 
     source = environment.models().locate(model).folder
     with tempfile.TemporaryDirectory() as scratch:

@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 import typer
 
-from workflows.intake.session import Intake
-from workflows.readers.data import screened_data
+from workflows.files.context import Intake
+from workflows.stages.data import screened_data
 
 
 def main(split: str, folder: Path) -> None:

@@ -12,7 +12,7 @@ from knowledge.embedded import EmbeddedStore
 from knowledge.entries import Entry, fold
 from knowledge.retrieval import MAX_FACTS, Retriever
 from knowledge.words import WordCounts
-from workflows.stores import open_knowledge
+from workflows.products.knowledge import open_knowledge
 
 
 def substring_matches(title: str, mentions: dict[str, list[Entry]]) -> list[Entry]:

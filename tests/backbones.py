@@ -3,7 +3,7 @@
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from workflows.demo.shop import ASPECTS, AUDIENCES, CRAFTS
+from workflows.products.demo_data import ASPECTS, AUDIENCES, CRAFTS
 
 FAMILIES = ["t5", "flan-t5", "bart"]
 

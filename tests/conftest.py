@@ -29,8 +29,8 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def made_up(tmp_path_factory):
     """The demo's data: `news`, `later_news` and `shop`."""
-    from workflows.demo.news import write_click_log
-    from workflows.demo.shop import write_shop
+    from workflows.news.demo_data import write_click_log
+    from workflows.products.demo_data import write_shop
 
     folder = tmp_path_factory.mktemp("made_up")
     write_click_log(folder / "news")

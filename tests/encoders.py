@@ -3,7 +3,7 @@
 import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
-from workflows.demo.news import headlines
+from workflows.news.demo_data import headlines
 
 
 def write_encoder(folder):

@@ -13,7 +13,7 @@ import psycopg
 
 from tests.processes import wait_until
 from tests.support import missing_service
-from workflows.serving import free_port
+from workflows.commands.serve import free_port
 
 _AS_USER = {"user": "nobody"} if os.geteuid() == 0 else {}  # it refuses to run as root
 

@@ -22,12 +22,12 @@ from serve.predictors import load_predictor
 from serve.runtime.backends import LocalBackend
 from serve.runtime.metrics import Metrics
 from serve.schemas import ModelId
-from workflows.config import Override
-from workflows.demo.news import headlines
-from workflows.intake.session import Intake
+from workflows.files.context import Intake
+from workflows.news.demo_data import headlines
+from workflows.stages.config import Override
+from workflows.stages.inputs import Inputs, TrainRequest
 from workflows.storage import Location
 from workflows.training.bundling import make_bundle
-from workflows.training.inputs import Inputs, TrainRequest
 from workflows.training.tasks import build_task
 
 CPU = torch.device("cpu")
@@ -82,9 +82,9 @@ def without_ray():
         return map(work, items)
 
     with (
-        mock.patch("workflows.prepare.clicks.map_in_ray", plain_map),
-        mock.patch("workflows.prepare.encoder.map_in_ray", plain_map),
-        mock.patch("workflows.prepare.products.map_in_ray", plain_map),
+        mock.patch("workflows.news.prepare.map_in_ray", plain_map),
+        mock.patch("workflows.news.encoder.map_in_ray", plain_map),
+        mock.patch("workflows.products.prepare.map_in_ray", plain_map),
     ):
         yield
 

@@ -17,9 +17,9 @@ from tests import manual
 from tests.processes import Command
 from tests.support import FILM, SPACE, needs_model
 from workflows.cli import app
-from workflows.demo.news import write_click_log
-from workflows.demo.shop import write_shop
-from workflows.serving import free_port
+from workflows.commands.serve import free_port
+from workflows.news.demo_data import write_click_log
+from workflows.products.demo_data import write_shop
 
 
 @pytest.mark.parametrize("page", manual.PAGES.values(), ids=manual.PAGES)

@@ -61,9 +61,9 @@ def serving(behaviors: Path) -> None:
 
 def kobe(samples: Path, scratch: Path) -> None:
     from workflows.cluster.session import ray_session
-    from workflows.config import resolve
-    from workflows.intake.session import Intake
-    from workflows.training.inputs import Inputs, TrainRequest
+    from workflows.files.context import Intake
+    from workflows.stages.config import resolve
+    from workflows.stages.inputs import Inputs, TrainRequest
 
     data, knowledge = str(samples / "taodescribe/train"), str(samples / "knowledge/baike_triples.txt")
     inputs = Inputs.open(TrainRequest("kobe", "kobe", data, knowledge=knowledge), Intake())

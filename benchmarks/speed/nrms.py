@@ -34,9 +34,9 @@ def in_memory(mind: Path) -> dict[str, float]:
     from modeling.training.distributed import Team
     from modeling.training.sampler import Feed
     from modeling.training.trainer import EpochDone, Trainer
-    from workflows.config import Override, resolve
-    from workflows.intake.session import Intake
-    from workflows.training.inputs import Inputs, TrainRequest
+    from workflows.files.context import Intake
+    from workflows.stages.config import Override, resolve
+    from workflows.stages.inputs import Inputs, TrainRequest
     from workflows.training.tasks import build_task
 
     epochs = 2 * _EPOCHS + 1
@@ -62,10 +62,10 @@ def _gaps(ends: list[float]) -> list[float]:
 
 def evaluate(mind: Path) -> dict[str, float]:
     """Each repeat reads the files, encodes the articles afresh, and scores the baselines too."""
-    from workflows.evaluation import evaluate
-    from workflows.intake.session import Intake
-    from workflows.loading import FoundModel
-    from workflows.readers.data import open_data
+    from workflows.commands.evaluate import evaluate
+    from workflows.files.context import Intake
+    from workflows.stages.data import open_data
+    from workflows.stages.handle import FoundModel
 
     predictor = FoundModel.find("nrms", batch=True).load()
     return {

@@ -22,7 +22,7 @@ def empty_endpoint(port: int, direct: bool) -> Iterator[None]:
 
     from serve.deployment import GATEWAY_LIMITS, actor_options
     from workflows.cluster.session import ray_session
-    from workflows.serving import QUIET, start_serve
+    from workflows.commands.serve import QUIET, start_serve
 
     async def empty(_: object) -> dict:
         return {}
@@ -34,7 +34,7 @@ def empty_endpoint(port: int, direct: bool) -> Iterator[None]:
 
 
 def main(side: str, behaviors: Path) -> None:
-    from workflows.serving import free_port, serving
+    from workflows.commands.serve import free_port, serving
 
     histories = [line.split("\t")[3].split() for line in behaviors.read_text(encoding="utf-8").splitlines()]
     requests, port = cycle([post("/v1/recommend", {"history": each}) for each in histories if each]), free_port()

@@ -13,7 +13,7 @@ from pyarrow import fs
 
 from tests.processes import Command, wait_until
 from tests.support import missing_service
-from workflows.serving import free_port
+from workflows.commands.serve import free_port
 
 BIN = Path(sys.executable).parent
 KEYS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret"}

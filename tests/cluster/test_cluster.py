@@ -19,9 +19,9 @@ from tests.cluster.services import BIN
 from tests.processes import Command, wait_until
 from tests.released.releases import assert_has_released_keys
 from tests.support import ROOT, ask, load, train_without_ray, write
-from workflows.demo.shop import unseen_brands
+from workflows.commands.serve import free_port
 from workflows.installation import PACKAGES
-from workflows.serving import free_port
+from workflows.products.demo_data import unseen_brands
 from workflows.storage import Location
 from workflows.training.checkpoints import saved_checkpoints
 

@@ -14,7 +14,7 @@ from knowledge.entries import Entry
 from knowledge.errors import KnowledgeError, StoreUnavailableError
 from knowledge.publish import publish
 from tests.knowledge.stand_in import stand_in
-from workflows.serving import free_port
+from workflows.commands.serve import free_port
 
 OLD, NEW = [Entry("wool", "old")], [Entry("wool", "new"), Entry("silk", "new")]
 

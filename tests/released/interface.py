@@ -6,8 +6,8 @@ import typer.main
 from prometheus_client.parser import text_string_to_metric_families
 
 from workflows.cli import app
-from workflows.config import flatten, resolve
-from workflows.presets import PRESETS
+from workflows.stages.config import flatten, resolve
+from workflows.stages.presets import PRESETS
 
 
 def commands(group=None, prefix=""):

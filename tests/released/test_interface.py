@@ -9,7 +9,7 @@ from tests.released import interface
 from tests.released.openapi import breaking_changes
 from tests.released.releases import RELEASES, assert_has_released_keys, every_release
 from tests.support import client_of
-from workflows.config import Override, flatten, resolve
+from workflows.stages.config import Override, flatten, resolve
 
 
 def assert_takes_as_before(current, released, place):

@@ -7,8 +7,8 @@ from serve.errors import RequestError
 from serve.schemas import DescribeRequest
 from tests.support import ask, load, train_without_ray, write
 from tests.workflows.readers.saving import opened
-from workflows.demo.shop import ASPECTS, AUDIENCES, CRAFTS, unseen_brands
-from workflows.evaluation import evaluate
+from workflows.commands.evaluate import evaluate
+from workflows.products.demo_data import ASPECTS, AUDIENCES, CRAFTS, unseen_brands
 
 
 def text(answer):

@@ -8,8 +8,8 @@ from serve.schemas import DescribeRequest
 from tests.backbones import write_backbone
 from tests.support import ask, load, train_without_ray, write
 from tests.workflows.readers.saving import opened
-from workflows.demo.shop import brands
-from workflows.evaluation import evaluate
+from workflows.commands.evaluate import evaluate
+from workflows.products.demo_data import brands
 
 ITEMS = {"香插": "a", "花瓶": "b", "台灯": "c"}
 ENDINGS = {"a": "造型简约，是最佳选择。", "b": "手感细腻，很有质感。", "c": "使用方便，非常耐用。"}

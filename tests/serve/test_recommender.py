@@ -3,7 +3,7 @@ import pytest
 from serve.schemas import RecommendRequest
 from tests.support import FILM, SPACE, TOPICS, ask, load, train_without_ray, write_log
 from tests.workflows.readers.saving import opened
-from workflows.evaluation import evaluate
+from workflows.commands.evaluate import evaluate
 
 
 def ids(answer):

@@ -10,7 +10,7 @@ from serve.errors import UnknownModelError
 from serve.registry.packaging import CARRIED_PACKAGES, copy_code
 from serve.registry.store import Models
 from tests.support import ask
-from workflows.demo.shop import unseen_brands
+from workflows.products.demo_data import unseen_brands
 
 FRESH_PROCESS = """
 import json, sys

@@ -10,7 +10,7 @@ from tests.processes import Command, wait_until
 from tests.serve.newsroom.replicas import Replica
 from tests.support import FILM, SPACE
 from tests.workflows.test_release import register
-from workflows.serving import free_port
+from workflows.commands.serve import free_port
 
 pytestmark = pytest.mark.ray
 

@@ -9,8 +9,8 @@ import pytest
 from tests.support import ROOT, ask, load, prepare, train_without_ray, write, write_log
 from tests.workflows.readers.saving import SAVINGS, delimited
 from tests.workflows.readers.test_catalogues import TABLE
-from workflows.config import read_overrides, resolve, take_outer_settings
-from workflows.intake.options import ReadOptions
+from workflows.files.options import ReadOptions
+from workflows.stages.config import read_overrides, resolve, take_outer_settings
 
 
 def statuses(report):

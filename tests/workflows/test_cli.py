@@ -11,8 +11,8 @@ import pytest
 from sklearn.metrics import ndcg_score, roc_auc_score
 
 from tests.support import ROOT, ask, train_without_ray, write, write_log
-from workflows.demo.news import headlines
-from workflows.evaluation.descriptions import _with_other_titles
+from workflows.news.demo_data import headlines
+from workflows.products.evaluation.descriptions import _with_other_titles
 
 TITLES = {article.id: article.title for article in headlines()}
 

@@ -3,9 +3,9 @@ import pickle
 import pytest
 
 from tests.support import write
-from workflows.config import read_overrides, resolve
 from workflows.errors import EXPECTED, InputError
-from workflows.presets import PRESETS, pick_preset
+from workflows.stages.config import read_overrides, resolve
+from workflows.stages.presets import PRESETS, pick_preset
 
 
 def test_later_sources_win(tmp_path):

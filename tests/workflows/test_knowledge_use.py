@@ -7,8 +7,8 @@ import pytest
 from knowledge.errors import StoreUnavailableError
 from tests.knowledge.stand_in import stand_in
 from tests.support import ask, load, prepare, train_without_ray, write
-from workflows.demo.shop import unseen_brands
-from workflows.serving import free_port
+from workflows.commands.serve import free_port
+from workflows.products.demo_data import unseen_brands
 
 BRAND = next(iter(unseen_brands()))
 TITLE = f"{BRAND} red cap"

@@ -18,8 +18,8 @@ from tests.processes import Command, wait_until
 from tests.released.releases import assert_has_released_keys
 from tests.support import ask, write, write_log
 from workflows.cluster.session import private_home
-from workflows.demo.shop import unseen_brands
-from workflows.serving import free_port
+from workflows.commands.serve import free_port
+from workflows.products.demo_data import unseen_brands
 
 pytestmark = pytest.mark.ray
 

@@ -13,13 +13,13 @@ from tests.support import ROOT, write
 from workflows.cluster import nodes
 from workflows.cluster.hardware import Hardware, fit_hardware
 from workflows.cluster.nodes import Node
-from workflows.config import ClusterConfig, Override
+from workflows.commands.serve import free_port
 from workflows.errors import InputError
-from workflows.serving import free_port
+from workflows.stages.config import ClusterConfig, Override
+from workflows.stages.inputs import TrainRequest
 from workflows.storage import Location
 from workflows.training import resume
-from workflows.training.inputs import TrainRequest
-from workflows.training.space import search_space
+from workflows.training.search_space import search_space
 
 HEAD, GPU_NODE = Node("h", "head", 4, 0, True), Node("g", "gpus", 8, 2, False)
 

@@ -3,8 +3,8 @@ import pytest
 
 from tests.support import prepare, write, write_log
 from workflows.errors import InputError
-from workflows.intake import chunks
-from workflows.intake.options import ReadOptions
+from workflows.files import chunks
+from workflows.files.options import ReadOptions
 from workflows.training.tasks import build_task
 
 TITLES = {name: f"word{name} news" for name in "ABCDEF"}

@@ -13,12 +13,12 @@ from modeling.nrms.ranker import Ranker
 from tests.encoders import reference_vectors, small_pretrained
 from tests.support import CPU, FILM, SPACE, ask, load, needs_model, prepare, train_without_ray, write
 from tests.workflows.readers.saving import opened
+from workflows.commands.evaluate import evaluate
+from workflows.commands.setup import picked_preset
 from workflows.errors import InputError
-from workflows.evaluation import evaluate
-from workflows.intake.session import Intake
-from workflows.prepare.encoder import ENGLISH, MULTILINGUAL, encoder_for
-from workflows.training.inputs import Inputs, TrainRequest
-from workflows.training.setup import picked_preset
+from workflows.files.context import Intake
+from workflows.news.encoder import ENGLISH, MULTILINGUAL, encoder_for
+from workflows.stages.inputs import Inputs, TrainRequest
 from workflows.training.tasks import build_task
 
 TEXTS = ["Lunar rover maps a giant crater", "Striker", "Bank shares climb after weak earnings and a merger bid"]
@@ -147,7 +147,7 @@ def test_the_default_is_pretrained_unless_its_encoder_is_out_of_reach(made_up, e
     request = TrainRequest("nrms", "nrms", str(made_up / "news"))
     inputs = Inputs.open(request, Intake())
     for name, preset in ((str(encoder), "pretrained"), ("nobody/nothing", "paper")):
-        monkeypatch.setattr("workflows.training.setup.encoder_for", lambda _, name=name: name)
+        monkeypatch.setattr("workflows.commands.setup.encoder_for", lambda _, name=name: name)
         assert picked_preset(request, inputs, has_gpus=False) == preset
     assert "Cannot download nobody/nothing" in capsys.readouterr().err
 

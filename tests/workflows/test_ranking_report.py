@@ -8,11 +8,11 @@ from modeling.nrms.texts import unit
 from modeling.rows import Ragged
 from tests.support import FILM, SPACE, write, write_log
 from tests.workflows.readers.saving import opened
-from workflows.demo.news import headlines
-from workflows.evaluation import evaluate
-from workflows.evaluation.baselines import TfIdf
-from workflows.evaluation.bootstrap import GroupedSums
-from workflows.evaluation.variety import Variety
+from workflows.commands.evaluate import evaluate
+from workflows.news.demo_data import headlines
+from workflows.news.evaluation.baselines import TfIdf
+from workflows.news.evaluation.variety import Variety
+from workflows.stages.scores import GroupedSums
 
 
 def test_text_similarity_matches_scikit_learn():

@@ -10,8 +10,8 @@ from serve.products.facts import KnowledgeUse
 from serve.runtime.reloading import LiveModel
 from tests.support import ask, load, prepare, train_without_ray, write, write_log
 from workflows import environment
-from workflows.demo.shop import unseen_brands
 from workflows.errors import InputError
+from workflows.products.demo_data import unseen_brands
 from workflows.training.tasks import build_task
 
 

@@ -7,9 +7,9 @@ from playwright.sync_api import expect
 from modeling.kobe.metrics import Scorer, bleu_of
 from tests.support import fits_a_phone, write
 from tests.workflows.readers.saving import opened
-from workflows.evaluation import evaluate
-from workflows.evaluation.bootstrap import interval
-from workflows.report.page import RunSummary, render
+from workflows.commands.evaluate import evaluate
+from workflows.stages.report.page import RunSummary, render
+from workflows.stages.scores import interval
 
 TITLE = "纯棉圆领短袖 <script>alert(1)</script>"
 CURVE = [{"train_loss": 2.0, "loss": 2.5}, {"train_loss": 1.0, "loss": 2.25}]

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from tests.processes import Command, wait_until
-from workflows.serving import free_port
+from workflows.commands.serve import free_port
 
 pytestmark = pytest.mark.ray
 

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from workflows import environment
-from workflows.cli import answers, checking, cluster, labelling, models, running, training
+from workflows.cli import check, doctor, index, label, models, predict, serve, submit, train
 from workflows.errors import BAD_INPUT, FAILED_RUN
 from workflows.terminal import console
 
@@ -16,9 +16,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(running.demo, checking.check, checking.init, labelling.label, training.train, training.tune, training.index),
-    *(answers.evaluate, answers.predict, answers.recommend, answers.describe),
-    *(running.serve, cluster.submit, cluster.doctor),
+    *(serve.demo, check.check, check.init, label.label, train.train, train.tune, index.index),
+    *(predict.evaluate, predict.predict, predict.recommend, predict.describe),
+    *(serve.serve, submit.submit, doctor.doctor),
 ):
     app.command()(command)
 app.add_typer(models.app, name="models")

@@ -9,11 +9,10 @@ from modeling import bundle as files
 from modeling.bundle import Bundle
 from serve.registry.references import Reference
 from workflows import environment
-from workflows.cli.options import AsJson, Knowledge, Model
+from workflows.cli.options import AsJson, Knowledge, Model, reads_files
 from workflows.cli.output import print_json, print_table, stdout_reserved
-from workflows.cli.reading import reads_files
 from workflows.errors import RunError
-from workflows.intake.options import ReadOptions
+from workflows.files.options import ReadOptions
 from workflows.terminal import note
 
 app = typer.Typer(help="List, inspect and release registered models.", no_args_is_help=True)
@@ -70,8 +69,8 @@ def promote(
     read: ReadOptions,
 ) -> None:
     """Make a version the champion, unless it scores worse than the champion on the same data."""
-    from workflows.intake.session import Intake
-    from workflows.promotion import promote
+    from workflows.commands.promote import promote
+    from workflows.files.context import Intake
 
     with stdout_reserved(), Intake(read) as intake:
         result = promote(model, data, knowledge, force, intake)

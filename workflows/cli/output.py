@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
-    from workflows.evaluation.results import Evaluation
+    from workflows.stages.scores import Evaluation
 
 
 def stdout_reserved() -> AbstractContextManager:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from workflows import environment
 from workflows.cluster.nodes import Node, autoscaler_gpus, live_nodes
 from workflows.cluster.session import cores
-from workflows.config import ClusterConfig
 from workflows.errors import InputError
+from workflows.stages.config import ClusterConfig
 
 
 @dataclass(frozen=True)

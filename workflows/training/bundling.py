@@ -21,10 +21,10 @@ from modeling.nrms.texts import texts_of
 from modeling.training.checkpoint import BEST_WEIGHTS
 from serve.products.facts import KnowledgeRecord
 from workflows import environment
-from workflows.config import NrmsRun, RunConfig
-from workflows.prepare.encoder import vectors_of
-from workflows.prepare.prepared import Prepared
-from workflows.prepare.products import WORD_COUNTS
+from workflows.news.encoder import vectors_of
+from workflows.products.prepare import WORD_COUNTS
+from workflows.stages.config import NrmsRun, RunConfig
+from workflows.stages.prepared import Prepared
 
 
 def make_bundle(

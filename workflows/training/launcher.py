@@ -14,9 +14,9 @@ from ray.util.queue import Queue
 
 from modeling.cpu.variables import FORGET_KERNELS, KEEP_FREED_MEMORY, SPIN_BRIEFLY
 from modeling.training.trainer import Event
-from workflows.cluster.checks import last_line
 from workflows.cluster.hardware import Hardware
 from workflows.cluster.nodes import on_this_node, responsive_nodes
+from workflows.cluster.preflight import last_line
 from workflows.errors import RunError
 from workflows.terminal import note, warn
 from workflows.training.checkpoints import saved_checkpoints

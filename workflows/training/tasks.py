@@ -14,10 +14,10 @@ from modeling.nrms.activity import Activity
 from modeling.nrms.stored import load_edition, new_model
 from modeling.nrms.task import NrmsTask
 from modeling.training.trainer import Task
-from workflows.config import KobeRun, NrmsRun, RunConfig
-from workflows.prepare.clicks import VALID_ACTIVITY
-from workflows.prepare.prepared import Prepared
-from workflows.prepare.texts import WORD_VECTORS
+from workflows.news.prepare import VALID_ACTIVITY
+from workflows.news.text_files import WORD_VECTORS
+from workflows.stages.config import KobeRun, NrmsRun, RunConfig
+from workflows.stages.prepared import Prepared
 
 
 def build_task(config: RunConfig, prepared: Prepared) -> Task:

@@ -15,8 +15,8 @@ from modeling.training.checkpoint import load_checkpoint, save_checkpoint
 from modeling.training.distributed import Team
 from modeling.training.sampler import Feed
 from modeling.training.trainer import Event, StepDone, Trainer
-from workflows.config import RunConfig
-from workflows.prepare.prepared import Prepared
+from workflows.stages.config import RunConfig
+from workflows.stages.prepared import Prepared
 from workflows.storage import Location
 from workflows.training.checkpoints import checkpoint_name, fetch_newest
 from workflows.training.tasks import build_task

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from modeling.bundle import Bundle
 from tests.support import fits_a_phone
 from workflows import environment
-from workflows.demo.shop import unseen_brands
+from workflows.products.demo_data import unseen_brands
 
 MARKUP = '<script>alert("ran")</script><img src=x onerror=alert(1)> Lunar rover ' + "x" * 80
 

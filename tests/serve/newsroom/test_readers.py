@@ -5,12 +5,12 @@ from modeling.nrms.activity import Activity
 from serve.db import tables
 from tests.support import FILM, SPACE, TOPICS, load, problem
 from tests.workflows.readers.saving import opened
-from workflows.batch import activity_in
 from workflows.errors import InputError
-from workflows.intake.session import Intake
-from workflows.readers.articles import articles_in
-from workflows.readers.data import open_data
-from workflows.readers.lists import impression_rows
+from workflows.files.context import Intake
+from workflows.news.predict import activity_in
+from workflows.news.readers.articles import articles_in
+from workflows.news.readers.impressions import impression_rows
+from workflows.stages.data import open_data
 
 pytestmark = pytest.mark.usefixtures("either_database")
 

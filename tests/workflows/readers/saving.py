@@ -11,9 +11,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from workflows.intake.options import ReadOptions
-from workflows.intake.session import Intake
-from workflows.readers.data import screened_data
+from workflows.files.context import Intake
+from workflows.files.options import ReadOptions
+from workflows.stages.data import screened_data
 
 
 def opened(kind, path, answers=False, **options):

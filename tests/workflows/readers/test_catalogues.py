@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.support import SAMPLES, needs_samples, write
 from tests.workflows.readers.saving import FORMATS, SAVINGS, delimited, opened, read, workbook, zipped
 from workflows.errors import InputError
-from workflows.intake import chunks
+from workflows.files import chunks
 
 TABLE = [
     ["Product ID", "商品名称", "Body (HTML)", "Price"],

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.support import SAMPLES, needs_samples, write, write_log
 from tests.workflows.readers.saving import FORMATS, SAVINGS, opened, parquet, read, zipped
 from workflows.errors import InputError
-from workflows.intake import chunks
+from workflows.files import chunks
 
 ARTICLES = [["Article ID", "Headline"], ["007", "你好, 世界"], ["NA", 'He said "no"'], ["1234567890123456789", "Big"]]
 A, B, C = (row[0] for row in ARTICLES[1:])
@@ -85,8 +85,8 @@ def test_regrouping_matches_a_plain_loop(tmp_path_factory, rows, form, chunk_lin
     ]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "CHUNK_LINES", chunk_lines)
-        patch.setattr("workflows.readers.by_user.BUCKET_ROWS", bucket_rows)
-        patch.setattr("workflows.intake.session._CHUNKS_WITHOUT_RAY", 99)
+        patch.setattr("workflows.news.readers.by_user.BUCKET_ROWS", bucket_rows)
+        patch.setattr("workflows.files.context._CHUNKS_WITHOUT_RAY", 99)
         found = read("nrms", own_log(tmp_path_factory.mktemp("log"), table, saving=form))
     assert [tuple(row.values())[1:] for row in found] == expected
 

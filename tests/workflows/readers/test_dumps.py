@@ -10,9 +10,9 @@ from knowledge.entries import Entry
 from tests.support import SAMPLES, needs_samples, write
 from tests.workflows.readers.saving import SAVINGS, zipped
 from workflows.errors import InputError
-from workflows.intake.session import Intake
-from workflows.readers.dumps import Dump
-from workflows.stores import open_knowledge
+from workflows.files.context import Intake
+from workflows.products.knowledge import open_knowledge
+from workflows.products.readers.dumps import Dump
 
 ENTRIES = [Entry('"1+8"广场', '一个"广场", 很大'), Entry("苹果（果实）", "水果")]
 

@@ -14,9 +14,9 @@ from tests.support import ROOT, write_log
 from tests.workflows.readers.saving import SAVINGS, zipped
 from tests.workflows.readers.test_catalogues import TABLE
 from tests.workflows.readers.test_click_logs import EVENTS, own_log
-from workflows.checks.check import check_data, check_knowledge
+from workflows.commands.check import check_data, check_knowledge
 from workflows.errors import InputError
-from workflows.intake.session import Intake
+from workflows.files.context import Intake
 
 MIND = [["1", "U1", "11/9/2019 1:00:00 PM", "NA", "007-1 NA-0"]] * 2
 TABLES = {

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from tests.support import SAMPLES, needs_samples, write, write_log
 from tests.workflows.readers.saving import opened, read, zipped
 from workflows.errors import InputError
-from workflows.intake.lines import cut_lines
-from workflows.intake.sieve import Place, Sieve
-from workflows.readers.vectors import read_word_vectors
+from workflows.files.lines import cut_lines
+from workflows.files.validation import Place, Sieve
+from workflows.news.readers.word_vectors import read_word_vectors
 from workflows.storage import Location
 
 TITLES = {"N1": 'He said "no', "N2": "你好", "007": "Bond"}

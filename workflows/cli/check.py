@@ -1,0 +1,81 @@
+"""`check` and `init`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from workflows.cli.options import AsJson, Assignments, ConfigFile, Knowledge, Preset, Valid, Which, reads_files
+from workflows.cli.output import print_json, stdout_reserved
+from workflows.errors import BAD_INPUT, InputError
+from workflows.files.options import ReadOptions
+from workflows.stages.findings import messages, stop_at_failures
+
+
+@reads_files
+def check(
+    kind: Annotated[Literal["nrms", "kobe", "knowledge"], Argument(help="What the data is for.")],
+    path: Annotated[str, Argument(metavar="PATH", help="A file, a folder, a glob or a stem.")],
+    valid: Valid = None,
+    knowledge: Knowledge = None,
+    preset: Preset = None,
+    config: ConfigFile = None,
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+    *,
+    read: ReadOptions,
+) -> None:
+    """Report everything that is wrong with some data, in one pass."""
+    from workflows.commands.check import check_data, check_knowledge
+    from workflows.files.context import Intake
+    from workflows.stages.config import read_overrides, take_outer_settings
+
+    overrides, preset, read = take_outer_settings(read_overrides(config, assignments or [], {}), preset, read)
+    if (knowledge and kind != "kobe") or (valid and kind == "knowledge"):
+        raise InputError(f"`check {kind}` takes no {'--knowledge' if knowledge else '--valid'}. Leave it out.")
+    try:
+        with stdout_reserved(), Intake(read) as intake:
+            if kind == "knowledge":
+                checked = check_knowledge(path, intake)
+            else:
+                checked = check_data(kind, [path, valid] if valid else [path], knowledge, preset, overrides, intake)
+    except BAD_INPUT as error:
+        if as_json:
+            print_json({"rows": 0, "fingerprint": None, "errors": [str(error)], "warnings": [], "checks": []})
+        raise
+    errors, warnings = (messages(checked.findings, status) for status in ("fail", "warn"))
+    if as_json:
+        facts = {"rows": checked.rows, "fingerprint": checked.fingerprint, "errors": errors, "warnings": warnings}
+        print_json(facts | {"bad_rows": intake.rejects.count, "checks": list(map(asdict, checked.findings))})
+    else:
+        print(*checked.findings, f"Fingerprint: {checked.fingerprint}", sep="\n")
+    raise Exit(1 if errors else 0)
+
+
+@reads_files
+def init(
+    kind: Which,
+    path: Annotated[str | None, Argument(metavar="PATH", help="The data, as for `check`.")] = None,
+    data: Annotated[str | None, Option(metavar="PATH", help="The same, as for `train`.")] = None,
+    preset: Preset = None,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Default: nrms.yaml or kobe.yaml.")] = None,
+    *,
+    read: ReadOptions,
+) -> None:
+    """Write a commented config for some data."""
+    from workflows.commands.check import check_data
+    from workflows.commands.init import starter_config
+    from workflows.files.context import Intake
+    from workflows.storage import Location
+
+    if bool(path) == bool(data):
+        raise InputError(f"Give the data once: `copydesk init {kind} --data PATH`.")
+    if (output := output or Path(f"{kind}.yaml")).exists():
+        raise InputError(f"{output} already exists. Give another --output, or remove it.")
+    with stdout_reserved(), Intake(read) as intake:
+        checked = check_data(kind, [str(path or data)], None, preset, [], intake)
+    intake.rejects.settle()
+    stop_at_failures(checked.findings)
+    Location.parse(output).write(starter_config(kind, checked, intake).encode())
+    print(f"Wrote {output}. Train with: copydesk train {kind} --data {path or data} --config {output}")

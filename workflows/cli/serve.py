@@ -1,0 +1,84 @@
+"""`serve` and `demo`."""
+
+import sys
+import time
+from contextlib import redirect_stdout
+from typing import Annotated, NoReturn
+
+from typer import Option
+
+from modeling.bundle import Kind
+from serve.registry.references import CHAMPION
+from serve.runtime.scaling import CLUSTER_MAX_REPLICAS, Scaling
+from workflows import environment
+from workflows.cli.options import AsJson, Int8, Knowledge
+from workflows.cli.output import print_json, stdout_reserved
+from workflows.errors import InputError
+from workflows.terminal import note
+
+_PORT = 8000
+
+
+def serve(
+    nrms: Annotated[str | None, Option(metavar="MODEL", help="The model behind /v1/recommend.")] = None,
+    kobe: Annotated[str | None, Option(metavar="MODEL", help="The model behind /v1/describe.")] = None,
+    knowledge: Knowledge = None,
+    int8: Int8 = False,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65535)] = _PORT,
+    allow_no_key: Annotated[
+        bool, Option("--allow-no-key", help="Listen beyond loopback although COPYDESK_API_KEY is not set.")
+    ] = False,
+    min_replicas: Annotated[int, Option(min=1, help="Of each model.")] = 1,
+    max_replicas: Annotated[
+        int | None, Option(min=1, help=f"Of each model. Default: {CLUSTER_MAX_REPLICAS} on a cluster, else the fewest.")
+    ] = None,
+    cpu: Annotated[bool, Option("--cpu", help="Leave the GPUs to others.")] = False,
+) -> None:
+    """Answer HTTP requests until Ctrl-C. By default, with the champions named nrms and kobe."""
+    try:
+        scaling = Scaling.of(min_replicas, max_replicas, environment.ray_address() is not None, not cpu)
+    except ValueError as error:
+        raise InputError(f"{error} Change --min-replicas or --max-replicas.") from None
+    given: dict[Kind, str | None] = {"nrms": nrms, "kobe": kobe}
+    served = {kind: model for kind, model in given.items() if model} or _default_models()
+
+    from serve.deployment import Settings
+    from workflows.commands.serve import serving
+
+    settings = Settings(int8, scaling, allow_no_key)
+    with stdout_reserved(), serving(served, host, port, knowledge, settings, show_logs=True) as url:
+        _stay(" and ".join(served.values()), url)
+
+
+def _stay(models: str, url: str) -> NoReturn:
+    note(f"Serving {models}. The console is at {url} and the API at {url}/docs. Stop with Ctrl-C.")
+    while True:  # a wait without a timeout would sleep through Ctrl-C, since polars restarts system calls
+        time.sleep(0.5)
+
+
+def _default_models() -> dict[Kind, str]:
+    versions = environment.models().registry().versions()
+    if served := {v.kind: str(v.name) for v in versions if v.name == v.kind and CHAMPION in v.aliases}:
+        return served
+    raise InputError(
+        "No model is registered as nrms or kobe. Give --nrms MODEL or --kobe MODEL; "
+        "`copydesk models list` shows what there is."
+    )
+
+
+def demo(
+    keep_serving: Annotated[bool, Option("--serve", help="Leave both models and the console running.")] = False,
+    port: Annotated[int, Option(min=1, max=65535, help="With --serve.")] = _PORT,
+    as_json: AsJson = False,
+) -> None:
+    """Train, register, serve and query both models on small, made-up data."""
+    from workflows.commands.demo import print_tour, toured
+
+    stdout = sys.stdout
+    with stdout_reserved(), toured(port if keep_serving else None) as (tour, url):
+        with redirect_stdout(stdout):
+            (print_json if as_json else print_tour)(tour)
+            stdout.flush()
+        if keep_serving:
+            _stay("the demo's models", url)

@@ -1,0 +1,128 @@
+"""What would make a job hang or fail on a cluster, found before it starts. `doctor` prints the same checks."""
+
+import os
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from knowledge.address import Address
+from knowledge.connection import Patience
+from knowledge.open import KnowledgePlace, open_store
+from workflows import environment
+from workflows.cluster.nodes import ask_nodes, live_nodes
+from workflows.errors import EXPECTED, RunError
+from workflows.stages.findings import Finding
+from workflows.storage import Location
+
+_BRIEF = Patience(tries=2, timeout_s=10)
+_SHARE_IT = "Put it on shared storage, such as s3://, or on a disk that every node mounts at that path."
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that every node must be able to do."""
+
+    name: str
+    attempt: Callable[[], Any]
+    remedy: str
+
+
+def need_file(name: str, file: Location, remedy: str = _SHARE_IT) -> Need:
+    return Need(f"{name} {file}", partial(file.read, 0, 1), remedy)
+
+
+def need_knowledge(place: KnowledgePlace) -> Need:
+    if isinstance(place, Address):
+        return Need(
+            f"the knowledge at {place}", lambda: open_store(place, _BRIEF).info, "Let every node reach that server."
+        )
+    remedy = "Load the dump into a server with `copydesk index`, and give --knowledge URL."
+    return need_file("the embedded knowledge store", Location.parse(place), remedy)
+
+
+def need_model(reference: str) -> Need:
+    if Path(reference).is_absolute():
+        return need_file("the bundle", Location.parse(reference) / "manifest.json", "Give a registered model instead.")
+    models, remedy = (
+        environment.models(),
+        "Run `mlflow server` where every node reaches it, and set MLFLOW_TRACKING_URI.",
+    )
+    if database := models.database:
+        return need_file("MLflow's SQLite file", Location.parse(database), remedy)
+    return Need("the MLflow server", lambda: models.registry().versions(reference.partition("/")[0]), remedy)
+
+
+@contextmanager
+def need_storage() -> Iterator[Need]:
+    """Writes a file for the other nodes to look for."""
+    storage = environment.storage()
+    marker = storage / f".check-{uuid.uuid4().hex}"
+    try:
+        marker.write(b"x")
+    except OSError as error:
+        raise RunError(
+            f"Cannot write to the storage {storage}: {error}. Check COPYDESK_STORAGE and its credentials."
+        ) from None
+    try:
+        remedy = "Set COPYDESK_STORAGE to shared storage, such as s3://BUCKET/copydesk."
+        yield Need(f"the storage {storage}", marker.read, remedy)
+    finally:
+        with suppress(OSError):
+            marker.remove()
+
+
+def check_nodes(needs: Sequence[Need]) -> list[Finding]:
+    """Tries each need on every other node. A local path passes if they really do see it."""
+    others = [node for node in live_nodes() if node.id != ray.get_runtime_context().get_node_id()]
+    answers = ask_nodes(partial(_attempt_all, needs), others)
+    findings = [
+        Finding("nodes", "fail", f"The node {node.name} cannot run copydesk: {last_line(answer)} Install it there.")
+        for node, answer in answers.items()
+        if isinstance(answer, Exception)
+    ]
+    for at, need in enumerate(needs):
+        failed = [(node, answer[at]) for node, answer in answers.items() if isinstance(answer, list) and answer[at]]
+        if failed:
+            node, reason = failed[0]
+            message = f"{len(failed)} node(s) cannot reach {need.name}. {node.name} says: {reason}. {need.remedy}"
+            findings.append(Finding("nodes", "fail", message))
+        elif others:
+            findings.append(Finding("nodes", "pass", f"Every node reaches {need.name}."))
+    return findings
+
+
+def _attempt_all(needs: Sequence[Need]) -> list[str | None]:
+    def failure(need: Need) -> str | None:
+        try:
+            need.attempt()
+        except (*EXPECTED, OSError) as error:
+            return str(error).partition(". ")[0]
+        return None
+
+    return list(map(failure, needs))
+
+
+def check_local_state(autoscales: bool) -> list[Finding]:
+    """State on the driver's disk that works today, but is a trap on a cluster."""
+    findings = []
+    if database := environment.models().database:
+        in_a_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and database.is_relative_to(Path.cwd())
+        where = "in this job's working folder, which Ray deletes" if in_a_job else "that belongs to this node"
+        if in_a_job or autoscales or len(live_nodes()) > 1:
+            message = f"MLflow is a SQLite file {where}. Run `mlflow server`, and set MLFLOW_TRACKING_URI."
+            findings.append(Finding("mlflow", "warn", message))
+    if autoscales and (storage := environment.storage()).is_local:
+        message = f"The storage {storage} is a local path, and nodes that join later may not see it. {_SHARE_IT}"
+        findings.append(Finding("storage", "warn", message))
+    return findings
+
+
+def last_line(error: BaseException) -> str:
+    """Ray's errors carry a worker's whole traceback, which ends in the cause."""
+    return next((line.strip() for line in reversed(str(error).splitlines()) if line.strip()), type(error).__name__)

@@ -1,0 +1,93 @@
+"""Trains, registers, serves and queries both models."""
+
+import json
+import os
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from modeling.bundle import Kind
+from serve.http.key import VARIABLE
+from workflows import environment
+from workflows.cluster.session import ray_session
+from workflows.commands.serve import free_port, require_free, serving
+from workflows.commands.train import train
+from workflows.news.demo_data import headlines, write_click_log
+from workflows.products.demo_data import unseen_brands, write_shop
+from workflows.stages.config import Override
+from workflows.stages.inputs import TrainRequest
+from workflows.terminal import note
+
+_HOST = "127.0.0.1"
+
+
+@contextmanager
+def toured(port: int | None) -> Iterator[tuple[dict[str, Any], str]]:
+    """Yields what the tour found, and the URL of the server, which runs until the block ends."""
+    if port:
+        require_free(_HOST, port)
+    folder = environment.home() / "demo"
+    note(f"Writing made-up news, clicks and products to {folder}.")
+    write_click_log(folder / "news")
+    write_shop(folder / "shop")
+    news, shop, brief = folder / "news", folder / "shop", [Override("train.epochs", 4, "demo")]
+    products, encyclopedia = str(shop / "products"), str(shop / "encyclopedia.txt")
+    requests = [
+        TrainRequest("nrms", "demo-nrms", str(news), preset="tiny", overrides=brief),
+        TrainRequest("kobe", "demo-kobe", products, knowledge=encyclopedia, preset="tiny", overrides=brief),
+    ]
+    read = [article for article in headlines() if article.topic == "space"][:3]
+    title = f"{next(iter(unseen_brands()))} navy jacket"
+    asked = [
+        {"title": title, "aspect": "texture", "user_category": "commuters"},
+        {"title": title, "aspect": "function", "user_category": "travellers"},
+    ]
+    with ray_session():
+        trained = {request.kind: train(request) for request in requests}
+        served: dict[Kind, str] = {kind: f"{model.name}/{model.version}" for kind, model in trained.items()}
+        note("Serving both models.")
+        with serving(served, _HOST, port or free_port()) as url:
+            recommended = _post(f"{url}/v1/recommend", {"history": [article.id for article in read], "n": 5})
+            described = [{"request": body, "response": _post(f"{url}/v1/describe", body)} for body in asked]
+            answers = {"read": list(map(asdict, read)), "recommended": recommended, "described": described}
+            yield {kind: asdict(model) for kind, model in trained.items()} | answers, url
+
+
+def _post(url: str, body: dict[str, Any]) -> Any:
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {os.environ.get(VARIABLE, '').strip()}"}
+    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with without_proxy.open(request, timeout=60) as response:
+        return json.load(response)
+
+
+def print_tour(tour: dict[str, Any]) -> None:
+    nrms, kobe = tour["nrms"], tour["kobe"]
+    print("\nAll data here is made up, and easy: the scores say nothing about real data.")
+    print(
+        f"\nNRMS: AUC {nrms['metrics']['auc']:.2f}, against {nrms['baselines']['random']['auc']:.2f} for random order."
+    )
+    print("A reader clicked:", *(article["title"] for article in tour["read"]), sep="\n  ")
+    print("POST /v1/recommend answers:", *(item["title"] for item in tour["recommended"]["items"]), sep="\n  ")
+    shuffled = kobe["baselines"]["shuffled_outputs"]["bleu"]
+    print(f"\nKOBE: BLEU {kobe['metrics']['bleu']:.0f}, against {shuffled:.0f} for its own outputs shuffled.")
+    first = tour["described"][0]
+    print(f"{first['request']['title']!r} is by a brand that training never saw. The encyclopedia says:")
+    print(*(f"  {fact['entity']}: {fact['text']}" for fact in first["response"]["facts"]), sep="\n")
+    print("POST /v1/describe answers:")
+    for each in tour["described"]:
+        print(
+            "  {aspect}, for {user_category}:".format(**each["request"]),
+            each["response"]["descriptions"][0]["text"],
+        )
+    print("\nEach run has a report:", nrms["report"], kobe["report"], sep="\n  ")
+    print(
+        "\nBoth models are registered. Try:",
+        "copydesk models list",
+        f"copydesk recommend demo-nrms --history {','.join(article['id'] for article in tour['read'])}",
+        f"copydesk describe demo-kobe {first['request']['title']!r} --aspect appearance",
+        "copydesk serve --nrms demo-nrms --kobe demo-kobe",
+        sep="\n  ",
+    )

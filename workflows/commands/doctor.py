@@ -1,0 +1,75 @@
+"""`copydesk doctor`: the checks that `train` makes before it starts, all at once and without training."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import metadata
+
+from knowledge.connection import PATIENT
+from knowledge.open import open_store
+from workflows import environment
+from workflows.cluster.hardware import choose_hardware
+from workflows.cluster.nodes import autoscaler_gpus, live_nodes
+from workflows.cluster.preflight import Need, check_local_state, check_nodes, need_file, need_knowledge, need_storage
+from workflows.cluster.session import cores, ray_session
+from workflows.errors import EXPECTED, InputError
+from workflows.files.paths import find_streams, neighbours
+from workflows.installation import PACKAGES, REMEDY
+from workflows.products.knowledge import locate_knowledge
+from workflows.stages.config import ClusterConfig
+from workflows.stages.findings import Finding
+from workflows.storage import Location
+
+
+def examine(cluster: ClusterConfig, data: str | None, knowledge: str | None) -> list[Finding]:
+    findings = [_packages()]
+    needs: list[Need] = []
+
+    @contextmanager
+    def check(name: str) -> Iterator[list[str]]:
+        """The block adds what it saw. If it raises, that is the finding."""
+        seen: list[str] = []
+        try:
+            yield seen
+        except EXPECTED as error:
+            findings.append(Finding(name, "fail", str(error)))
+        else:
+            findings.append(Finding(name, "pass", " ".join(seen)))
+
+    with ExitStack() as stack:
+        with check("mlflow") as seen:
+            seen.append(f"The registry holds {len(environment.models().registry().versions())} version(s).")
+        with check("storage") as seen:
+            needs.append(stack.enter_context(need_storage()))
+            seen.append(f"{environment.storage()} can be written.")
+        if data:
+            with check("data") as seen:
+                needs.append(need_file("the data", _a_file_of(Location.parse(data))))
+                seen.append(f"{Location.parse(data)} exists.")
+        if knowledge:
+            with check("knowledge") as seen:
+                place = locate_knowledge(knowledge)
+                seen.append(f"The store holds {open_store(place, PATIENT).info.entities:,} entities.")
+                needs.append(need_knowledge(place))
+        with check("ray") as seen:
+            if environment.ray_address() is None and cluster == ClusterConfig():
+                seen.append(f"RAY_ADDRESS is not set, so commands start a local Ray on {cores()} cores.")
+            else:
+                stack.enter_context(ray_session(min_cpus=cluster.workers or 1))
+                findings += check_nodes(needs) + check_local_state(autoscaler_gpus() is not None)
+                hardware = choose_hardware(cluster)
+                seen.append(f"Its {len(live_nodes())} node(s) can train with {hardware}.")
+    return findings
+
+
+def _packages() -> Finding:
+    owners = metadata.packages_distributions()
+    for package in PACKAGES:
+        if others := set(owners.get(package, [])) - {"copydesk"}:
+            return Finding("packages", "fail", f"{', '.join(others)} also installs a package named {package}. {REMEDY}")
+    return Finding("packages", "pass", f"No other package is named {', '.join(PACKAGES)}.")
+
+
+def _a_file_of(data: Location) -> Location:
+    if streams := find_streams(data) or neighbours(data, f"{data.name.lower()}."):
+        return streams[0].file
+    raise InputError(f"There is no data at {data}. Check the path.")

@@ -1,0 +1,66 @@
+"""`copydesk init`: a commented config for the data that was just checked."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from modeling.bundle import Kind
+from workflows.commands.check import Checked
+from workflows.files.context import Intake
+from workflows.files.options import ROLES
+from workflows.stages.config import flatten, resolve
+from workflows.stages.presets import PRESETS
+
+_EXPLAINED = {
+    "train.epochs": "At most. The epoch with the best validation score is kept.",
+    "train.patience": "Epochs without a better score before stopping.",
+    "train.batch_size": "Over all workers.",
+    "train.learning_rate": "Lower it if the loss stops being finite.",
+    "model.history_clicks": "The newest ones are read.",
+    "model.encoder": "A Hugging Face model's name or folder. auto goes by the titles' language.",
+    "model.abstract": "Read the abstract after the title. Encoding takes several times as long.",
+    "model.dropout": "Raise it if validation gets worse while the loss falls.",
+    "decode.search": "greedy, beam or nucleus.",
+    "data.valid_share": "Held out when there is no --valid.",
+    "data.word_vectors": "A GloVe or word2vec text file, for the presets without an encoder.",
+}
+_LONGEST = 512
+
+
+def starter_config(kind: Kind, checked: Checked, intake: Intake) -> str:
+    return "".join(f"{line}\n" for line in _lines(kind, checked, intake))
+
+
+def _lines(kind: Kind, checked: Checked, intake: Intake) -> Iterator[str]:
+    yield f"# Settings for `copydesk train {kind} --data PATH --config FILE`. What `copydesk check` found:"
+    yield from (f"#   {_printable(str(finding))}" for finding in checked.findings)
+    yield f"\npreset: {checked.preset}  # One of {', '.join(PRESETS[kind])}. It sets all that is not set below."
+    yield "\nread:  # How the files are read. `evaluate` and `predict` take the same as flags."
+    columns = {role: name for role, name in intake.columns.items() if role in ROLES} | intake.options.columns
+    yield f"  columns: {_yaml(columns)}"
+    for name in ("encoding", "date_order", "timezone", "sheet", "skip_bad_rows"):
+        yield f"  {name}: {_yaml(asdict(intake.options)[name])}"
+    values = flatten(resolve(kind, str(checked.preset)))
+    settings = {key: (values[key], comment) for key, comment in _EXPLAINED.items() if key in values}
+    for name, lengths in checked.lengths.items():
+        most, key = math.ceil(lengths.quantile(0.99) or 0), f"model.{name}_tokens"
+        settings[key] = (min(max(values[key], most), _LONGEST), f"99% of the {name}s have at most {most} tokens.")
+    if "model.description_tokens" in settings:
+        settings["decode.max_tokens"] = (settings["model.description_tokens"][0], "The longest text to write.")
+    for section in dict.fromkeys(key.partition(".")[0] for key in settings):
+        yield f"\n{section}:"
+        for key, (value, comment) in settings.items():
+            if key.startswith(f"{section}."):
+                yield f"  {key.partition('.')[2]}: {_yaml(value)}  # {comment}"
+
+
+def _yaml(value: Any) -> str:
+    """JSON is YAML, and keeps a column called `no` or `a: b` a string."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,117 @@
+"""Runs the Ray Serve application for as long as a block lasts."""
+
+import logging
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+
+import ray.serve
+
+from modeling.bundle import Kind
+from serve.db.engine import VARIABLE, Database, database_url
+from serve.deployment import Settings, application
+from serve.http.key import ApiKey, require_protection
+from serve.products.describer import Describer
+from serve.products.facts import KnowledgeUse
+from workflows import environment
+from workflows.cluster.preflight import check_nodes
+from workflows.cluster.session import ray_session
+from workflows.errors import InputError, RunError
+from workflows.stages.findings import enforce
+from workflows.stages.handle import FoundModel
+from workflows.terminal import warn
+
+QUIET = {"log_level": "WARNING", "enable_access_log": False}
+
+_APPLICATION = "copydesk"
+
+
+@contextmanager
+def serving(
+    served: Mapping[Kind, str],
+    host: str,
+    port: int,
+    knowledge: str | None = None,
+    settings: Settings | None = None,
+    show_logs: bool = False,
+) -> Iterator[str]:
+    """Yields the server's URL once every model is loaded."""
+    settings = settings or Settings()
+    require_protection(host, ApiKey.from_environment(), settings.allow_no_key)
+    if (knowledge or settings.int8) and "kobe" not in served:
+        flag = "--knowledge" if knowledge else "--int8"
+        raise InputError(f"{flag} is for a KOBE model. Give --kobe MODEL too, or leave it out.")
+    use, needs = KnowledgeUse(), []
+    for kind, model in served.items():  # found out here, a mistake is one line and not a replica's traceback
+        found = FoundModel.find(model, kind, knowledge if kind == "kobe" else None, batch=False)
+        needs += found.needs
+        if isinstance(predictor := found.load(), Describer):
+            use = found.knowledge
+            for warning in predictor.warm_up():
+                warn(warning)
+    if "nrms" in served:
+        _check_database()
+    require_free(host, port)
+    with ray_session(show_logs=show_logs):
+        enforce(check_nodes(needs))
+        logging.getLogger("ray.serve").disabled = True
+        variables = start_serve(host, port, environment.ray_address() is None and settings.scaling.max_replicas == 1)
+        try:
+            try:
+                ray.serve.run(
+                    application(environment.models(), served, use, settings, variables),
+                    name=_APPLICATION,
+                    logging_config=QUIET,
+                )
+            except RuntimeError as error:
+                raise RunError(f"The models did not start: {error}") from error
+            yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        finally:
+            ray.serve.delete(_APPLICATION)  # lets requests in flight finish
+
+
+def start_serve(host: str, port: int, direct: bool) -> dict[str, str]:
+    """Gives the variables that the gateway needs. If `direct`, it takes the port itself.
+
+    Serve's proxy costs more than a recommendation does, and with one gateway it has nothing to balance.
+    """
+    variables = {}
+    if direct:
+        variables = {
+            "RAY_SERVE_ENABLE_DIRECT_INGRESS": "1",
+            "RAY_SERVE_DIRECT_INGRESS_MIN_HTTP_PORT": str(port),
+            "RAY_SERVE_DIRECT_INGRESS_MAX_HTTP_PORT": str(port + 1),
+            "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "0",
+            "RAY_SERVE_PORT_QUARANTINE_S": "0",  # a restarted gateway needs the same port
+            "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+            "RAY_SERVE_FREEZE_GC_ON_STARTUP": "1",
+        }
+    ray.serve.start(
+        http_options={"host": host, "port": free_port() if direct else port},
+        controller_options={"runtime_env": {"env_vars": variables}} if direct else None,
+        logging_config=QUIET,
+    )
+    return variables
+
+
+def _check_database() -> None:
+    with closing(Database.open(database_url(environment.home()))) as database:
+        if database.file and environment.ray_address():
+            warn(
+                f"The catalogue and the clicks go to {database}, which a replica on another node will not see. "
+                f"Set {VARIABLE} to a PostgreSQL database."
+            )
+
+
+def require_free(host: str, port: int) -> None:
+    if environment.ray_address():  # the cluster's proxy may already be there
+        return
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --port or --host.") from None
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

@@ -1,0 +1,56 @@
+"""`copydesk train`: prepare, train, evaluate, register."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from knowledge.errors import StoreUnavailableError
+from modeling.training.trainer import Progress
+from serve.errors import RegistryError
+from serve.registry.runs import Run
+from workflows.commands.register import Trained, release
+from workflows.commands.setup import Setup, set_up
+from workflows.errors import RunError
+from workflows.stages.config import KobeRun
+from workflows.stages.inputs import TrainRequest
+from workflows.terminal import note
+from workflows.training.checkpoints import fetch_newest
+from workflows.training.launcher import launch
+from workflows.training.progress import watch
+from workflows.training.resume import heartbeat, run_to_resume
+from workflows.training.worker import Job
+
+_HOW_TO_RESUME = "Its checkpoints are kept: run the same command with --resume to carry on."
+
+
+def train(request: TrainRequest, resume: bool = False) -> Trained:
+    with set_up(request) as setup:
+        run, progress = _open_run(setup, resume)
+        job = Job(setup.config, setup.prepared, setup.runs_folder / run.id)
+        try:
+            with run, heartbeat(job.run_folder):
+                if not progress.finished:
+                    mode = f" in {job.config.model.mode} mode" if isinstance(job.config, KobeRun) else ""
+                    rows = sum(job.prepared.train.sizes)
+                    note(f"Training {request.kind}{mode} on {rows:,} rows with {setup.hardware}.")
+                    launch(job, setup.hardware, partial(watch, run=run, batch_size=job.config.train.batch_size))
+                trained = release(setup, job, run, resumed_from_step=progress.step)
+        except (RunError, RegistryError, StoreUnavailableError, OSError) as error:
+            raise RunError(f"{error}\nThe run is unfinished. {_HOW_TO_RESUME}") from error
+        except KeyboardInterrupt:
+            note(f"Stopping the run. {_HOW_TO_RESUME}")
+            raise
+        job.run_folder.remove()
+    return trained
+
+
+def _open_run(setup: Setup, resume: bool) -> tuple[Run, Progress]:
+    runs, name = setup.registry.runs, setup.request.name
+    if resume:
+        if found := run_to_resume(runs.unfinished(name), setup.params, setup.runs_folder):
+            with tempfile.TemporaryDirectory() as scratch:
+                progress = fetch_newest(setup.runs_folder / found.id, Path(scratch) / "newest") or Progress()
+            note(f"Resuming the run {found.id} from step {progress.step:,}.")
+            return runs.reopen(found.id), progress
+        note(f"No run of {name} is unfinished, so this is a new one.")
+    return runs.start(name, setup.params), Progress()

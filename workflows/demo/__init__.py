@@ -1,1 +1,0 @@
-"""A tour of the whole workflow on made-up data."""

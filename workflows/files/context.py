@@ -1,0 +1,131 @@
+"""One command's reading: its options, its bad rows, and what it has found out and should say."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack
+from typing import TypeVar
+
+from workflows import environment
+from workflows.errors import InputError
+from workflows.files import documents
+from workflows.files.chunks import Source
+from workflows.files.columns import Columns, Role, assign, known_names
+from workflows.files.delimited import HEAD_BYTES, DelimitedTable, Positional, sniff
+from workflows.files.encodings import NAMES
+from workflows.files.objects import ObjectTable, has_an_object_a_line, is_json
+from workflows.files.options import ReadOptions
+from workflows.files.parquet import ParquetTable
+from workflows.files.paths import find_streams
+from workflows.files.streams import ZIP, Stream
+from workflows.files.text import Text, staged
+from workflows.files.validation import Place, Rejects
+from workflows.storage import Location
+from workflows.terminal import note, tracked
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Table = DelimitedTable | ObjectTable | ParquetTable
+
+_CHUNKS_WITHOUT_RAY = 12
+
+
+class Intake(ExitStack):
+    """Use it as a context if the data may be large: a Ray that it starts lasts until the block ends."""
+
+    def __init__(self, options: ReadOptions | None = None, min_cpus: int = 1) -> None:
+        super().__init__()
+        self.options, self._min_cpus = options or ReadOptions(), min_cpus
+        skipped = self.options.skip_bad_rows
+        self.rejects = Rejects(Location.parse(skipped) if skipped else None)
+        self.staging = environment.storage() / "intake"
+        self.notes: list[str] = []
+        self.columns: dict[str, str] = {}  # the names that the roles turned out to have
+
+    def __reduce__(self) -> tuple[type, tuple[ReadOptions]]:
+        return Intake, (self.options,)  # its Ray and its bad rows stay with the driver
+
+    def say(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
+            note(message)
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item], description: str) -> Iterator[Result]:
+        if len(items) <= _CHUNKS_WITHOUT_RAY:
+            return map(work, tracked(items, description, len(items)))
+        from workflows.cluster import ray_data, session  # small inputs never pay for importing Ray
+
+        self.enter_context(session.ray_session(self._min_cpus))
+        return ray_data.map_in_ray(work, items, description)
+
+    def screen(self, source: Source) -> None:
+        """Stop at bad rows, or set them aside, before any work is done on the good ones."""
+        unseen = [chunk for chunk in source.chunks if not self.rejects.has_seen((source.digest, chunk.index))]
+        for chunk in tracked(unseen, "Checking", len(unseen)):
+            self.rejects.add(chunk.sift()[1], (source.digest, chunk.index))
+        self.rejects.settle()
+
+    def find(self, location: Location) -> list[Stream]:
+        return self.without_skipped_rows(find_streams(location))
+
+    def without_skipped_rows(self, streams: list[Stream]) -> list[Stream]:
+        """An earlier run may have left its bad rows among the data. Any other file must not be overwritten."""
+        target = self.rejects.file
+        for stream in streams:
+            if target and stream.file.path == target.path and not b'{"file": '.startswith(stream.head(9)):
+                raise InputError(f"--skip-bad-rows {target} would overwrite your data. Give another file.")
+        return [stream for stream in streams if not target or stream.file.path != target.path]
+
+    def text(self, stream: Stream) -> Text:
+        text = Text.open(stream, self.options.encoding)
+        if text.encoding in NAMES and not self.options.encoding:
+            self.say(f"Reading {stream} as {NAMES[text.encoding]}. If that is wrong, give --encoding.")
+        return text
+
+    def table(self, stream: Stream, roles: Sequence[Role], positional: Positional | None = None) -> Table:
+        """Content decides the format. `roles` tell a header, and `positional` is for a file that has none."""
+        known, start = known_names(roles, self.options.columns), stream.head(4)
+        if start == b"PAR1":
+            return ParquetTable.open(stream, self.staging)
+        if start == ZIP:
+            sheet = self._sheet(stream, known)
+            file = staged(self.staging, stream.digest(sheet), documents.sheet_as_csv(stream, sheet))
+            return self._delimited(Place(f"{stream}, sheet {sheet}", "row"), file, known, positional, is_csv=True)
+        file, place = self.text(stream).plain(self.staging), Place(str(stream))
+        if not is_json(head := file.read(0, HEAD_BYTES)):
+            return self._delimited(place, file, known, positional, is_csv=stream.name.endswith(".csv"))
+        if not has_an_object_a_line(head):
+            file = staged(self.staging, stream.digest("items"), documents.items_as_lines(file, place.file))
+            place = place._replace(unit="item")
+        return ObjectTable.open(place, file)
+
+    def _delimited(
+        self, place: Place, file: Location, known: Collection[str], positional: Positional | None, is_csv: bool
+    ) -> DelimitedTable:
+        if not (head := file.read(0, HEAD_BYTES)).removeprefix(b"\xef\xbb\xbf").strip():
+            raise InputError(f"{place.file} is empty. Give a file that holds data.")
+        return DelimitedTable(place, file, sniff(head, known, positional, is_csv)[0])
+
+    def _sheet(self, stream: Stream, known: Collection[str]) -> str:
+        names = documents.sheet_names(stream)
+        if self.options.sheet in names:
+            return str(self.options.sheet)
+        if len(fitting := names) > 1 and not self.options.sheet:
+            heads = (b"".join(documents.sheet_as_csv(stream, name, most_rows=30)) for name in names)
+            fitting = [name for name, head in zip(names, heads, strict=True) if sniff(head, known, None, True)[1]]
+        if len(fitting) != 1:
+            raise InputError(f"{stream} has the sheets {', '.join(names)}. Choose one with --sheet NAME.")
+        return fitting[0]
+
+    def assign(self, table: Table, roles: Sequence[Role]) -> Columns:
+        """Finds each role's column, and says what it found."""
+        if is_positional(table):
+            return {role.name: table.header.index(role.name) for role in roles if role.name in table.header}
+        columns = assign(table.header, roles, self.options.columns, table.place.file)
+        names = {role: table.header[at] for role, at in columns.items()}
+        if not names.items() <= self.columns.items():
+            self.say(f"Columns of {table.place.file}: {', '.join(map('='.join, names.items()))}.")
+        self.columns |= names
+        return columns
+
+
+def is_positional(table: Table) -> bool:
+    return isinstance(table, DelimitedTable) and table.layout.header_row is None

@@ -1,0 +1,184 @@
+"""CSV and TSV, with a header or without."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from workflows.files.columns import Columns, plain
+from workflows.files.lines import Lines, cut_lines, cut_records, quoted_field, split_lines
+from workflows.files.validation import Place, Sieve
+from workflows.storage import Location
+
+HEAD_BYTES = 2**18
+
+_DELIMITERS = "\t,;|"
+_HEADER_WITHIN = 30  # rows
+_QUOTED = r'(?s)^ *"((?:[^"]|"")*)" *$'
+
+Rows = list[tuple[int, list[str]]]  # each one's line and cells
+
+
+@dataclass(frozen=True)
+class Positional:
+    """The fields of a format that has no header."""
+
+    names: tuple[str, ...]
+    required: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    quoting: bool
+    header: tuple[str, ...]
+    header_row: int | None  # None: the format has no header, and these are its fields' names
+    fewest: int  # fields in a row
+
+    def cells(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """Adds `cells`, and `unclosed` for a row with a quote that never ends."""
+        line, cell = pl.col("line"), pl.element()
+        if not (self.quoting and lines["line"].str.contains('"', literal=True).any()):
+            return lines.with_columns(cells=line.str.split(self.delimiter), unclosed=False)
+        fields = (line + self.delimiter).str.extract_all(
+            f"(?:{quoted_field(self.delimiter)}|[^{self.delimiter}]*)[{self.delimiter}]"
+        )
+        unquoted = cell.str.extract(_QUOTED).str.replace_all('""', '"', literal=True).fill_null(cell)
+        is_open = cell.str.contains('^ *"') & (cell.str.count_matches('"', literal=True) % 2 == 1)
+        return lines.with_columns(cells=fields.list.eval(cell.str.head(-1))).with_columns(
+            cells=pl.col("cells").list.eval(unquoted),
+            unclosed=pl.col("cells").list.eval(is_open).list.any() & (self.delimiter != "\t"),
+        )
+
+    def pick(self, lines: pl.DataFrame, columns: Columns, sieve: Sieve, place: Place) -> pl.DataFrame:
+        """`row`, `line` and the text of these columns, for each row that holds data."""
+        rows = self.cells(lines.filter(pl.col("line").str.contains(f'[^\\s"{self.delimiter}]')))
+        cells, width = pl.col("cells"), len(self.header)
+        if self.header_row is not None:  # files that were joined repeat their header
+            rows = rows.filter(pl.col("row") > self.header_row, ~self._is_header(cells))
+        rows = sieve.reject(rows, place, pl.col("unclosed"), "a quote opens and never closes. Check the quotes there.")
+        if not rows["cells"].list.len().is_between(self.fewest, width).all():
+            has_more = cells.list.slice(width).list.join("").str.strip_chars() != ""
+            rows = sieve.reject(rows, place, (cells.list.len() < self.fewest) | has_more, self._wrong_width)
+        texts = {role: cells.list.get(at, null_on_oob=True).str.strip_chars() for role, at in columns.items()}
+        return rows.select("row", "line", **texts)
+
+    def _is_header(self, cells: pl.Expr) -> pl.Expr:
+        same = (cells.list.get(at, null_on_oob=True) == name for at, name in enumerate(self.header[:3]))
+        return pl.all_horizontal(*same, len(self.header) > 1).fill_null(False)
+
+    def _wrong_width(self, row: dict) -> str:
+        expected = "as in the header" if self.header_row is not None else f"({', '.join(self.header)})"
+        kind = "tab-separated field(s)" if self.delimiter == "\t" else "field(s)"
+        return f"found {len(row['cells'])} {kind}, expected {len(self.header)} {expected}. Fix or remove the line."
+
+
+@dataclass(frozen=True)
+class Records:
+    lines: Lines
+    layout: Layout
+    columns: Columns
+
+    @property
+    def place(self) -> Place:
+        return self.lines.place
+
+    @property
+    def file(self) -> Location:
+        return self.lines.file
+
+    def read(self, sieve: Sieve) -> pl.DataFrame:
+        lines = self.lines.read(sieve, self.layout.delimiter if self.layout.quoting else None)
+        return self.layout.pick(lines, self.columns, sieve, self.place)
+
+
+@dataclass(frozen=True)
+class DelimitedTable:
+    place: Place
+    file: Location
+    layout: Layout
+
+    @property
+    def header(self) -> Sequence[str]:
+        return self.layout.header
+
+    def cut(self, columns: Columns, chunk_lines: int) -> tuple[str, int, list[Records]]:
+        layout = self.layout
+        if layout.quoting:
+            cut = cut_records(self.place, self.file, chunk_lines, layout.delimiter)
+        else:
+            cut = cut_lines(self.place, self.file, chunk_lines)
+        above = 0 if layout.header_row is None else layout.header_row + 1
+        return cut.digest, max(cut.count - above, 0), [Records(lines, layout, columns) for lines in cut.parts]
+
+
+def sniff(head: bytes, known: Collection[str], positional: Positional | None, is_csv: bool) -> tuple[Layout, int]:
+    """The layout, and how many of its header's names are known. `is_csv` rules out lines of bare text."""
+    head = head if len(head) < HEAD_BYTES else head[: head.rfind(b"\n") + 1] or head
+    readings = {delimiter: _first_rows(head, delimiter) for delimiter in _DELIMITERS}
+    score, _, layout = max(
+        (_best_header(rows, delimiter, known) for delimiter, rows in readings.items()), key=lambda found: found[:2]
+    )
+    delimiter = next((each for each in _DELIMITERS if _is_table(readings[each], each == "\t" or is_csv)), "\t")
+    if score > 1 or (score and len(layout.header) == 1 and not _is_table(readings[delimiter], True)):
+        return layout, score
+    if positional and _fits(positional, readings[delimiter], is_csv or delimiter != "\t"):
+        quoting = delimiter != "\t" or _quotes_its_fields(head)
+        return Layout(delimiter, quoting, positional.names, None, positional.required), 0
+    if score and len(layout.header) > 1:
+        return layout, score
+    row, cells = max(readings[delimiter], key=lambda row: _filled(row[1]), default=(0, []))
+    return _with_header(delimiter, row, cells), 0
+
+
+def _first_rows(head: bytes, delimiter: str) -> Rows:
+    lines = split_lines(head, 0, delimiter).filter(pl.col("line").str.contains(f'[^\\s"{delimiter}]'))
+    return Layout(delimiter, True, (), None, 0).cells(lines.head(_HEADER_WITHIN)).select("row", "cells").rows()
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _best_header(rows: Rows, delimiter: str, known: Collection[str]) -> tuple[int, int, Layout]:
+    """One known name is enough only in a row that is fuller than all above it, as a title above a table is not."""
+    best, fullest = (0, 0, _with_header(delimiter, 0, [])), 0
+    for row, cells in rows:
+        score = len({plain(cell) for cell in cells if len(cell) < 100} & set(known))
+        if (score > 1 or (score and _filled(cells) > fullest)) and (score, _filled(cells)) > best[:2]:
+            best = (score, _filled(cells), _with_header(delimiter, row, cells))
+        fullest = max(fullest, _filled(cells))
+    return best
+
+
+def _with_header(delimiter: str, row: int, cells: list[str]) -> Layout:
+    names = [cell.strip() for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return Layout(delimiter, True, tuple(names), row, len(names))
+
+
+def _usual_width(rows: Rows) -> int:
+    widths = [len(cells) for _, cells in rows]
+    return max(widths, key=lambda width: (widths.count(width), width), default=0)
+
+
+def _is_table(rows: Rows, is_likely: bool) -> bool:
+    """Prose has commas too, but not the same number on every line."""
+    usual = _usual_width(rows)
+    return usual > 1 if is_likely else usual > 2 and all(len(cells) == usual for _, cells in rows)
+
+
+def _fits(positional: Positional, rows: Rows, is_csv: bool) -> bool:
+    """Any table would pass for a format of two free texts, so in a CSV its first row is more likely a header."""
+    widths = [_filled(cells) for _, cells in rows]
+    is_wide_enough = any(len(cells) >= positional.required for _, cells in rows)
+    return is_wide_enough and min(widths) <= len(positional.names) and not (is_csv and positional.required < 3)
+
+
+def _quotes_its_fields(head: bytes) -> bool:
+    """Quotes are literal in tab-separated formats without a header, unless a spreadsheet has saved them since."""
+    cells = split_lines(head, 0)["line"].str.split("\t")
+    quoted = cells.explode().filter(cells.explode().str.contains('"', literal=True))
+    all_quoted = cells.list.first().str.contains('^(".*")?$').all()
+    return bool(len(quoted) and quoted.str.contains(_QUOTED).all() and (all_quoted or quoted.str.contains('.""').any()))

@@ -1,0 +1,107 @@
+"""Cuts text files into chunks of whole lines, or whole quoted records, that any worker can read by itself."""
+
+import codecs
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from workflows.files import limits
+from workflows.files.text import UNREADABLE, count_line_ends, decode, whole_lines
+from workflows.files.validation import Place, Sieve
+from workflows.storage import Location
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Consecutive lines of a UTF-8 file, which may be a staged copy of the user's."""
+
+    place: Place
+    file: Location
+    first: int  # 0-based
+    start: int
+    end: int
+
+    def read(self, sieve: Sieve, delimiter: str | None = None) -> pl.DataFrame:
+        lines = split_lines(self.file.read(self.start, self.end), self.first, delimiter)
+        return readable(lines, sieve, self.place)
+
+
+@dataclass(frozen=True)
+class Cut:
+    digest: str  # of the bytes
+    count: int  # of lines or records, less any blank ones at the end
+    parts: list[Lines]
+
+
+def quoted_field(delimiter: str, possessive: str = "") -> str:
+    """A pattern. Python's matcher needs `+` to keep no trail, and that of polars does not know it."""
+    # TSV often has bare quotes, and two on different lines must not join those lines.
+    barred = ["\n", "\t"] if delimiter == "\t" else [""]
+    return " *(?:" + "|".join(f'"(?:[^"{each}]+{possessive}|"")*{possessive}"' for each in barred) + ") *"
+
+
+def _record(delimiter: str) -> str:
+    """A pattern. A field whose quotes do not pair up is taken as it stands."""
+    field = f"(?>{quoted_field(delimiter, '+')}(?=[{delimiter}]|\r*\n)|[^{delimiter}\n]*+)"
+    return f'[^"\n]*+\n|(?:{field}[{delimiter}])*+{field}\r*\n'
+
+
+def split_lines(content: bytes, first: int, delimiter: str | None = None) -> pl.DataFrame:
+    """Columns `row` (the 0-based line number) and `line`. With a delimiter, a quoted line break ends no line."""
+    content = content.removeprefix(codecs.BOM_UTF8 if first == 0 else b"").removesuffix(b"\x1a")
+    text = decode(content if content.endswith(b"\n") else content + b"\n").alias("line")
+    text = text.str.replace_all("\r+\n", "\n") if b"\r" in content else text
+    if delimiter is None or b'"' not in content:
+        lines = text.str.split("\n").explode()[:-1]
+        return lines.to_frame().with_columns(row=pl.int_range(pl.len()) + first)
+    records = pl.DataFrame({"line": re.findall(_record(delimiter), text[0])})
+    spans = pl.col("line").str.count_matches("\n", literal=True).cast(pl.Int64)
+    return records.select(pl.col("line").str.head(-1), row=spans.cum_sum() - spans + first)
+
+
+def readable(lines: pl.DataFrame, sieve: Sieve, place: Place, column: str = "line") -> pl.DataFrame:
+    cause = "the line has bytes that are not text in the file's encoding. Fix it, or give --encoding."
+    return sieve.reject(lines, place, pl.col(column).str.contains(UNREADABLE, literal=True), cause)
+
+
+def cut_lines(place: Place, file: Location, chunk_lines: int) -> Cut:
+    digest, starts, offset, newlines, count, end = hashlib.sha256(), [0], 0, 0, 0, 0
+    for block in whole_lines(file.blocks(), place.file):
+        digest.update(block)
+        breaks = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+        starts += (offset + 1 + breaks[(-newlines - 1) % chunk_lines :: chunk_lines]).tolist()
+        if filled := len(block.rstrip(b"\r\n")):
+            count, end = newlines + int(breaks.searchsorted(filled)) + 1, offset + filled
+        offset, newlines = offset + len(block), newlines + len(breaks)
+    bounds = [*(start for start in starts if start < end), end]
+    parts = [Lines(place, file, at * chunk_lines, bounds[at], bounds[at + 1]) for at in range(len(bounds) - 1)]
+    return Cut(digest.hexdigest(), count, parts)
+
+
+def cut_records(place: Place, file: Location, chunk_lines: int, delimiter: str) -> Cut:
+    digest, parts, start, first, count = hashlib.sha256(), [], 0, 0, 0
+    for content, records in _runs_of_records(whole_lines(file.blocks(), place.file), chunk_lines, delimiter):
+        digest.update(content)
+        parts.append(Lines(place, file, first, start, start + len(content)))
+        start, first, count = start + len(content), first + count_line_ends(content), count + records
+    return Cut(digest.hexdigest(), count, parts)
+
+
+def _runs_of_records(blocks: Iterator[bytes], size: int, delimiter: str) -> Iterator[tuple[bytes, int]]:
+    record = re.compile(b"(?:%s)?(?:%s)" % (codecs.BOM_UTF8, _record(delimiter).encode()))
+    buffer, at, records, more = bytearray(), 0, 0, True
+    while more:
+        more = bool(block := next(blocks, b""))
+        buffer += block if block.endswith(b"\n") or not more else block + b"\n"
+        # A quote that is open near the buffer's end may yet close in the next block.
+        settled = len(buffer) - limits.LINE_BYTES * more
+        while at < settled:
+            at, records = record.match(buffer, at).end(), records + 1  # type: ignore[union-attr]
+            if records == size or at == len(buffer):
+                yield bytes(buffer[:at]), records
+                del buffer[:at]
+                settled, at, records = settled - at, 0, 0

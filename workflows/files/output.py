@@ -1,0 +1,77 @@
+"""Writes a command's output as CSV, xlsx or JSON Lines. No cell becomes a formula."""
+
+import csv
+import io
+import json
+import re
+import tempfile
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any, BinaryIO
+
+from workflows.errors import InputError
+from workflows.files.context import Intake
+from workflows.storage import Location
+
+Row = Sequence[str | None]
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?", re.ASCII)
+_EXACT_NUMBER = re.compile(r"(0|-?[1-9]\d{0,9})(\.\d{0,4}[1-9])?", re.ASCII)  # a spreadsheet shows it as it was written
+_XLSX_ROWS, _XLSX_CHARACTERS = 2**20, 2**15 - 1
+
+
+def write_table(output: Location, header: Sequence[str], rows: Iterable[Row]) -> None:
+    """Whole or not at all."""
+    write = {"csv": _csv, "xlsx": _xlsx, "jsonl": _json_lines}[output.name.lower().rpartition(".")[2]]
+    with output.create() as file:
+        write(file, header, rows)
+
+
+def _csv(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> None:
+    file.write(b"\xef\xbb\xbf")  # or Excel would not take it for UTF-8
+    for row in chain([header], rows):
+        safe = (f"'{cell}" if cell and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell for cell in row)
+        # Quoted, since a spreadsheet that splits at semicolons would start a new cell within a bare one.
+        csv.writer(line := io.StringIO(), quoting=csv.QUOTE_ALL).writerow(safe)
+        file.write(line.getvalue().encode())
+
+
+def _json_lines(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> None:
+    for row in rows:
+        file.write(f"{json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False)}\n".encode())
+
+
+def _xlsx(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(text: str | None) -> Any:
+        if not text or _EXACT_NUMBER.fullmatch(text):
+            return json.loads(text) if text else None
+        made = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", text))
+        made.data_type = "s"
+        return made
+
+    with tempfile.TemporaryFile() as scratch:  # a zip archive needs a file that can seek
+        try:
+            for number, row in enumerate(chain([header], rows), 1):
+                if number > _XLSX_ROWS or any(len(text or "") > _XLSX_CHARACTERS for text in row):
+                    raise InputError(f"Row {number:,} is past what xlsx can hold. Give an --output that ends in .csv.")
+                sheet.append(list(map(cell, row)))
+        finally:
+            book.save(scratch)
+        scratch.seek(0)
+        for block in iter(lambda: scratch.read(2**20), b""):
+            file.write(block)
+
+
+def check_output(output: Location, endings: Sequence[str], data: str, intake: Intake) -> None:
+    if not output.name.lower().endswith(tuple(endings)) or output.is_folder():
+        raise InputError(f"Cannot write the answers to {output}. Give a file that ends in {' or '.join(endings)}.")
+    if output.path in (each.file.path for each in intake.find(Location.parse(data))):
+        raise InputError(f"{output} is part of the input. Give another --output.")

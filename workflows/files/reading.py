@@ -1,0 +1,48 @@
+"""What every reader is given."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from workflows.files.chunks import Parse, Section, Source
+from workflows.files.columns import Columns
+from workflows.files.context import Intake, Table
+from workflows.files.times import Clock
+from workflows.files.validation import Sieve
+
+
+@dataclass(frozen=True)
+class CutTable:
+    name: str
+    digest: str
+    lines: int
+    parts: Sequence[Any]
+
+    @classmethod
+    def of(cls, table: Table, columns: Columns, chunk_lines: int) -> "CutTable":
+        return cls(table.place.file, *table.cut(columns, chunk_lines))
+
+    def section(self, parse: Parse) -> Section:
+        return Section(self.digest, self.lines, [(part,) for part in self.parts], parse)
+
+    def column(self, role: str) -> Iterator[pl.Series]:
+        for part in self.parts:
+            if role in (rows := part.read(Sieve())):
+                yield rows[role].drop_nulls()
+
+
+@dataclass(frozen=True)
+class Reading:
+    intake: Intake
+    answers: bool  # whether a row must have its clicks or its description
+    chunk_lines: int
+
+    def source(self, label: str, format_name: str, sections: Sequence[Section]) -> Source:
+        return Source.of(label, sections, format_name, self.answers, self.intake.options.key)
+
+    def clock(self, tables: Sequence[CutTable], role: str, mind: bool = False) -> Clock:
+        """One for all the files, since a single day's file may not show which of its numbers is the day."""
+        columns = (column for table in tables for column in table.column(role) if len(column))
+        return Clock.for_column(columns, tables[0].name, self.intake.options, mind)

@@ -1,0 +1,114 @@
+"""A file's bytes from start to end, whether it is plain, gzipped or in a zip archive."""
+
+import gzip
+import hashlib
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+from workflows import storage
+from workflows.errors import InputError
+from workflows.files import limits
+from workflows.storage import Location
+
+Advance = Callable[[int], None]
+
+ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+# zipfile says RuntimeError for a password, and NotImplementedError for a method that it lacks.
+DAMAGED = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile, RuntimeError)
+
+
+def unheard(_: int) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A file, or one member of a zip archive. Either may be gzipped."""
+
+    file: Location
+    member: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}/{self.member}" if self.member else str(self.file)
+
+    @property
+    def path(self) -> str:
+        """In lower case and without `.gz`, for telling what the file is."""
+        return (f"{self.file.path}/{self.member}" if self.member else self.file.path).lower().removesuffix(".gz")
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def is_packed(self) -> bool:
+        return bool(self.member) or self.file.read(0, 2) == _GZIP
+
+    @contextmanager
+    def open(self, advance: Advance = unheard) -> Iterator[IO[bytes]]:
+        """`advance` is told of each block of stored bytes that is read."""
+        with ExitStack() as stack, self._unpacking():
+            opened: Any = _watched(stack.enter_context(self.file.open()), advance)
+            if self.member:
+                archive = stack.enter_context(zipfile.ZipFile(opened))
+                self.require_modest(sum(member.file_size for member in archive.infolist()))
+                opened = _watched(stack.enter_context(archive.open(self.member)), unheard)
+            if opened.peek(2).startswith(_GZIP):
+                unzipped = gzip.GzipFile(fileobj=opened)
+                opened = _watched(unzipped, lambda _: self.require_modest(unzipped.tell()))
+            yield opened
+
+    @contextmanager
+    def _unpacking(self) -> Iterator[None]:
+        try:
+            yield
+        except DAMAGED as error:
+            raise InputError(f"{self} cannot be unpacked: {error}. Download or export it again.") from None
+
+    def require_modest(self, unpacked_bytes: int) -> None:
+        if unpacked_bytes > limits.unpacked_bytes(0) and unpacked_bytes > (
+            most := limits.unpacked_bytes(self.file.size())
+        ):
+            raise InputError(
+                f"{self} unpacks to more than {most:,} bytes, the limit for a file of its size. "
+                "If it is real data, unpack it or save it as CSV, and give that."
+            )
+
+    def head(self, size: int) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+    def blocks(self, advance: Advance = unheard) -> Iterator[bytes]:
+        with self.open(advance) as file:
+            yield from iter(lambda: file.read(storage.BLOCK_BYTES), b"")
+
+    def digest(self, *more: object) -> str:
+        return hashlib.sha256(repr((self.file.digest(), self.member, more)).encode()).hexdigest()
+
+
+def _watched(file: Any, advance: Advance) -> io.BufferedReader:
+    return io.BufferedReader(_Watched(file, advance), 2**16)
+
+
+class _Watched(io.RawIOBase):
+    def __init__(self, file: Any, advance: Advance) -> None:
+        self._file, self._advance = file, advance
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._file.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        self._advance(count := self._file.readinto(buffer))
+        return count

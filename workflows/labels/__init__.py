@@ -1,1 +1,0 @@
-"""Aspects and user categories for catalogues that have none."""

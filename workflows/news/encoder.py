@@ -1,0 +1,81 @@
+"""Chooses a pretrained encoder, and computes its vectors with Ray Data."""
+
+import hashlib
+import json
+import re
+import tempfile
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import numpy as safetensors
+
+from modeling.devices import best_device
+from modeling.nrms.pretrained import PretrainedEncoder
+from workflows.cluster.ray_data import map_in_ray
+from workflows.storage import Location
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_TEXTS_PER_TASK = 1024
+_ENGLISH_WORD = re.compile(
+    r"\b(the|and|with|from|after|how|why|what|this|that|you|your|says|are|over)\b", re.IGNORECASE
+)
+_ENGLISH_SHARE = 0.2  # of titles that have such a word. In MIND it is about a half.
+
+
+def encoder_for(titles: Sequence[str]) -> str:
+    sample = titles[:: 1 + len(titles) // 5000]
+    english = sum(bool(_ENGLISH_WORD.search(title)) for title in sample)
+    return ENGLISH if english >= _ENGLISH_SHARE * len(sample) else MULTILINGUAL
+
+
+def vectors_of(
+    texts: Sequence[str], folder: Path, text_tokens: int, storage: Location, known: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Each text's vector from the encoder in `folder`. They are kept in the storage, for whichever run asks next."""
+    encoder = PretrainedEncoder(folder, text_tokens, torch.device("cpu"))
+    missing = sorted(set(texts) - known.keys(), key=lambda text: (len(text), text))  # so that little is padding
+    key = hashlib.sha256(json.dumps([encoder.fingerprint, missing]).encode()).hexdigest()[:20]
+    stored = storage / "vectors" / f"{key}.safetensors"
+    if not stored.is_file():
+        vectors = (
+            encoder.encode(missing)
+            if len(missing) <= _TEXTS_PER_TASK
+            else _in_ray(missing, folder, text_tokens, storage)
+        )
+        stored.write(safetensors.save({"vectors": vectors.astype(np.float16)}))
+    return {**known, **dict(zip(missing, safetensors.load(stored.read())["vectors"], strict=True))}
+
+
+def _in_ray(texts: list[str], folder: Path, text_tokens: int, storage: Location) -> np.ndarray:
+    shared = storage / "vectors" / f"encoder-{uuid.uuid4().hex}"
+    try:
+        shared.upload(folder)
+        tasks = [texts[start : start + _TEXTS_PER_TASK] for start in range(0, len(texts), _TEXTS_PER_TASK)]
+        work = _Encode(shared, text_tokens)
+        return np.concatenate([*map_in_ray(work, tasks, "Encoding articles", stateful=True, use_gpus=True)])
+    finally:
+        shared.remove()
+
+
+@dataclass(frozen=True)
+class _Encode:
+    folder: Location
+    text_tokens: int
+
+    @cached_property
+    def _encoder(self) -> PretrainedEncoder:
+        with tempfile.TemporaryDirectory() as scratch:
+            self.folder.download(Path(scratch))
+            encoder = PretrainedEncoder(Path(scratch), self.text_tokens, best_device())
+            encoder.encode([""])  # loads it while its files are there
+            return encoder
+
+    def __call__(self, texts: list[str]) -> np.ndarray:
+        return self._encoder.encode(texts).astype(np.float16)

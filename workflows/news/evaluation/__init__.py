@@ -1,0 +1,1 @@
+"""Scores a recommender's rankings beside baselines."""

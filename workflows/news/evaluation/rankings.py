@@ -1,0 +1,140 @@
+"""MIND's metrics for a recommender and for baselines, with intervals, slices and variety."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from copy import copy
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from modeling.nrms.activity import Activity
+from modeling.nrms.catalogue import UNKNOWN, tiebreaks
+from modeling.nrms.metrics import Tally, metrics_of_ranks
+from modeling.nrms.ranker import Ranker
+from modeling.rows import Ragged, Rows
+from modeling.seeded import seeded_hash
+from workflows.errors import InputError
+from workflows.news.evaluation.baselines import Baselines
+from workflows.news.evaluation.variety import Variety
+from workflows.news.predict import activity_in
+from workflows.news.readers.impressions import impression_rows
+from workflows.stages.scores import SAMPLES, Evaluation, GroupedSums
+
+_MODEL = "model"
+_FEWEST_READERS = 30
+_HISTORIES = {
+    "cold_readers": (0, 0),
+    "history_1_to_5": (1, 5),
+    "history_6_to_20": (6, 20),
+    "history_over_20": (21, np.inf),
+}
+
+
+def evaluate_rankings(ranker: Ranker, tables: Callable[[], Iterable[pl.DataFrame]], source: str) -> Evaluation:
+    """No label reaches the scores in `metrics`, so they are those of `predict` on a copy without labels."""
+    informed = None
+    if ranker.model.config.counts_activity:
+        logged = Activity.total(activity_in(ranker.catalogue, table, with_clicks=True) for table in tables())
+        informed = copy(ranker) if ranker.model.config.click_rate else None
+        if informed:
+            informed.activity = ranker.activity.followed_by(logged)
+        ranker.activity = ranker.activity.followed_by(logged.without_clicks())
+    board = _Scoreboard(ranker, informed)
+    for impressions in tables():
+        board.add(impressions)
+    if not len(board.scores[_MODEL]):
+        raise InputError(f"No impression of {source} has both a click and a non-click. Give data that does.")
+    return board.evaluation()
+
+
+def _units(impressions: pl.DataFrame) -> np.ndarray:
+    """What the bootstrap resamples: readers, or impressions where a log names too few readers."""
+    if impressions["user"].n_unique() < _FEWEST_READERS:
+        return seeded_hash(impressions["row"].to_numpy())
+    return tiebreaks(impressions["user"])
+
+
+class _Scoreboard:
+    def __init__(self, ranker: Ranker, informed: Ranker | None) -> None:
+        """`informed` also knows the clicks of earlier impressions."""
+        self._ranker, self._informed, self._baselines = ranker, informed, Baselines(ranker)
+        self.scores: dict[str, GroupedSums] = defaultdict(GroupedSums)
+        self._slices: dict[str, GroupedSums] = defaultdict(GroupedSums)
+        self._variety: dict[str, Variety] = defaultdict(lambda: Variety(ranker))
+        self._with_live_clicks = Tally()
+        self._samples: list[dict[str, Any]] = []
+        self._unknown = self._left_out = 0
+
+    def add(self, impressions: pl.DataFrame) -> None:
+        rows = impression_rows(impressions, self._ranker.catalogue)
+        history, shown, labels = (rows.lists[name] for name in ("history", "candidates", "labels"))
+        clicks = labels.keep(labels.values == 1).lengths
+        scorable = (clicks > 0) & (clicks < shown.lengths)
+        readers = _units(impressions)[scorable]
+        ranks = {_MODEL: self._ranker.rank(history, shown, rows.numbers["time"]), **self._baselines.ranks(rows)}
+        values = {name: metrics_of_ranks(each, labels.values) for name, each in ranks.items()}
+        for name, each in ranks.items():
+            self.scores[name].add(readers, values[name])
+            self._variety[name].add(shown, each)
+        for name, within in self._slices_of(rows).items():
+            self._slices[name].add(readers[within[scorable]], values[_MODEL][within[scorable]])
+        if self._informed:
+            self._with_live_clicks.add(self._informed.rank(history, shown, rows.numbers["time"]), labels.values)
+        self._unknown += int((shown.values == UNKNOWN).sum())
+        self._left_out += int((~scorable).sum())
+        for at in range(min(SAMPLES - len(self._samples), len(rows))):
+            self._samples.append(self._sample(rows, ranks[_MODEL], at))
+
+    def _slices_of(self, rows: Rows) -> dict[str, np.ndarray]:
+        history, shown, labels = (rows.lists[name] for name in ("history", "candidates", "labels"))
+        read = history.keep(history.values != UNKNOWN).lengths
+        seen_in_training = (shown.values != UNKNOWN) & (self._ranker.popularity[shown.values] > 0)
+        known = shown.keep((labels.values == 1) & seen_in_training).lengths > 0
+        by_history = {name: (fewest <= read) & (read <= most) for name, (fewest, most) in _HISTORIES.items()}
+        return by_history | {"new_articles": ~known, "known_articles": known}
+
+    def _sample(self, rows: Rows, ranks: Ragged, at: int) -> dict[str, Any]:
+        def titles(articles: np.ndarray) -> list[str]:
+            return [self._ranker.catalogue.titles[row] for row in articles if row != UNKNOWN]
+
+        history, shown, labels = (rows.lists[name][at] for name in ("history", "candidates", "labels"))
+        return {
+            "read_last": titles(history)[-5:],
+            "ranked_first": titles(shown[np.argsort(ranks[at])])[:5],
+            "clicked": titles(shown[labels == 1]),
+        }
+
+    def evaluation(self) -> Evaluation:
+        model = self.scores[_MODEL]
+        baselines = {name: each for name, each in self.scores.items() if name != _MODEL}
+        leads = {name: (model - each).intervals()["auc"] for name, each in baselines.items()}
+        details: dict[str, Any] = {"impressions": len(model), "left_out": self._left_out, "auc_lead": leads}
+        if self._informed:
+            details["with_live_clicks"] = self._with_live_clicks.means()
+        return Evaluation(
+            model.means(),
+            {name: each.means() for name, each in baselines.items()},
+            details,
+            self._samples,
+            self._warnings(leads),
+            intervals={name: each.intervals() for name, each in self.scores.items()},
+            slices={
+                name: {"impressions": len(each), "metrics": each.means(), "intervals": each.intervals()}
+                for name, each in self._slices.items()
+                if len(each)
+            },
+            variety={name: each.summary() for name, each in self._variety.items()},
+        )
+
+    def _warnings(self, leads: dict[str, list[float]]) -> list[str]:
+        warnings = [f"{self._unknown:,} candidates have no article, and were ranked last."] if self._unknown else []
+        auc, (low, high) = self.scores[_MODEL].means()["auc"], self.scores[_MODEL].intervals()["auc"]
+        remedy = "Train on more clicks" + (
+            "." if self._ranker.model.config.encoder else ", or give --preset pretrained."
+        )
+        if low <= 0.5:
+            warnings.append(f"AUC is {auc:.3f} ({low:.3f} to {high:.3f}), which is no better than chance. {remedy}")
+        elif better := [name for name, (_, most) in leads.items() if most < 0]:
+            warnings.append(f"AUC is {auc:.3f}, which is clearly below the baseline {better[0]}. {remedy}")
+        return warnings

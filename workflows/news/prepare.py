@@ -1,0 +1,181 @@
+"""From click logs to NRMS's shards: one row for each training click, and one for each validation impression."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from modeling import bundle as files
+from modeling.nrms.activity import Activity
+from modeling.nrms.catalogue import UNKNOWN, Catalogue, usable_history
+from modeling.nrms.config import NrmsConfig
+from modeling.nrms.signals import PERIODS_NEEDED
+from modeling.rows import Rows
+from workflows.cluster.ray_data import map_in_ray
+from workflows.errors import InputError
+from workflows.files.validation import Rejects
+from workflows.news import checks
+from workflows.news.encoder import encoder_for
+from workflows.news.readers import own_log
+from workflows.news.readers.articles import articles_in
+from workflows.news.readers.impressions import impression_rows
+from workflows.news.text_files import text_inputs, write_text_files
+from workflows.stages.config import NrmsRun
+from workflows.stages.data import Data
+from workflows.stages.findings import messages, stop_at_failures
+from workflows.stages.parent import Parent
+from workflows.stages.prepared import SPLITS, Portion, Prepared, PreparedFolder, Summary, Written, prepare_once, writing
+from workflows.stages.profile import empty_sets, survey
+from workflows.storage import Location
+from workflows.terminal import note
+
+VALID_ACTIVITY = "valid_activity.safetensors"
+
+_ENOUGH_TO_TUNE = 30_000  # impressions
+
+
+def settle_clicks(config: NrmsRun, train: Data, has_gpus: bool) -> NrmsRun:
+    """Fill in the settings that were left for the data and the hardware to decide."""
+    model = config.model
+    if model.encoder and config.data.word_vectors:
+        raise InputError("A pretrained encoder takes no data.word_vectors. Leave them out, or give --preset paper.")
+    if model.encoder == "auto":
+        model = replace(model, encoder=encoder_for(train.articles["title"].to_list()))
+    if model.tune_encoder is None or not model.encoder:
+        model = replace(model, tune_encoder=bool(model.encoder and has_gpus and train.rows.lines >= _ENOUGH_TO_TUNE))
+    if model.exposure and train.format == own_log.CLICKS_ONLY:
+        note(f"{train.rows.label} does not say what was shown, so model.exposure is off.")
+        model = replace(model, exposure=False)
+    return replace(config, model=model)
+
+
+def prepare_clicks(
+    storage: Location, config: NrmsRun, train: Data, valid: Data | None, parent: Parent | None, rejects: Rejects
+) -> Prepared:
+    inputs = {
+        "train": train.digest,
+        "valid": valid.digest if valid else config.data.valid_share,
+        "parent": parent and parent.digest,
+        "texts": text_inputs(config, parent),
+        "settings": [config.model.history_clicks, config.model.counts_activity],
+    }
+    return prepare_once(storage, inputs, lambda to: _prepare(to, storage, config, train, valid, parent, rejects))
+
+
+def _prepare(
+    folder: PreparedFolder,
+    storage: Location,
+    config: NrmsRun,
+    train: Data,
+    valid: Data | None,
+    parent: Parent | None,
+    rejects: Rejects,
+) -> Summary:
+    logs = [train, valid] if valid else [train]
+    surveys = survey(logs, checks.inspector(logs), rejects, map_in_ray)
+    rejects.settle()
+    stop_at_failures(findings := empty_sets(logs, surveys) or checks.findings(logs, surveys, config.model))
+    catalogue = Catalogue.of(articles_in(train.articles))
+    later = catalogue.updated(articles_in(valid.articles)) if valid else catalogue
+    cutoff = None if valid else _cutoff(surveys[0].sample["time"], config.data.valid_share)
+    encode = _Encoder(folder, catalogue, later, cutoff, config.model)
+    written, clicks, held_out = Written(), np.zeros(len(later), np.int64), []
+
+    def training_activity() -> Iterator[Activity]:
+        for part in map_in_ray(encode, Portion.all_of(train, valid), "Encoding", stateful=True):
+            written.add(part.written)
+            np.add.at(clicks, part.clicked, 1)
+            held_out.append(part.valid_activity)
+            yield part.activity
+
+    activity, valid_activity = Activity.total(training_activity()), Activity.total(held_out)
+    _require_enough(written, train, valid)
+    with writing(folder.training_files) as training, writing(folder.model_files) as model:
+        catalogue.save(training / files.CATALOGUE)
+        replace(later, clicks=clicks.tolist()).save(model / files.CATALOGUE)
+        write_text_files(training, model, catalogue, later, config, parent, storage)
+        if config.model.counts_activity:
+            activity.save(training / files.ACTIVITY)
+            recent = activity.keep(activity.periods >= valid_activity.periods.min() - PERIODS_NEEDED)
+            recent.plus(valid_activity).save(model / files.ACTIVITY)
+            recent.followed_by(valid_activity.without_clicks()).save(training / VALID_ACTIVITY)  # as `predict` would
+    fingerprints = {
+        split: each.fingerprint(log.articles) for split, each, log in zip(SPLITS, surveys, logs, strict=False)
+    }
+    return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"))
+
+
+def _cutoff(times: pl.Series, share: float) -> datetime:
+    """When the latest `share` of the impressions begins. A burst at the very start stays in training."""
+    if times.is_empty():
+        return datetime.max
+    cutoff = times.sort()[min(int(len(times) * (1 - share)), len(times) - 1)]
+    later_times = times.filter(times > times.min()).sort()
+    return max(cutoff, later_times[0]) if len(later_times) else cutoff
+
+
+def _require_enough(written: Written, train: Data, valid: Data | None) -> None:
+    if not written.train:
+        raise InputError(
+            f"{train.rows.label} leaves nothing to train on: no impression before the validation period has "
+            "a clicked and an unclicked article that the log lists. Check the ids, or give more data or --valid."
+        )
+    if not written.counts["scorable"]:
+        raise InputError(
+            f"{(valid or train).rows.label} leaves nothing to validate on: no validation impression has "
+            "both a click and a non-click. Give a --valid that does, or raise data.valid_share."
+        )
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    written: Written
+    clicked: np.ndarray
+    activity: Activity
+    valid_activity: Activity
+
+
+@dataclass(frozen=True)
+class _Encoder:
+    folder: PreparedFolder
+    catalogue: Catalogue
+    valid_catalogue: Catalogue
+    cutoff: datetime | None
+    config: NrmsConfig
+
+    def __call__(self, portion: Portion) -> _Encoded:
+        impressions = portion.chunk.read()
+        held_out = pl.col("time") >= self.cutoff if self.cutoff else pl.lit(portion.is_valid)
+        valid = impressions.filter(held_out)
+        splits = (
+            impression_rows(impressions.filter(~held_out), self.catalogue),
+            impression_rows(valid, self.valid_catalogue),
+        )
+        written = self.folder.write(portion, clicks := self._clicks(splits[0]), splits[1], valid)
+        written.counts = Counter(scorable=int((valid["labels"].list.n_unique() == 2).sum()))
+        return _Encoded(written, clicks.numbers["clicked"], *map(self._activity, splits))
+
+    def _activity(self, rows: Rows) -> Activity:
+        if not self.config.counts_activity:
+            return Activity.none()
+        return Activity.of_impressions(rows.lists["candidates"], rows.numbers["time"], rows.lists["labels"].values)
+
+    def _clicks(self, impressions: Rows) -> Rows:
+        history, shown, labels = (impressions.lists[name] for name in ("history", "candidates", "labels"))
+        known = shown.values != UNKNOWN
+        clicked, unclicked = (
+            shown.keep(known & (labels.values == 1)),
+            shown.keep(known & (labels.values == 0)),
+        )
+        clicked = clicked.keep(unclicked.lengths[clicked.owners] > 0)
+        owners = clicked.owners
+        return Rows(
+            {name: column[owners] for name, column in impressions.numbers.items()} | {"clicked": clicked.values},
+            {
+                "history": usable_history(history, self.config.history_clicks).take(owners),
+                "unclicked": unclicked.take(owners),
+            },
+        )

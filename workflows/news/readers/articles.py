@@ -1,0 +1,96 @@
+"""A click log's articles: MIND's `news.tsv`, EB-NeRD's `articles.parquet`, or a publisher's own table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from modeling.nrms.catalogue import Article
+from workflows.errors import InputError
+from workflows.files.chunks import ROWS_PER_FILE
+from workflows.files.columns import Role
+from workflows.files.delimited import Positional
+from workflows.files.reading import CutTable, Reading
+from workflows.files.streams import Stream
+from workflows.files.times import Clock
+from workflows.files.validation import Sieve
+from workflows.files.values import check_ids, one_line
+
+NO_ARTICLES = pl.DataFrame(
+    schema={**dict.fromkeys(("id", "title", "category", "abstract"), pl.String), "published_at": pl.Datetime("us")}
+)
+
+_ROLES = (
+    Role("id", "articleid newsid itemid contentid storyid postid docid nid 文章id 新闻id 编号", required=True),
+    Role("title", "headline articletitle newstitle name 标题 文章标题 新闻标题", required=True),
+    Role("category", "categorystr section 分类 类别 栏目", ranked=True),
+    Role("abstract", "subtitle summary description 摘要", ranked=True),
+    Role("published_at", "publishedtime published publishtime publishdate publisheddate pubdate 发布时间", ranked=True),
+)
+_MIND = Positional(
+    ("id", "category", "subcategory", "title", "abstract", "url", "title_entities", "abstract_entities"), required=4
+)
+
+
+@dataclass(frozen=True)
+class Articles:
+    digest: str
+    table: pl.DataFrame  # with the columns of NO_ARTICLES
+
+
+def articles_in(table: pl.DataFrame) -> list[Article]:
+    return list(map(Article._make, table.with_columns(pl.col("published_at").dt.epoch("us") / 10**6).iter_rows()))
+
+
+def read_articles(streams: Sequence[Stream], reading: Reading, with_times: bool) -> Articles:
+    """Unless the log needs the times, one that cannot be read counts as unknown, and does not stop the run."""
+    tables, places = [], []
+    for stream in streams:
+        table = reading.intake.table(stream, _ROLES, _MIND)
+        tables.append(CutTable.of(table, reading.intake.assign(table, _ROLES), 10 * reading.chunk_lines))
+        places.append(table.place)
+    parse = partial(_articles, _clock(tables, reading, with_times), None if with_times else reading.intake.say)
+    source = reading.source("the articles", "articles", [table.section(parse) for table in tables])
+    parts = [NO_ARTICLES.with_columns(row=pl.lit(0, pl.Int64))]
+    for chunk in source.chunks:
+        rows, bad = chunk.sift()
+        parts.append(rows)
+        reading.intake.rejects.add(bad, (source.digest, chunk.index))
+    rows, sieve = pl.concat(parts).unique(["id", "title"], keep="first", maintain_order=True), Sieve()
+    for number, place in enumerate(places):
+        again = rows.filter(~pl.col("id").is_first_distinct(), pl.col("row") // ROWS_PER_FILE == number)
+        sieve.reject(again.with_columns(pl.col("row") % ROWS_PER_FILE), place, pl.lit(True), _listed_again)
+    reading.intake.rejects.add(sieve.bad, source.digest)
+    return Articles(source.digest, rows.filter(pl.col("id").is_first_distinct()).drop("row"))
+
+
+def _listed_again(row: dict) -> str:
+    return f"article {row['id']} is listed again with another title. Keep one of the two lines."
+
+
+def _clock(tables: Sequence[CutTable], reading: Reading, with_times: bool) -> Clock | None:
+    try:
+        return reading.clock(tables, "published_at") if tables else None
+    except InputError as error:
+        if with_times:
+            raise
+        reading.intake.say(f"{error} Until then, the articles' ages are unknown.")
+        return None
+
+
+def _articles(clock: Clock | None, forgive: Callable[[str], None] | None, sieve: Sieve, part: Any) -> pl.DataFrame:
+    rows = check_ids(part.read(sieve), "id", sieve, part.place)
+    if not clock or "published_at" not in rows:
+        rows = rows.with_columns(published_at=pl.lit(None, pl.Datetime("us")))
+    elif forgive:
+        dated = clock.parse(rows, "published_at", Sieve(), part.place, optional=True).select("row", "published_at")
+        if len(dated) < len(rows):
+            forgive(f"{len(rows) - len(dated):,} unreadable publication time(s) in {part.place.file} count as unknown.")
+        rows = rows.drop("published_at").join(dated, "row", "left", maintain_order="left")
+    else:
+        rows = clock.parse(rows, "published_at", sieve, part.place, optional=True)
+    rows = rows.with_columns(pl.lit("").alias(name) for name in ("category", "abstract") if name not in rows)
+    texts = (one_line(rows[name].fill_null("")) for name in ("title", "category", "abstract"))
+    return rows.select("id", *texts, "published_at", "row")

@@ -1,0 +1,60 @@
+"""The table that every click log becomes, and its columns as the model takes them."""
+
+import numpy as np
+import polars as pl
+import pyarrow.compute as pc
+
+from modeling.nrms.catalogue import Catalogue
+from modeling.rows import Ragged, Rows
+from workflows.files import limits
+from workflows.files.validation import Place, Sieve
+from workflows.stages.shards import ragged
+
+IMPRESSIONS = pl.Schema(
+    {
+        "row": pl.Int64(),
+        "impression": pl.String(),
+        "user": pl.String(),
+        "time": pl.Datetime("us"),
+        "history": pl.List(pl.String),
+        "candidates": pl.List(pl.String),
+        "labels": pl.List(pl.Int8),
+    }
+)
+MAX_HISTORY = 500  # clicks kept where a history is joined on. NRMS reads 50.
+
+NEEDS_LABELS = "Training and evaluation need them; `copydesk predict` does not."
+
+
+def check_candidates(rows: pl.DataFrame, column: str, sieve: Sieve, place: Place) -> pl.DataFrame:
+    count = pl.col(column).list.len().fill_null(0)
+    rows = sieve.reject(rows, place, count == 0, "the impression has no candidates. Remove the line.")
+    return sieve.reject(rows, place, count > limits.CANDIDATES, lambda row: too_many(len(row[column])))
+
+
+def too_many(count: int) -> str:
+    return f"the impression has {count:,} candidates, and the limit is {limits.CANDIDATES:,}. Split or remove it."
+
+
+def as_impressions(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.select(pl.col(name).cast(kind) for name, kind in IMPRESSIONS.items())
+
+
+def article_rows(ids: pl.Series, catalogue: Catalogue) -> Ragged:
+    """Lists of ids as lists of catalogue rows. Each distinct id is looked up once."""
+    lists = ids.rechunk().to_arrow()
+    distinct = pc.dictionary_encode(lists.flatten())
+    rows = catalogue.rows(distinct.dictionary.to_pylist())[distinct.indices.to_numpy()]
+    return Ragged.from_lengths(rows, lists.value_lengths().to_numpy())
+
+
+def seconds(times: pl.Series) -> np.ndarray:
+    return times.dt.epoch("s").to_numpy()
+
+
+def impression_rows(impressions: pl.DataFrame, catalogue: Catalogue) -> Rows:
+    lists = {name: article_rows(impressions[name], catalogue) for name in ("history", "candidates")}
+    labels = ragged(impressions["labels"].rechunk().to_arrow())
+    return Rows(
+        {"row": impressions["row"].to_numpy(), "time": seconds(impressions["time"])}, {**lists, "labels": labels}
+    )

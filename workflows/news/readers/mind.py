@@ -1,0 +1,64 @@
+"""MIND's impressions: `behaviors.tsv`."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from workflows.files.chunks import Source
+from workflows.files.columns import Role
+from workflows.files.context import Table
+from workflows.files.delimited import Positional
+from workflows.files.reading import CutTable, Reading
+from workflows.files.times import Clock
+from workflows.files.validation import Sieve
+from workflows.news.readers.impressions import NEEDS_LABELS, as_impressions, check_candidates
+
+NAME = "MIND"
+FIELDS = Positional(("impression", "user", "time", "history", "candidates"), required=5)
+# For a copy that has been given a header.
+ROLES = (
+    Role("impression", "impressionid id", required=True),
+    Role("user", "userid", required=True),
+    Role("time", "timestamp", required=True),
+    Role("history", required=True),
+    Role("candidates", "impressions", required=True),
+)
+
+
+def open_log(label: str, tables: Sequence[Table], reading: Reading) -> Source:
+    cut = [CutTable.of(table, reading.intake.assign(table, ROLES), reading.chunk_lines) for table in tables]
+    parse = partial(_impressions, reading.clock(cut, "time", mind=True), reading.answers)
+    return reading.source(label, NAME, [table.section(parse) for table in cut])
+
+
+def _impressions(clock: Clock, answers: bool, sieve: Sieve, part: Any) -> pl.DataFrame:
+    rows = clock.parse(part.read(sieve), "time", sieve, part.place)
+    rows = rows.with_columns(_words(rows["history"]), _words(rows["candidates"]))
+    shown, item, labelled = pl.col("candidates"), pl.element(), pl.col("labelled")
+    rows = check_candidates(rows, "candidates", sieve, part.place)
+    rows = rows.with_columns(labelled=shown.list.eval(item.str.ends_with("-0") | item.str.ends_with("-1")).list.sum())
+    rows = sieve.reject(rows, part.place, labelled.is_between(0, shown.list.len(), closed="none"), _partly_labelled)
+    if answers:
+        cause = f"the candidates have no labels (N123-1 or N123-0). {NEEDS_LABELS}"
+        rows = sieve.reject(rows, part.place, labelled == 0, cause)
+    return as_impressions(
+        rows.with_columns(
+            pl.col("impression", "user").fill_null(""),
+            candidates=pl.when(labelled > 0).then(shown.list.eval(item.str.head(-2))).otherwise(shown),
+            labels=pl.when(labelled > 0).then(shown.list.eval(item.str.ends_with("1").cast(pl.Int8))),
+        )
+    )
+
+
+def _words(texts: pl.Series) -> pl.Series:
+    """Splitting at spaces is several times quicker than a pattern, and nearly always enough."""
+    if texts.str.contains_any(["  ", "\t", "\n", "\r", "\xa0", "\u3000"]).any():
+        return texts.fill_null("").str.extract_all(r"\S+")
+    return texts.replace("", None).str.split(" ").fill_null([])
+
+
+def _partly_labelled(row: dict) -> str:
+    first = next(candidate for candidate in row["candidates"] if not candidate.endswith(("-0", "-1")))
+    return f"candidate {first[:40]!r} has no label, though others do. End each with -1 (clicked) or -0."

@@ -1,0 +1,70 @@
+"""`--data served`: the impressions that `copydesk serve` logged, with their clicks."""
+
+import hashlib
+import io
+import re
+import time
+from contextlib import closing
+from typing import Any
+
+import polars as pl
+
+from workflows import environment
+from workflows.errors import InputError
+from workflows.files.chunks import Section, Source
+from workflows.files.exchange import Piece, gather
+from workflows.files.reading import Reading
+from workflows.files.text import staged
+from workflows.files.validation import Sieve
+from workflows.news.readers.articles import NO_ARTICLES, Articles
+from workflows.news.readers.impressions import IMPRESSIONS, as_impressions
+
+NAME = "the server's log"
+
+_PATH = re.compile(r"served(?::(?P<days>[0-9]{1,5}))?")
+
+
+def is_named_by(path: str) -> bool:
+    """A folder that happens to be called so is ./served."""
+    return bool(_PATH.fullmatch(path))
+
+
+def open_log(path: str, reading: Reading) -> tuple[str, Source, Articles]:
+    """A snapshot goes to the storage, so that workers need no database and a run's data stands still."""
+    from serve.db import export  # SQLAlchemy would slow every other `check`
+    from serve.db.engine import VARIABLE, Database, database_url
+
+    days = path.partition(":")[2]
+    since = time.time() - 86_400 * int(days) if days else 0
+    digest, pieces, rows = hashlib.sha256(), [], 0
+    with closing(Database.open(database_url(environment.home()))) as database:
+        for page in filter(None, export.labelled_impressions(database, since, reading.chunk_lines)):
+            _impressions(page, rows).write_parquet(buffer := io.BytesIO())
+            name = hashlib.sha256(content := buffer.getvalue()).hexdigest()
+            pieces.append((Piece(staged(reading.intake.staging, name, [content]), 0, len(content), len(page)),))
+            digest.update(name.encode())
+            rows += len(page)
+        if not rows:
+            raise InputError(
+                f"{database} has no impressions{f' of the last {days} day(s)' if days else ''}. "
+                f"Set {VARIABLE} or COPYDESK_HOME as they are for `copydesk serve`."
+            )
+        articles = export.articles(database)
+    table = pl.DataFrame(articles, {**NO_ARTICLES.schema, "published_at": pl.Float64}, orient="row")
+    table = table.with_columns(_moments("published_at"))
+    source = reading.source(path, NAME, [Section(digest.hexdigest(), rows, pieces, _read)])
+    return NAME, source, Articles(hashlib.sha256(repr(articles).encode()).hexdigest(), table)
+
+
+def _impressions(page: list[Any], first_row: int) -> pl.DataFrame:
+    schema: dict[str, Any] = {name: IMPRESSIONS[name] for name in page[0]._fields} | {"time": pl.Float64}
+    table = pl.DataFrame(dict(zip(schema, map(list, zip(*page, strict=True)), strict=True)), schema)
+    return as_impressions(table.with_columns(_moments("time"), user=pl.lit("")).with_row_index("row", first_row))
+
+
+def _moments(column: str) -> pl.Expr:
+    return (pl.col(column) * 10**6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+
+
+def _read(_: Sieve, piece: Piece) -> pl.DataFrame:
+    return gather([piece])

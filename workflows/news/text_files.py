@@ -1,0 +1,81 @@
+"""The files that NRMS reads articles with: a tokenizer and any word vectors, or an encoder and its vectors."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from modeling import bundle as files
+from modeling import hub
+from modeling.manifest import checksums
+from modeling.nrms.catalogue import Catalogue
+from modeling.nrms.config import NrmsConfig
+from modeling.nrms.pretrained import copy_encoder
+from modeling.nrms.stored import load_config, load_edition, save_vectors
+from modeling.nrms.texts import texts_of
+from modeling.nrms.tokenizer import WordTokenizer
+from workflows.news.encoder import vectors_of
+from workflows.news.readers.word_vectors import read_word_vectors
+from workflows.stages.config import NrmsRun
+from workflows.stages.parent import Parent
+from workflows.storage import Location
+from workflows.terminal import note
+
+WORD_VECTORS = "word_vectors.safetensors"
+
+
+def text_inputs(config: NrmsRun, parent: Parent | None) -> list[Any]:
+    """All that these files depend on, beside the articles and the parent."""
+    model, vectors = config.model, config.data.word_vectors
+    common = [model.text_tokens, model.abstract]
+    if model.encoder:
+        return [*common, model.tune_encoder, None if parent else checksums(hub.locate(model.encoder))]
+    return [*common, model.vocabulary_size, vectors and [Location.parse(vectors).digest(), model.embedding_size]]
+
+
+def write_text_files(
+    training: Path,
+    model: Path,
+    catalogue: Catalogue,
+    later: Catalogue,
+    config: NrmsRun,
+    parent: Parent | None,
+    storage: Location,
+) -> None:
+    """`training` gets what only training needs, of `catalogue`. `model` gets the bundle's files, of `later`."""
+    settings, texts = config.model, texts_of(catalogue.articles, config.model)
+    if parent:
+        shutil.copyfile(parent.file(files.WEIGHTS), training / files.WEIGHTS)
+    if not settings.encoder:
+        return _write_words(training, model, texts, config, parent)
+    if parent:
+        shutil.copytree(parent.file(files.ENCODER), model / files.ENCODER)
+    else:
+        copy_encoder(settings.encoder, model / files.ENCODER)
+    if not settings.tune_encoder:
+        texts += texts_of(later.articles, settings)
+        vectors = vectors_of(texts, model / files.ENCODER, settings.text_tokens, storage, _inherited(parent, settings))
+        save_vectors(training, catalogue, settings, vectors)
+        save_vectors(model, later, settings, vectors)
+    return None
+
+
+def _inherited(parent: Parent | None, settings: NrmsConfig) -> dict[str, np.ndarray]:
+    if not parent or (theirs := load_config(parent.bundle.folder)).text_tokens != settings.text_tokens:
+        return {}
+    edition = load_edition(parent.bundle.folder)
+    assert edition.vectors is not None
+    return dict(zip(texts_of(edition.catalogue.articles, theirs), edition.vectors, strict=True))
+
+
+def _write_words(training: Path, model: Path, texts: list[str], config: NrmsRun, parent: Parent | None) -> None:
+    inherited = WordTokenizer.load(parent.file(files.TOKENIZER)) if parent else None
+    tokenizer = WordTokenizer.train(texts, config.model.vocabulary_size, inherited)
+    tokenizer.save(model / files.TOKENIZER)
+    if config.data.word_vectors:
+        source = Location.parse(config.data.word_vectors)
+        vectors = read_word_vectors(source, tokenizer.vocabulary, config.model.embedding_size)
+        note(f"{source} has vectors for {len(vectors):,} of the {len(tokenizer):,} words.")
+        save_file({"tokens": np.array([*vectors]), "vectors": np.stack([*vectors.values()])}, training / WORD_VECTORS)

@@ -1,1 +1,0 @@
-"""Ray Data jobs that turn those tables into Parquet shards of numbers."""

@@ -1,0 +1,41 @@
+"""What a KOBE bundle learns from a sample of its data without any training: its guard, classifiers and examples."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import polars as pl
+
+from modeling import bundle as files
+from modeling.kobe.classifier import load_classifiers, save_classifiers
+from modeling.kobe.guard.claims import Learnt
+from modeling.kobe.guard.lexicon import read_word_list
+from modeling.manifest import write_json
+from workflows.products.labels.fitting import fit_classifier
+from workflows.products.readers.rows import LABELS, product_texts
+from workflows.stages.config import KobeRun
+from workflows.stages.parent import Parent
+from workflows.storage import Location
+
+_EXAMPLES = 20_000
+
+
+def word_list_of(config: KobeRun) -> str | None:
+    file = config.data.word_list and Location.parse(config.data.word_list)
+    return read_word_list(file.read(), str(file)) if file else None
+
+
+def write_companions(folder: Path, sample: pl.DataFrame, config: KobeRun, parent: Parent | None) -> None:
+    sample = sample.gather_every(1 + len(sample) // (_EXAMPLES + 1))
+    products, descriptions = product_texts(sample), sample["description"].to_list()
+    sources = [product.source for product in products]
+    before = Learnt.load(parent.file(files.GUARD)) if parent else Learnt()
+    learnt = Learnt.from_data(products, descriptions, word_list_of(config) or before.word_list)
+    write_json(folder / files.GUARD, asdict(learnt) | {"brands": sorted({*before.brands, *learnt.brands})})
+    write_json(folder / files.EXAMPLES, {"sources": sources, "descriptions": descriptions})
+    classifiers = load_classifiers(parent.file(files.CLASSIFIERS)) if parent else {}
+    for label in LABELS:
+        for name, texts in (("source", sources), ("description", descriptions)):
+            if classifier := fit_classifier(texts, sample[label].to_list()):
+                classifiers[f"{name}.{label}"] = classifier
+    if classifiers:
+        save_classifiers(classifiers, folder / files.CLASSIFIERS)

@@ -1,0 +1,1 @@
+"""Scores a describer's texts beside baselines."""

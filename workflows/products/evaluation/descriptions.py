@@ -1,0 +1,98 @@
+"""Scores descriptions by what BLEU sees and by what it hides, beside baselines that write nothing new."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from modeling import bundle as files
+from modeling.kobe.inputs import ASPECT_NAMES
+from modeling.scripts import is_chinese
+from serve.products.describer import Describer
+from serve.schemas import DescribeResponse
+from workflows.errors import InputError
+from workflows.products.evaluation.scorer import Judge
+from workflows.products.predict import describe_products
+from workflows.products.readers.rows import LABELS
+from workflows.stages.scores import SAMPLES, Evaluation
+
+_ABOVE_CHANCE = 1.1
+_ASPECT_SLICES = 12
+
+_AT_ONCE = 500
+
+
+def evaluate_descriptions(
+    describer: Describer, tables: Callable[[], Iterable[pl.DataFrame]], source: str, bertscore: str | None = None
+) -> Evaluation:
+    if not (parts := [table for table in tables() if len(table)]):
+        raise InputError(f"{source} has no products. Give a file that holds data.")
+    products = pl.concat(parts)
+    judge, answers = Judge(describer, products, bertscore), list(describe_products(describer, products))
+    titles, outputs = [product.source for product in judge.products], _texts(answers)
+    baselines = {"shuffled_outputs": [outputs[at] for at in _with_other_titles(titles)], "title": titles}
+    if describer.bundle.has(files.EXAMPLES):
+        baselines = {"nearest_title": nearest_descriptions(titles, **describer.bundle.json(files.EXAMPLES))} | baselines
+    sheets = {name: judge.sheet(texts) for name, texts in {"model": outputs, **baselines}.items()}
+    metrics, others = sheets["model"].metrics, {name: sheets[name].metrics for name in baselines}
+    details = {
+        "products": len(outputs),
+        "bleu_signature": judge.scorer.signature,
+        "references": judge.faults(judge.references),
+    }
+    if any(getattr(each, label) and label not in each.guessed for each in answers for label in LABELS):
+        unlabelled = products.with_columns(pl.lit(None, pl.String).alias(label) for label in LABELS)
+        details["with_predicted_attributes"] = judge.sheet(_texts(describe_products(describer, unlabelled))).metrics
+    notes = Counter(warning for answer in answers for warning in answer.warnings)
+    warnings = [f"{count:,} product(s): {note}" for note, count in notes.most_common(5)]
+    if metrics["bleu"] <= (shuffled := others["shuffled_outputs"]["bleu"]) * _ABOVE_CHANCE:
+        warnings.append(
+            f"BLEU is {metrics['bleu']:.2f}, and {shuffled:.2f} with the outputs shuffled among the titles: "
+            "the text follows the title no better than chance. Train for longer, or on more products."
+        )
+    columns = {"title": titles, "output": outputs, "reference": judge.references}
+    columns |= {name: texts for name, texts in baselines.items() if name == "nearest_title"}
+    spread = np.linspace(0, len(titles) - 1, min(SAMPLES, len(titles)), dtype=int)
+    samples = [{name: each[at] for name, each in columns.items()} for at in spread]
+    intervals = {name: sheet.part(np.ones(len(titles), bool))["intervals"] for name, sheet in sheets.items()}
+    slices = {
+        name: sheets["model"].part(within)
+        for name, within in _slices(answers, np.array(list(map(len, titles)))).items()
+    }
+    return Evaluation(metrics, others, details, samples, warnings, intervals, slices)
+
+
+def _slices(answers: Sequence[DescribeResponse], lengths: np.ndarray) -> dict[str, np.ndarray]:
+    has_facts, aspects = np.array([bool(each.facts) for each in answers]), [each.aspect for each in answers]
+    slices = {
+        f"aspect_{ASPECT_NAMES.get(aspect, aspect)}": np.array([each == aspect for each in aspects])
+        for aspect, _ in sorted(Counter(filter(None, aspects)).most_common(_ASPECT_SLICES))
+    }
+    slices |= {"with_facts": has_facts, "without_facts": ~has_facts}
+    slices |= {"short_inputs": lengths <= np.median(lengths), "long_inputs": lengths > np.median(lengths)}
+    return {name: within for name, within in slices.items() if within.any() and not within.all()}
+
+
+def _texts(answers: Iterable[DescribeResponse]) -> list[str]:
+    return [answer.descriptions[0].text if answer.descriptions else "" for answer in answers]
+
+
+def _with_other_titles(titles: list[str]) -> np.ndarray:
+    """A permutation that gives each row the output of another title, unless one title has most rows."""
+    _, groups, sizes = np.unique(np.array(titles, object), return_inverse=True, return_counts=True)
+    order = np.argsort(np.random.default_rng(0).permutation(len(sizes))[groups], kind="stable")
+    partners = np.empty_like(order)
+    partners[order] = np.roll(order, sizes.max())
+    return partners
+
+
+def nearest_descriptions(wanted: Sequence[str], sources: Sequence[str], descriptions: Sequence[str]) -> list[str]:
+    """By the TF-IDF of words and their pairs, or of characters and theirs for Chinese."""
+    from sklearn.feature_extraction.text import TfidfVectorizer  # it takes seconds to import
+
+    units = {"analyzer": "char"} if is_chinese(sources[:1000]) else {"token_pattern": r"\w+|[^\w\s]"}
+    vectorizer = TfidfVectorizer(ngram_range=(1, 2), **units)
+    known, asked = vectorizer.fit_transform(sources).T.tocsr(), vectorizer.transform(wanted)
+    parts = ((asked[start : start + _AT_ONCE] @ known).toarray().argmax(1) for start in range(0, len(wanted), _AT_ONCE))
+    return [descriptions[at] for part in parts for at in part]

@@ -1,0 +1,79 @@
+"""Opens what `--knowledge` names, and loads dumps into a server."""
+
+import hashlib
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from knowledge.address import Address, is_server
+from knowledge.connection import PATIENT, Connection
+from knowledge.elastic import ServedStore
+from knowledge.embedded import EmbeddedStore
+from knowledge.open import KnowledgePlace, open_store
+from knowledge.publish import current_indexes, publish
+from knowledge.store import FORMAT
+from workflows import environment
+from workflows.errors import InputError
+from workflows.files.context import Intake
+from workflows.products.readers.dumps import Dump
+from workflows.terminal import note, progress_bar
+
+
+def locate_knowledge(place: str, intake: Intake | None = None) -> KnowledgePlace:
+    """A server's address, or the file of an embedded store, which a dump becomes when it is first seen."""
+    if is_server(place):
+        return Address.parse(place)
+    dump = Dump.find(place, None, intake or Intake())
+    members = [stream.member for stream in dump.abstracts]
+    inputs = [file.digest() for file in dump.files], members, dump.intake.options.key
+    digest = hashlib.sha256(repr(inputs).encode()).hexdigest()
+    path = environment.home() / "knowledge" / f"{digest[:24]}-{FORMAT}.sqlite"
+    if not path.exists() or dump.intake.rejects.file:  # skipped rows are written out every time
+        with _scratch() as scratch:
+            _build_whole(dump, Path(scratch) / path.name).path.replace(path)
+    return path
+
+
+def open_knowledge(place: str, intake: Intake | None = None) -> EmbeddedStore | ServedStore:
+    return open_store(locate_knowledge(place, intake), PATIENT)
+
+
+def index_dump(path: str, aliases: str | None, url: str, intake: Intake) -> ServedStore:
+    """A dump is in no order, so senses and aliases are first gathered under their mentions on local disk."""
+    dump, connection = Dump.find(path, aliases, intake), Connection(Address.parse(url), PATIENT)
+    current_indexes(connection)  # a wrong address or password is found before the long read
+    with _scratch() as scratch:
+        staged = _build_whole(dump, Path(scratch) / "staged.sqlite")
+        note(f"Loading {staged.info.entities:,} entities into {connection.address}.")
+        with progress_bar() as bar:
+            task = bar.add_task("Indexing", total=staged.count_mentions(), detail="")
+            return publish(staged, connection, partial(bar.advance, task))
+
+
+def _scratch() -> tempfile.TemporaryDirectory:
+    folder = environment.home() / "knowledge"
+    folder.mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryDirectory(dir=folder)
+
+
+def _build_whole(dump: Dump, path: Path) -> EmbeddedStore:
+    store = build_store(dump, path)
+    dump.intake.rejects.settle()
+    return store
+
+
+def build_store(dump: Dump, path: Path) -> EmbeddedStore:
+    """Bad rows are left out, and are the caller's to deal with."""
+    note(f"Reading {dump}" + (f", with the aliases in {dump.mentions[0]}." if dump.mentions else "."))
+    with progress_bar() as bar:
+        advance = partial(
+            bar.advance, bar.add_task("Reading", total=sum(file.size() for file in dump.files), detail="")
+        )
+        store = EmbeddedStore.build(path, dump.entries(advance), dump.aliases(advance))
+    if not store.info.entities:
+        dump.intake.rejects.settle()
+        raise InputError(
+            f"{dump} has no abstracts. Give triples with the predicate BaiduCARD, OwnThink's CSV, "
+            "entity<TAB>text lines, or a table with the columns entity and text."
+        )
+    return store

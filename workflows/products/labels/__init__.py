@@ -1,0 +1,1 @@
+"""Finds aspects and user categories for catalogues that have none."""

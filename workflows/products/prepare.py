@@ -1,0 +1,202 @@
+"""From products and knowledge to KOBE's shards: one row of tokens for each description."""
+
+import json
+import zlib
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from knowledge.retrieval import Retriever
+from knowledge.store import Store
+from knowledge.words import WordCounts
+from modeling import bundle as files
+from modeling import hub
+from modeling.kobe.backbones.pretrained import copy_backbone
+from modeling.kobe.config import KobeConfig
+from modeling.kobe.inputs import InputEncoder, Labels
+from modeling.kobe.stored import load_tokenizer
+from modeling.kobe.tokenizer import NOTHING
+from modeling.manifest import checksums, write_json
+from modeling.rows import Rows
+from modeling.scripts import is_chinese
+from workflows.cluster.ray_data import map_in_ray
+from workflows.errors import InputError
+from workflows.files.validation import Rejects
+from workflows.products import checks
+from workflows.products.companions import word_list_of, write_companions
+from workflows.products.readers.rows import product_texts, split_keys
+from workflows.stages.config import KobeRun
+from workflows.stages.data import Data
+from workflows.stages.findings import messages, stop_at_failures
+from workflows.stages.parent import Parent
+from workflows.stages.prepared import SPLITS, Portion, Prepared, PreparedFolder, Summary, Written, prepare_once, writing
+from workflows.stages.profile import empty_sets, survey
+from workflows.storage import Location
+
+WORD_COUNTS = "word_counts.json"
+MAX_SPLIT_ROWS = 5000  # every validation row is decoded every epoch
+ENGLISH_BACKBONE, CHINESE_BACKBONE = "google/flan-t5-small", "fnlp/bart-base-chinese"
+
+
+def with_backbone(config: KobeRun, train: Data) -> KobeRun:
+    """A pretrained model copies by itself, so it gets no copy mechanism."""
+    backbone = config.model.backbone
+    if backbone == "auto":
+        first = [text for chunk in train.rows.chunks[:1] for text in chunk.read()["description"].head(1000)]
+        backbone = CHINESE_BACKBONE if is_chinese(first) else ENGLISH_BACKBONE
+    return replace(config, model=replace(config.model, backbone=backbone, copy=False)) if backbone else config
+
+
+def prepare_products(
+    storage: Location,
+    config: KobeRun,
+    train: Data,
+    valid: Data | None,
+    store: Store | None,
+    parent: Parent | None,
+    rejects: Rejects,
+) -> Prepared:
+    model = config.model
+    backbone = model.backbone and not parent and checksums(hub.locate(model.backbone))
+    inputs = {
+        "train": train.digest,
+        "valid": valid.digest if valid else config.data.valid_share,
+        "knowledge": store.info.fingerprint if store else None,
+        "parent": parent and parent.digest,
+        "backbone": backbone,
+        "word_list": word_list_of(config),
+        "settings": [
+            model.copy,
+            model.vocabulary_size,
+            model.title_tokens,
+            model.description_tokens,
+            model.facts,
+            model.fact_tokens,
+        ],
+    }
+    return prepare_once(storage, inputs, lambda folder: _prepare(folder, config, train, valid, store, parent, rejects))
+
+
+def _prepare(
+    folder: PreparedFolder,
+    config: KobeRun,
+    train: Data,
+    valid: Data | None,
+    store: Store | None,
+    parent: Parent | None,
+    rejects: Rejects,
+) -> Summary:
+    sets = [train, valid] if valid else [train]
+    surveys = survey(sets, checks.inspect, rejects, map_in_ray)
+    rejects.settle()
+    stop_at_failures(empty_sets(sets, surveys))
+    found = surveys[0]
+    share = min(config.data.valid_share, MAX_SPLIT_ROWS / found.rows)
+    cutoff = 0 if valid else _cutoff(split_keys(found.sample), share, train.rows.label)
+    sample = found.sample.filter(_title_hashes(split_keys(found.sample)) >= cutoff)
+    descriptions = sample["description"].to_list()
+    labels = Labels(*(_by_frequency(found.counts, attribute) for attribute in checks.LABELS))
+    if parent:
+        tokenizer = load_tokenizer(config.model, parent.bundle.folder)
+        labels = Labels(**parent.bundle.json(files.LABELS)).extended(labels)
+        (folder.training_files / files.WEIGHTS).write(parent.file(files.WEIGHTS).read_bytes())
+        if config.model.backbone:
+            (folder.model_files / files.BACKBONE).write(parent.file(files.BACKBONE).read_bytes())
+    elif config.model.backbone:
+        with writing(folder.model_files) as model, writing(folder.training_files) as training:
+            copy_backbone(config.model.backbone, model, training / files.WEIGHTS)
+            tokenizer = load_tokenizer(config.model, model)
+    else:
+        tokenizer = checks.learn_tokenizer(sample, config.model.vocabulary_size)
+    word_counts = WordCounts.of([product.subject for product in product_texts(sample)] if store else [])
+    retriever = Retriever(store, word_counts, config.model.facts) if store else None
+    findings = checks.findings(sets, surveys, config.model, tokenizer, retriever)
+
+    encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), cutoff, retriever)
+    written = Written()
+    for part in map_in_ray(encode, Portion.all_of(train, valid), "Encoding", stateful=True):
+        written.add(part)
+    with writing(folder.model_files) as scratch:
+        tokenizer.save(scratch / files.TOKENIZER)
+        write_json(scratch / files.LABELS, asdict(labels))
+        write_companions(scratch, sample, config, parent)
+    (folder.training_files / WORD_COUNTS).write(json.dumps(asdict(word_counts)).encode())
+    settled = {
+        "has_attributes": bool(labels.aspects or labels.user_categories),
+        "has_knowledge": bool(store or written.counts["with_facts"]),
+        "short_description": int(np.quantile([len(tokens) for tokens in tokenizer.encode(descriptions[::4])], 0.25)),
+    }
+    fingerprints = {split: each.fingerprint() for split, each in zip(SPLITS, surveys, strict=False)}
+    if store:
+        fingerprints["knowledge"] = store.info.fingerprint
+    return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"), settled)
+
+
+def settle_products(config: KobeRun, prepared: Prepared) -> KobeRun:
+    """Fill in the settings that were left for the data to decide."""
+    settled = prepared.summary.settled
+    attributes, knowledge = settled["has_attributes"], settled["has_knowledge"]
+    model: KobeConfig = config.model
+    if model.mode is None:
+        with_knowledge = replace(model, mode="full" if attributes else "knowledge")
+        model = with_knowledge if knowledge else replace(model, mode="attributes" if attributes else "baseline")
+    if model.uses_attributes and not attributes:
+        raise InputError(f"model.mode is {model.mode}, but the data has no attributes. Add aspects, or unset it.")
+    if model.uses_knowledge and not knowledge:
+        raise InputError(f"model.mode is {model.mode}, but there is no knowledge. Give --knowledge, or unset it.")
+    decode = config.decode
+    if decode.min_tokens is None:
+        decode = replace(decode, min_tokens=min(settled["short_description"], decode.max_tokens))
+    return replace(config, model=model, decode=decode)
+
+
+def _by_frequency(counts: Counter, attribute: str) -> list[str]:
+    return [
+        value for _, value in sorted((-count, value) for (name, value), count in counts.items() if name == attribute)
+    ]
+
+
+def _title_hashes(titles: pl.Series) -> np.ndarray:
+    return np.fromiter(map(zlib.crc32, titles.cast(pl.Binary).to_list()), np.int64, len(titles))
+
+
+def _cutoff(titles: pl.Series, share: float, source: str) -> int:
+    """Titles that hash below this are held out, each with all its descriptions. Neither side is left empty."""
+    hashes = np.unique(_title_hashes(titles))
+    if len(hashes) < 2:
+        raise InputError(f"{source} has one title only, so none can be held out. Give more products, or --valid.")
+    return int(hashes[np.clip(round(len(hashes) * share), 1, len(hashes) - 1)])
+
+
+@dataclass(frozen=True)
+class _Encoder:
+    folder: PreparedFolder
+    inputs: InputEncoder
+    cutoff: int
+    retriever: Retriever | None
+
+    def __call__(self, portion: Portion) -> Written:
+        products = portion.chunk.read()
+        held_out = (_title_hashes(split_keys(products)) < self.cutoff) | portion.is_valid
+        rows = self._encode(products)
+        train, valid = rows.take(np.flatnonzero(~held_out)), rows.take(np.flatnonzero(held_out))
+        written = self.folder.write(portion, train, valid, products.filter(held_out))
+        written.counts["with_facts"] = len(train) - int((train.lists["knowledge"].values == NOTHING).sum())
+        return written
+
+    def _encode(self, products: pl.DataFrame) -> Rows:
+        texts = product_texts(products)
+        if self.retriever:
+            facts = [
+                [entry.text for entry in entries]
+                for entries in self.retriever.retrieve([text.subject for text in texts])
+            ]
+        else:
+            facts = products["facts"].fill_null([]).to_list()
+        rows = self.inputs.encode(
+            [text.source for text in texts], products["aspect"].to_list(), products["user_category"].to_list(), facts
+        )
+        targets = self.inputs.targets(products["description"].to_list())
+        return Rows({**rows.numbers, "row": products["row"].to_numpy()}, {**rows.lists, "target": targets})

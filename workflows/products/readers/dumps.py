@@ -1,0 +1,128 @@
+"""Knowledge dumps: CN-DBpedia's triples and aliases, OwnThink's CSV, and tables of entities and texts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from knowledge.entries import Alias, Entry
+from workflows.errors import InputError
+from workflows.files import chunks
+from workflows.files.columns import Role, known_names, plain
+from workflows.files.context import Intake
+from workflows.files.delimited import HEAD_BYTES, Layout, Positional, sniff
+from workflows.files.lines import readable, split_lines
+from workflows.files.objects import is_json
+from workflows.files.paths import neighbours
+from workflows.files.streams import ZIP, Advance, Stream, unheard
+from workflows.files.text import Text, count_line_ends, whole_lines
+from workflows.files.validation import Place, Sieve
+from workflows.files.values import composed
+from workflows.storage import Location
+
+_ALIASES = "m2e.txt"
+_ABSTRACT, _OWNTHINKS_ABSTRACT = "BaiduCARD", "描述"  # predicates
+_ENTITY = Role("entity", "name title subject 实体 名称 词条", required=True)
+_PAIRS = (_ENTITY, Role("text", "abstract description summary 描述 摘要 简介", required=True))
+_TRIPLES = (_ENTITY, Role("predicate", "attribute 属性", required=True), Role("text", "value object 值", required=True))
+
+
+@dataclass(frozen=True)
+class Dump:
+    abstracts: list[Stream]
+    mentions: list[Stream]
+    intake: Intake
+
+    @classmethod
+    def find(cls, path: str, aliases_path: str | None, intake: Intake) -> "Dump":
+        """Without `aliases_path`, an m2e.txt in the same archive or folder is used."""
+        streams = _existing(location := Location.parse(path), intake)
+        aliases = [each for each in streams if each.name == _ALIASES]
+        if not (abstracts := [each for each in streams if each not in aliases]):
+            raise InputError(f"{location} holds only aliases. Give the dump that they belong to.")
+        if aliases_path:
+            aliases = _existing(Location.parse(aliases_path), intake)
+        elif not aliases:
+            aliases = [each for each in neighbours(abstracts[0].file, _ALIASES) if each.name == _ALIASES]
+        return cls(abstracts, aliases, intake)
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.abstracts[:3])) + (" and more" if len(self.abstracts) > 3 else "")
+
+    @property
+    def files(self) -> list[Location]:
+        return list({stream.file.path: stream.file for stream in (*self.abstracts, *self.mentions)}.values())
+
+    def entries(self, advance: Advance = unheard) -> Iterator[Entry]:
+        for stream in self.abstracts:
+            for rows in self._tables(stream, advance):
+                yield from map(Entry, *(composed(rows[role]).fill_null("").to_list() for role in ("entity", "text")))
+
+    def aliases(self, advance: Advance = unheard) -> Iterator[Alias]:
+        layout = Layout("\t", False, ("mention", "entity"), None, 2)
+        for stream in self.mentions:
+            for rows in self._streamed(self.intake.text(stream), layout, advance):
+                yield from map(Alias, rows["mention"].to_list(), rows["entity"].to_list())
+
+    def _tables(self, stream: Stream, advance: Advance) -> Iterable[pl.DataFrame]:
+        intake, roles = self.intake, (*_PAIRS, *_TRIPLES)
+        if stream.head(4) not in (b"PAR1", ZIP):
+            head = next((text := intake.text(stream)).blocks(), b"")[:HEAD_BYTES]
+            if not head.strip():
+                return []
+            fields = _fields_of(head)
+            layout, _ = sniff(head, known_names(roles, intake.options.columns), fields, stream.name.endswith(".csv"))
+            if layout.header_row is None and not layout.quoting and not is_json(head):
+                return self._streamed(text, layout, advance)
+        else:
+            fields = Positional(("entity", "predicate", "text"), 3)
+        return self._whole(stream, roles, fields, advance)
+
+    def _streamed(self, text: Text, layout: Layout, advance: Advance) -> Iterator[pl.DataFrame]:
+        """The real dumps are gigabytes of bare lines, which need no copy and no second pass."""
+        place, first = Place(str(text.stream)), 0
+        for block in whole_lines(text.blocks(advance), place.file):
+            lines = readable(split_lines(block, first), sieve := Sieve(), place)
+            if "predicate" in layout.header:
+                lines = _possible_abstracts(lines)
+            yield _abstracts(layout.pick(lines, {name: at for at, name in enumerate(layout.header)}, sieve, place))
+            self.intake.rejects.add(sieve.bad)
+            first += count_line_ends(block)
+
+    def _whole(
+        self, stream: Stream, roles: Sequence[Role], fields: Positional, advance: Advance
+    ) -> Iterator[pl.DataFrame]:
+        table = self.intake.table(stream, roles, fields)
+        is_triples = set(map(plain, table.header)) & set(_TRIPLES[1].names) and len(table.header) == 3
+        parts = table.cut(self.intake.assign(table, _TRIPLES if is_triples else _PAIRS), 5 * chunks.CHUNK_LINES)[2]
+        for part in parts:
+            yield _abstracts(part.read(sieve := Sieve()), "属性" in table.header)
+            self.intake.rejects.add(sieve.bad)
+            advance(stream.file.size() // len(parts))
+
+
+def _abstracts(rows: pl.DataFrame, is_ownthink: bool = False) -> pl.DataFrame:
+    predicates = [_ABSTRACT, _OWNTHINKS_ABSTRACT] if is_ownthink else [_ABSTRACT]
+    return rows.filter(pl.col("predicate").is_in(predicates)) if "predicate" in rows else rows
+
+
+def _possible_abstracts(triples: pl.DataFrame) -> pl.DataFrame:
+    """Only one line in 17 is an abstract, so the other whole ones are not even split. A value may hold tabs."""
+    line = pl.col("line")
+    kept = triples.filter(line.str.contains(_ABSTRACT, literal=True) | (line.str.count_matches("\t", literal=True) < 2))
+    fields = line.str.splitn("\t", 3).struct
+    value = fields[2].str.replace_all("\t", " ", literal=True)
+    return kept.with_columns(line=pl.concat_str(fields[0], fields[1], value, separator="\t", ignore_nulls=True))
+
+
+def _existing(location: Location, intake: Intake) -> list[Stream]:
+    if not (streams := intake.find(location)):
+        raise InputError(f"{location} does not exist, or is empty. Check the path.")
+    return streams
+
+
+def _fields_of(head: bytes) -> Positional:
+    """Without a header, the first line that is not blank tells triples from pairs."""
+    if head.strip().partition(b"\n")[0].count(b"\t") >= 2 or _ABSTRACT.encode() in head:
+        return Positional(("entity", "predicate", "text"), required=3)
+    return Positional(("entity", "text"), required=2)

@@ -1,0 +1,108 @@
+"""TaoDescribe's products as line-aligned files, in both of KOBE's layouts."""
+
+from functools import partial
+
+import polars as pl
+
+from workflows.errors import InputError
+from workflows.files.chunks import Section, Source
+from workflows.files.lines import Lines, cut_lines, readable, split_lines
+from workflows.files.paths import neighbours
+from workflows.files.reading import Reading
+from workflows.files.streams import Stream
+from workflows.files.validation import Place, Sieve
+from workflows.products.readers.rows import as_products
+from workflows.storage import Location
+
+_LAYOUTS = {
+    "KOBE v2": {".title": "title", ".desc": "description", ".cond": "condition", ".fact": "facts"},
+    "KOBE v1": {".src.str": "title", ".tgt.str": "description"},
+}
+_CONDITION = r"^<(?<user_category>[^<>\s]{1,256})>\s*<(?<aspect>[^<>\s]{1,256})>"
+
+
+def open_aligned(location: Location, found: list[Stream], reading: Reading) -> tuple[str, Source] | None:
+    """`location` is the files' stem, one of them, a folder with one set, or a glob of sets."""
+    for name, endings in _LAYOUTS.items():
+        stems = {stem: each for each in found for stem in _stems(each, endings)}
+        if not found or (location.is_folder() and not stems):
+            near = neighbours(location, f"{location.name.lower()}.")
+            stems = {stem: each for each in near for stem in _stems(each, endings) if stem == location.path.lower()}
+        if len(stems) > 1 and (location.is_folder() or location.is_file()):
+            choices = ", ".join(
+                str(each)[: len(str(each)) - len(each.path) + len(stem)] for stem, each in stems.items()
+            )
+            raise InputError(f"{location} holds several data sets. Give one: {choices}.")
+        if stems:
+            parse = partial(_kobe_v2 if name == "KOBE v2" else _kobe_v1, reading.answers)
+            sets = [_files(stem, one, endings) for stem, one in stems.items()]
+            return name, reading.source(str(location), name, [_section(files, parse, reading) for files in sets])
+    return None
+
+
+def _stems(stream: Stream, endings: dict[str, str]) -> list[str]:
+    return [stream.path.removesuffix(ending) for ending in endings if stream.path.endswith(ending)]
+
+
+def _files(stem: str, one: Stream, endings: dict[str, str]) -> dict[str, Stream]:
+    near = neighbours(one.file / one.member if one.member else one.file, stem.rpartition("/")[2])
+    files = {column: each for ending, column in endings.items() for each in near if each.path == stem + ending}
+    if "title" not in files:
+        raise InputError(f"{one} has no {next(iter(endings))} file beside it. Put the titles there.")
+    return files
+
+
+def _section(files: dict[str, Stream], parse: partial, reading: Reading) -> Section:
+    intake = reading.intake
+    cuts = [
+        cut_lines(Place(str(stream)), intake.text(stream).plain(intake.staging), reading.chunk_lines)
+        for stream in files.values()
+    ]
+    if len({cut.count for cut in cuts}) > 1:
+        lengths = ", ".join(f"{file} has {cut.count:,}" for file, cut in zip(files.values(), cuts, strict=True))
+        raise InputError(f"These files must have one line for each product, but {lengths}. Export them again.")
+    if not cuts[0].count:
+        raise InputError(f"{files['title']} is empty. Give a file that holds data.")
+    digest = repr([(column, cut.digest) for column, cut in zip(files, cuts, strict=True)])
+    return Section(
+        digest, cuts[0].count, list(zip(*(cut.parts for cut in cuts), strict=True)), partial(parse, [*files])
+    )
+
+
+def _kobe_v2(answers: bool, columns: list[str], sieve: Sieve, *parts: Lines) -> pl.DataFrame:
+    files = dict(zip(columns, parts, strict=True))
+    rows = _side_by_side(files, sieve)
+    if "condition" in files:
+        rows = _with_condition(rows, "condition", _CONDITION + "$", sieve, files["condition"].place)
+    if "facts" in files:
+        facts = pl.col("facts").str.split("<sep>").list.eval(pl.element().str.strip_chars())
+        rows = rows.with_columns(facts.list.filter(pl.element() != ""))
+    return as_products(rows, answers, sieve, parts[0].place, files.get("description", parts[0]).place)
+
+
+def _kobe_v1(answers: bool, columns: list[str], sieve: Sieve, *parts: Lines) -> pl.DataFrame:
+    rows = _side_by_side(dict(zip(columns, parts, strict=True)), sieve)
+    if rows["title"].str.contains(_CONDITION).any():
+        rows = _with_condition(rows, "title", _CONDITION, sieve, parts[0].place)
+    # Every character was followed by a space, so a space of the text's own became three.
+    texts = pl.col(columns).str.replace(_CONDITION, "").str.strip_chars().str.replace_all(r"(?s)(.) ?", "$1")
+    return as_products(rows.with_columns(texts), answers, sieve, parts[0].place, parts[-1].place)
+
+
+def _side_by_side(files: dict[str, Lines], sieve: Sieve) -> pl.DataFrame:
+    """One column for each file, without the lines that are blank in all of them."""
+    tables = {name: split_lines(lines.file.read(lines.start, lines.end), lines.first) for name, lines in files.items()}
+    rows = tables["title"].select("row", **{name: table["line"].str.strip_chars() for name, table in tables.items()})
+    for name, lines in files.items():
+        rows = readable(rows, sieve, lines.place, name)
+    return rows.filter(pl.any_horizontal(pl.exclude("row") != ""))
+
+
+def _with_condition(rows: pl.DataFrame, column: str, pattern: str, sieve: Sieve, place: Place) -> pl.DataFrame:
+    rows = sieve.reject(
+        rows,
+        place,
+        ~pl.col(column).str.contains(pattern),
+        lambda row: f"found {row[column][:30]!r}, expected a user category and then an aspect. Write them as <4> <a>.",
+    )
+    return rows.with_columns(pl.col(column).str.extract_groups(pattern).alias("labels")).unnest("labels")

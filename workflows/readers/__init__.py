@@ -1,1 +1,0 @@
-"""From the files that users bring to one table schema per task."""

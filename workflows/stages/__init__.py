@@ -1,0 +1,1 @@
+"""What both models' workflows share: the spec's type, configs, data profiles, shards, scores and the report."""

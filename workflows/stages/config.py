@@ -1,0 +1,157 @@
+"""A run's settings: a preset, then a config file, then `--set`, then flags. All are checked before any work."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, get_type_hints
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from modeling.bundle import Kind
+from modeling.config import TrainConfig, require_at_least, require_share
+from modeling.kobe.config import DecodeConfig, KobeConfig
+from modeling.nrms.config import NrmsConfig
+from workflows.errors import InputError, suggest
+from workflows.files.options import ReadOptions
+from workflows.stages.presets import PRESETS
+from workflows.storage import Location
+
+SEARCH = "search."  # the section that only `tune` reads
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    valid_share: float = 0.1  # split off when there is no --valid
+
+    def __post_init__(self) -> None:
+        require_share(self, "valid_share")
+
+
+@dataclass(frozen=True)
+class ClickDataConfig(DataConfig):
+    word_vectors: str | None = None  # a GloVe or word2vec text file
+
+
+@dataclass(frozen=True)
+class ProductDataConfig(DataConfig):
+    word_list: str | None = None  # more terms for the guard, which the bundle keeps
+
+
+@dataclass(frozen=True)
+class ClusterConfig:
+    workers: int | None = None  # None: one for each GPU, or one
+    gpus: bool | None = None  # None: where the cluster has any
+    cpus_per_worker: int | None = None  # None: a local Ray's cores shared out, and 1 on a cluster
+    max_failures: int = 3  # in a row, with no new checkpoint between them
+
+    def __post_init__(self) -> None:
+        require_at_least(self, 1, "workers", "cpus_per_worker")
+        require_at_least(self, 0, "max_failures")
+
+
+@dataclass(frozen=True)
+class NrmsRun:
+    model: NrmsConfig
+    train: TrainConfig
+    data: ClickDataConfig
+    cluster: ClusterConfig
+
+
+@dataclass(frozen=True)
+class KobeRun:
+    model: KobeConfig
+    decode: DecodeConfig
+    train: TrainConfig
+    data: ProductDataConfig
+    cluster: ClusterConfig
+
+
+RunConfig = NrmsRun | KobeRun
+
+
+@dataclass(frozen=True)
+class Override:
+    key: str  # section.name
+    value: Any
+    origin: str
+
+
+def read_overrides(
+    file: str | None, assignments: Sequence[str], flags: Mapping[str, tuple[str, Any]]
+) -> list[Override]:
+    """`flags` maps each flag to its key and its value, which is None when the flag was not given."""
+    overrides = list(_from_file(Location.parse(file))) if file else []
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set {assignment} has no value. Write KEY=VALUE, such as train.batch_size=32.")
+        overrides.append(Override(key.strip(), None if value in ("null", "") else value, "--set"))
+    return overrides + [Override(key, value, flag) for flag, (key, value) in flags.items() if value is not None]
+
+
+def _from_file(file: Location) -> Iterator[Override]:
+    try:
+        sections = yaml.safe_load(file.read()) or {}
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{file}, line {mark.line + 1}" if mark else file
+        raise InputError(
+            f"{place}: this is not YAML ({getattr(error, 'problem', 'not text')}). Fix the file."
+        ) from None
+    if not isinstance(sections, dict):
+        raise InputError(f"{file} must hold sections of settings. Write them like `train: {{epochs: 3}}`.")
+    for section, settings in sections.items():
+        if isinstance(settings, dict):
+            yield from (Override(f"{section}.{name}", value, str(file)) for name, value in settings.items())
+        elif settings is not None:
+            yield Override(str(section), settings, str(file))
+
+
+def take_outer_settings(
+    overrides: Sequence[Override], preset: str | None, read: ReadOptions
+) -> tuple[list[Override], str | None, ReadOptions]:
+    """A config may also name its preset, and say how files are read. Flags win over both."""
+    types: dict[str, Any] = {"preset": str | None} | {f"read.{each.name}": each.type for each in fields(ReadOptions)}
+    outer = [each for each in overrides if each.key == "preset" or each.key.startswith("read.")]
+    values = {each.key.removeprefix("read."): _checked(each, types) for each in outer}
+    preset, columns = preset or values.get("preset"), values.get("columns", {}) | read.columns
+    unset = {name: value for name, value in values.items() if getattr(read, name, True) is None}
+    return [each for each in overrides if each not in outer], preset, replace(read, columns=columns, **unset)
+
+
+def resolve(kind: Kind, preset: str, overrides: Sequence[Override] = ()) -> RunConfig:
+    if preset not in PRESETS[kind]:
+        raise InputError(f"{kind} has no preset {preset!r}. {suggest(preset, list(PRESETS[kind]))}")
+    run = NrmsRun if kind == "nrms" else KobeRun
+    sections = get_type_hints(run)
+    types = {f"{section}.{field.name}": field.type for section, of in sections.items() for field in fields(of)}
+    values = {section: dict(PRESETS[kind][preset].get(section, {})) for section in sections}
+    for override in overrides:
+        section, _, name = override.key.partition(".")
+        value = _checked(override, types)
+        values[section][name] = value
+    built = {}
+    for section, of in sections.items():
+        try:
+            built[section] = of(**values[section])
+        except ValueError as error:
+            raise InputError(f"{section}.{error}. Change it with --set or in your config file.") from None
+    return run(**built)
+
+
+def _checked(override: Override, types: Mapping[str, Any]) -> Any:
+    key = override.key
+    if key.startswith(SEARCH):
+        raise InputError(f"{override.origin}: only `copydesk tune` reads the search section. Run that, or remove it.")
+    if key not in types:
+        same_name = [known for known in types if known.partition(".")[2] == key.rpartition(".")[2]]
+        hint = f"Did you mean {same_name[0]}?" if same_name else suggest(key, list(types))
+        raise InputError(f"{override.origin}: there is no setting {key}. {hint}")
+    try:
+        return TypeAdapter(types[key]).validate_python(override.value)
+    except ValidationError as error:
+        raise InputError(f"{override.origin}: {key} is {override.value!r}. {error.errors()[0]['msg']}.") from None
+
+
+def flatten(config: RunConfig) -> dict[str, Any]:
+    return {f"{section}.{name}": value for section, values in asdict(config).items() for name, value in values.items()}

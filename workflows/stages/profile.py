@@ -1,0 +1,101 @@
+"""The first pass: parses every row, and brings back the bad ones, counts, a fingerprint and a bounded sample."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from workflows.files.chunks import Chunk
+from workflows.files.validation import BadRow, Rejects
+from workflows.stages.data import Data
+from workflows.stages.findings import Finding
+
+SAMPLE_ROWS = 60_000
+
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterable[Any]]
+
+
+@dataclass
+class Survey:
+    """Of one chunk, or of many."""
+
+    samples: list[pl.DataFrame] = field(default_factory=list)
+    counts: Counter = field(default_factory=Counter)
+    keys: list[dict[str, np.ndarray]] = field(default_factory=list)  # hashes: 8 bytes a row find what comes twice
+    extremes: list[Any] = field(default_factory=list)
+    rows: int = 0
+    hash_sum: int = 0
+
+    def add(self, other: "Survey") -> None:
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+
+    @property
+    def sample(self) -> pl.DataFrame:
+        return pl.concat(self.samples)
+
+    def hashes(self, name: str) -> np.ndarray:
+        return np.sort(np.concatenate([keys[name] for keys in self.keys]))
+
+    def repeats(self, name: str) -> int:
+        return int((np.diff(self.hashes(name)) == 0).sum())
+
+    def shared_with(self, other: "Survey", name: str) -> int:
+        """How many of these rows' keys the other has too."""
+        return int(np.isin(self.hashes(name), other.hashes(name)).sum())
+
+    def fingerprint(self, *more: pl.DataFrame) -> str:
+        return f"{(self.hash_sum + sum(map(hash_rows, more))) % 2**128:032x}"
+
+
+# From a chunk's rows, and the number of the data set that it belongs to, to the first four fields of a survey.
+Inspect = Callable[[pl.DataFrame, int], Survey]
+
+
+def survey(sets: Sequence[Data], inspect: Inspect, rejects: Rejects, mapper: Mapper) -> list[Survey]:
+    surveys = [Survey() for _ in sets]
+    items = [
+        (chunk, at, 1 + data.rows.lines // SAMPLE_ROWS) for at, data in enumerate(sets) for chunk in data.rows.chunks
+    ]
+    results = mapper(partial(_survey_chunk, inspect), items, "Checking") if items else []
+    for (chunk, at, _), (part, bad) in zip(items, results, strict=True):
+        surveys[at].add(part)
+        rejects.add(bad, (sets[at].rows.digest, chunk.index))
+    return surveys
+
+
+def _survey_chunk(inspect: Inspect, item: tuple[Chunk, int, int]) -> tuple[Survey, list[BadRow]]:
+    chunk, owner, stride = item
+    rows, bad = chunk.sift()
+    found = inspect(rows, owner)
+    found.samples = [sample.gather_every(stride) for sample in found.samples]
+    found.rows, found.hash_sum = len(rows), hash_rows(rows.drop("row"))
+    return found, bad
+
+
+def empty_sets(sets: Sequence[Data], surveys: Sequence[Survey]) -> list[Finding]:
+    return [
+        Finding("rows", "fail", f"{data.rows.label} has no rows that can be used. Give a file that holds data.")
+        for data, found in zip(sets, surveys, strict=True)
+        if not found.rows
+    ]
+
+
+def hashes_of(rows: pl.DataFrame) -> np.ndarray:
+    """Good for one run only. Unlike a fingerprint, it may change with the version of polars."""
+    return rows.hash_rows().to_numpy()
+
+
+def hash_rows(rows: pl.DataFrame) -> int:
+    """A sum of hashes of parsed values, so that neither chunking nor the way a file was saved matters."""
+    columns = [
+        pl.col(name).cast(pl.List(pl.String)).list.join("\x1e") if kind == pl.List else pl.col(name).cast(pl.String)
+        for name, kind in rows.schema.items()
+    ]
+    texts = rows.select(pl.concat_str([column.fill_null("") for column in columns], separator="\x1f").cast(pl.Binary))
+    return sum(int.from_bytes(hashlib.blake2b(text, digest_size=16).digest()) for text in texts.to_series().to_list())

@@ -1,0 +1,87 @@
+"""Fills the template. Every value in it is escaped."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import jinja2
+
+from modeling.bundle import Kind
+from modeling.scripts import is_chinese
+from workflows.stages.report.charts import curve_chart, interval_chart
+from workflows.stages.scores import MAIN_SCORE, Evaluation
+
+_LABELS = {
+    "auc": "AUC",
+    "mrr": "MRR",
+    "ndcg_at_5": "nDCG@5",
+    "ndcg_at_10": "nDCG@10",
+    "bleu": "BLEU",
+    "greedy_bleu": "BLEU of greedy search",
+    "chrf": "chrF",
+    "tfidf": "TF-IDF",
+    "loss": "Validation loss",
+    "train_loss": "Training loss",
+    "final": "Validation data",
+    "test": "Test data",
+}
+_SHARES = ("_rate", "_coverage", "_capturing")
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    model: str
+    kind: Kind
+    preset: str
+    run_id: str
+    settings: Mapping[str, str]
+    curve: Sequence[Mapping[str, float]]
+    losses: Mapping[int, float]  # of some steps
+    kept_epoch: int  # 0 for the starting weights
+    evaluations: Mapping[str, Evaluation]
+    warnings: Sequence[str]
+
+
+def render(run: RunSummary) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("workflows.stages.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"label": _label, "score": _score, "language": _language}
+    names = dict.fromkeys(name for epoch in run.curve for name in epoch)
+    return templates.get_template("report.html").render(
+        run=run,
+        main=MAIN_SCORE[run.kind],
+        curves={name: curve_chart(_by_epoch(run, name), "epoch", run.kept_epoch) for name in names},
+        losses=curve_chart(run.losses, "step") if len(run.losses) > len(run.curve) else None,
+        comparison=partial(_comparison, MAIN_SCORE[run.kind]),
+    )
+
+
+def _by_epoch(run: RunSummary, name: str) -> dict[int, float]:
+    return {number: epoch[name] for number, epoch in enumerate(run.curve, 1)}
+
+
+def _comparison(metric: str, evaluation: Evaluation) -> str:
+    scored = {"model": evaluation.metrics, **evaluation.baselines}
+    return interval_chart(
+        {_label(name): (each[metric], evaluation.intervals[name][metric]) for name, each in scored.items()}
+    )
+
+
+def _label(name: str) -> str:
+    return _LABELS.get(name) or name[:1].upper() + name[1:].replace("_", " ")
+
+
+def _score(value: float, metric: str) -> str:
+    if metric.endswith(_SHARES):
+        return f"{value:.1%}"
+    return f"{value:.2f}" if metric in ("bleu", "chrf") else f"{value:.3f}"
+
+
+def _language(text: str) -> str:
+    """Without it, a browser may draw Chinese with a Japanese font's forms."""
+    return "zh-Hans" if is_chinese([text]) else "en"

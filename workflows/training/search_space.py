@@ -1,0 +1,53 @@
+"""The `search` section of a config file: the ranges that `copydesk tune` tries."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ray import tune
+from ray.tune.search.sample import Domain
+
+from workflows.errors import InputError
+from workflows.stages.config import SEARCH, Override, RunConfig, flatten
+
+# Every trial reads the same prepared data and must be judged by the same metric.
+_FIXED = (
+    *("cluster.", "data.", "model.vocabulary_size", "model.history_clicks", "model.title_tokens"),
+    *("model.description_tokens", "model.fact", "model.mode", "model.keep_by"),
+    *("model.abstract", "model.click_rate"),
+)
+SETTLED = ("encoder", "tune_encoder", "exposure", "backbone", "copy")  # as the data is prepared
+_FORMS = "Write a list of choices, {range: [LOW, HIGH]} or {log: [LOW, HIGH]}."
+
+Configure = Callable[[list[Override]], RunConfig]
+
+
+def search_space(ranges: Sequence[Override], configure: Configure) -> dict[str, Domain]:
+    """`configure` checks each choice and each end of a range, so that no trial finds a typo."""
+    if not ranges:
+        raise InputError(
+            "There is nothing to search. Give --config a file with a section such as "
+            "`search: {train.learning_rate: {log: [0.0001, 0.01]}}`."
+        )
+    return {each.key.removeprefix(SEARCH): _domain(each, configure) for each in ranges}
+
+
+def _domain(wanted: Override, configure: Configure) -> Domain:
+    key, form = wanted.key.removeprefix(SEARCH), wanted.value
+    if key.startswith(_FIXED) or key.removeprefix("model.") in SETTLED:
+        raise InputError(
+            f"{wanted.origin}: {key} cannot be searched, as all trials share it. Tune once for each value."
+        )
+
+    def checked(values: list[Any]) -> list[Any]:
+        return [flatten(configure([Override(key, value, wanted.origin)]))[key] for value in values]
+
+    if isinstance(form, list) and form:
+        return tune.choice(checked(form))
+    scale, ends = next(iter(form.items())) if isinstance(form, dict) and len(form) == 1 else (None, None)
+    if scale in ("range", "log") and isinstance(ends, list) and len(ends) == 2:
+        low, high = checked(ends)
+        if type(low) is type(high) and type(low) in (int, float) and low < high and (low > 0 or scale == "range"):
+            if isinstance(low, int):
+                return (tune.lograndint if scale == "log" else tune.randint)(low, high + 1)
+            return (tune.loguniform if scale == "log" else tune.uniform)(low, high)
+    raise InputError(f"{wanted.origin}: the search for {key} is {form!r}. {_FORMS}")
