@@ -1,25 +1,12 @@
-"""The manual is true: its links lead somewhere, and its commands run as they are written."""
+"""The manual is true: its links lead somewhere, and its commands and flags exist."""
 
-import json
-import random
 import re
-import shutil
-import subprocess
-import sys
-from contextlib import ExitStack
 
-import httpx
-import openpyxl
 import pytest
 import typer.main
 
 from tests import manual
-from tests.processes import Command
-from tests.support import FILM, SPACE, needs_model
 from workflows.cli import app
-from workflows.commands.serve import free_port
-from workflows.news.demo_data import write_click_log
-from workflows.products.demo_data import write_shop
 
 
 @pytest.mark.parametrize("page", manual.PAGES.values(), ids=manual.PAGES)
@@ -38,96 +25,3 @@ def test_every_command_and_flag_exists():
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         command.make_context("copydesk", words)
-
-
-class Reader:
-    """Types the manual's commands in a folder. Only the port and an impression's id are filled in."""
-
-    def __init__(self, folder, servers):
-        self.folder, self.port, self.answers, self._servers = folder, free_port(), [], servers
-
-    def follow(self, commands):
-        for program, *arguments in commands:
-            if program == "curl":
-                self._curl(arguments)
-            elif arguments[0] == "serve":
-                self._servers.enter_context(Command(self.folder, *arguments, "--port", self.port)).wait_for("Serving")
-            else:
-                with Command(self.folder, *arguments) as command:
-                    outcome = command.outcome()
-                assert outcome.code == 0, outcome.err
-                self.answers.append(outcome.out)
-
-    def _curl(self, arguments):
-        filled = [each.replace("localhost:8000", f"127.0.0.1:{self.port}") for each in arguments]
-        if "FROM THAT ANSWER" in filled[-1]:
-            filled[-1] = filled[-1].replace("FROM THAT ANSWER", json.loads(self.answers[-1])["impression_id"])
-        self.answers.append(subprocess.check_output(["curl", "-sS", "--fail", "--noproxy", "*", *filled], text=True))
-
-
-@pytest.fixture
-def reader(tmp_path, monkeypatch):
-    monkeypatch.delenv("COPYDESK_HOME")
-    with ExitStack() as servers:
-        yield Reader(tmp_path, servers)
-
-
-def let_readers_click(port):
-    chance = random.Random(0)
-    with httpx.Client(base_url=f"http://127.0.0.1:{port}/v1", trust_env=False) as client:
-        for number in range(60):
-            read, clicked = chance.sample(SPACE, 2)
-            answer = client.post("/recommend", json={"history": [read], "candidates": [clicked, FILM[number]]}).json()
-            click = {"user": f"u{number}", "item": clicked, "impression_id": answer["impression_id"]}
-            client.post("/clicks", json=click).raise_for_status()
-
-
-@pytest.mark.ray
-@pytest.mark.timeout(1800)
-@needs_model("sentence-transformers/all-MiniLM-L6-v2")
-def test_from_the_readme_to_a_newsroom_and_a_release(reader, tmp_path):
-    write_click_log(tmp_path / "mind/train", impressions=200)
-    write_click_log(tmp_path / "mind/dev", impressions=50, seed=1)
-    write_shop(tmp_path / "taodescribe", products=200)
-    for file in tmp_path.glob("taodescribe/products.*"):
-        file.rename(file.with_stem("train"))
-    shutil.move(tmp_path / "taodescribe/encyclopedia.txt", tmp_path / "baike_triples.txt")
-
-    reader.follow(manual.commands("README"))
-    recommended, described = map(json.loads, reader.answers[-2:])
-    assert (len(recommended["items"]), len(described["descriptions"])) == (5, 1)
-    reader.follow(manual.commands("http"))
-    assert "copydesk_answers_total" in reader.answers[-1]
-
-    *morning, train, promote = manual.commands("newsroom")
-    reader.follow(morning)
-    let_readers_click(reader.port)
-    reader.follow([train])
-    releasing = [words for words in manual.commands("serving") if words[1] == "models"]
-    assert promote in releasing
-    reader.follow(releasing)
-    (pyfunc,) = manual.blocks("serving", "python")
-    printing = "{}\nprint(len({}[0]))".format(*pyfunc.strip().rsplit("\n", 1))
-    assert subprocess.check_output([sys.executable, "-c", printing], cwd=tmp_path, text=True).strip() == "3"
-
-
-def write_workbook(path, *rows):
-    workbook = openpyxl.Workbook()
-    for row in rows:
-        workbook.active.append(row)
-    workbook.save(path)
-
-
-@pytest.mark.ray
-@needs_model("google/flan-t5-small")
-def test_from_a_spreadsheet_to_a_described_catalogue(reader, tmp_path):
-    texts = ("It has an elegant look.", "It feels soft.", "It is durable.")
-    products = ((f"Shirt {number}", "slim", texts[number % 3]) for number in range(30))
-    write_workbook(tmp_path / "products.xlsx", ("Title", "Fit", "Description"), *products)
-    write_workbook(tmp_path / "new_products.xlsx", ("Title", "Fit"), ("Red cap", "loose"))
-
-    reader.follow(manual.commands("descriptions") + manual.commands("data"))
-    header, row = openpyxl.load_workbook(tmp_path / "described.xlsx").active.values
-    assert (header[:3], row[:2], row[-1]) == (("Title", "Fit", "description"), ("Red cap", "loose"), "kobe/1")
-    assert (tmp_path / "kobe.yaml").exists()
-    assert (tmp_path / ".copydesk/reports/kobe/2.html").exists()

@@ -4,7 +4,7 @@ import pytest
 
 from tests.released.interface import key_paths
 from tests.released.releases import MADE_IN, every_release
-from tests.serve.newsroom.replicas import Replica
+from tests.serve.replicas import Replica
 from tests.support import client_of, load
 from workflows import environment
 

@@ -6,7 +6,7 @@ import pytest
 import uvicorn
 
 from serve.registry.versions import VersionList
-from tests.serve.newsroom.replicas import Replica
+from tests.serve.replicas import Replica
 from tests.support import app_of, load, write
 from workflows import environment
 

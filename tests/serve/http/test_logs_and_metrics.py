@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from serve.runtime.logs import JsonLines
 from serve.runtime.metrics import Metrics
-from tests.serve.newsroom.replicas import Replica
+from tests.serve.replicas import Replica
 from tests.support import client_of, problem
 
 

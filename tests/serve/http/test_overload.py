@@ -13,7 +13,7 @@ from serve.runtime.backends import CAPACITY
 from serve.runtime.batching import FULL_BATCH, Batcher
 from serve.runtime.metrics import Metrics
 from tests.processes import wait_until
-from tests.serve.newsroom.replicas import Replica
+from tests.serve.replicas import Replica
 from tests.support import app_of, client_of, problem
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from serve.registry.store import Models
-from tests.cluster.services import KEYS, Mlflow, RayCluster, create_bucket, require_own_mounts, start_s3
+from tests.e2e.cluster.services import KEYS, Mlflow, RayCluster, create_bucket, require_own_mounts, start_s3
 from tests.processes import Command
 from workflows.storage import Location
 

@@ -7,7 +7,7 @@ import pytest
 from serve.schemas import DescribeRequest
 from tests.backbones import write_backbone
 from tests.support import ask, load, train_without_ray, write
-from tests.workflows.readers.saving import opened
+from tests.workflows.saving import opened
 from workflows.commands.evaluate import evaluate
 from workflows.products.demo_data import brands
 

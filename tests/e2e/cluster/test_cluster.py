@@ -15,7 +15,7 @@ import torch
 from safetensors.torch import load_file
 
 from modeling.bundle import Bundle
-from tests.cluster.services import BIN
+from tests.e2e.cluster.services import BIN
 from tests.processes import Command, wait_until
 from tests.released.releases import assert_has_released_keys
 from tests.support import ROOT, ask, load, train_without_ray, write

@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from modeling.nrms.texts import unit
 from modeling.rows import Ragged
 from tests.support import FILM, SPACE, write, write_log
-from tests.workflows.readers.saving import opened
+from tests.workflows.saving import opened
 from workflows.commands.evaluate import evaluate
 from workflows.news.demo_data import headlines
 from workflows.news.evaluation.baselines import TfIdf

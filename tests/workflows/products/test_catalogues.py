@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import SAMPLES, needs_samples, write
-from tests.workflows.readers.saving import FORMATS, SAVINGS, delimited, opened, read, workbook, zipped
+from tests.workflows.saving import FORMATS, SAVINGS, delimited, opened, read, workbook, zipped
 from workflows.errors import InputError
 from workflows.files import chunks
 

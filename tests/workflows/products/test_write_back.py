@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from tests.support import write
-from tests.workflows.readers.saving import read
+from tests.workflows.saving import read
 
 CATALOGUE = [
     "Handle,Title,Body (HTML),Colour,Cost,=Note",

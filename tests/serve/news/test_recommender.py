@@ -2,7 +2,7 @@ import pytest
 
 from serve.schemas import RecommendRequest
 from tests.support import FILM, SPACE, TOPICS, ask, load, train_without_ray, write_log
-from tests.workflows.readers.saving import opened
+from tests.workflows.saving import opened
 from workflows.commands.evaluate import evaluate
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from modeling.manifest import read_json, write_json
 from modeling.training.checkpoint import load_checkpoint
-from tests.modeling.test_loop import finish, trainer_of
-from tests.serve.newsroom.replicas import Replica
+from tests.modeling.training.test_trainer import finish, trainer_of
+from tests.serve.replicas import Replica
 from tests.support import ask, fixtures, load
-from tests.workflows.readers.saving import opened
+from tests.workflows.saving import opened
 
 RELEASES = fixtures("format-*")
 

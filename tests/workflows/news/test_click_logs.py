@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import SAMPLES, needs_samples, write, write_log
-from tests.workflows.readers.saving import FORMATS, SAVINGS, opened, parquet, read, zipped
+from tests.workflows.saving import FORMATS, SAVINGS, opened, parquet, read, zipped
 from workflows.errors import InputError
 from workflows.files import chunks
 

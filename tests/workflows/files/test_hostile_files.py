@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import ROOT, write_log
-from tests.workflows.readers.saving import SAVINGS, zipped
-from tests.workflows.readers.test_catalogues import TABLE
-from tests.workflows.readers.test_click_logs import EVENTS, own_log
+from tests.workflows.news.test_click_logs import EVENTS, own_log
+from tests.workflows.products.test_catalogues import TABLE
+from tests.workflows.saving import SAVINGS, zipped
 from workflows.commands.check import check_data, check_knowledge
 from workflows.errors import InputError
 from workflows.files.context import Intake

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.serve.newsroom.replicas import Clock, Replica
+from tests.serve.replicas import Clock, Replica
 
 
 @pytest.fixture(params=["SQLite", "PostgreSQL"])

@@ -13,7 +13,7 @@ import mlflow
 import psutil
 import pytest
 
-from tests.cluster.services import answers
+from tests.e2e.cluster.services import answers
 from tests.processes import Command, wait_until
 from tests.released.releases import assert_has_released_keys
 from tests.support import ask, write, write_log

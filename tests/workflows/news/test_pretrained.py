@@ -12,7 +12,7 @@ from modeling.nrms.pretrained import PretrainedEncoder, copy_encoder
 from modeling.nrms.ranker import Ranker
 from tests.encoders import reference_vectors, small_pretrained
 from tests.support import CPU, FILM, SPACE, ask, load, needs_model, prepare, train_without_ray, write
-from tests.workflows.readers.saving import opened
+from tests.workflows.saving import opened
 from workflows.commands.evaluate import evaluate
 from workflows.commands.setup import picked_preset
 from workflows.errors import InputError

@@ -7,9 +7,9 @@ import httpx
 import pytest
 
 from tests.processes import Command, wait_until
-from tests.serve.newsroom.replicas import Replica
+from tests.serve.replicas import Replica
 from tests.support import FILM, SPACE
-from tests.workflows.test_release import register
+from tests.workflows.commands.test_promote import register
 from workflows.commands.serve import free_port
 
 pytestmark = pytest.mark.ray

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from modeling.kobe.metrics import Scorer, bleu_of
 from tests.support import fits_a_phone, write
-from tests.workflows.readers.saving import opened
+from tests.workflows.saving import opened
 from workflows.commands.evaluate import evaluate
 from workflows.stages.report.page import RunSummary, render
 from workflows.stages.scores import interval

@@ -6,7 +6,7 @@ from modeling.kobe.decoding.variants import NEAR_COPY, overlap
 from serve.errors import RequestError
 from serve.schemas import DescribeRequest
 from tests.support import ask, load, train_without_ray, write
-from tests.workflows.readers.saving import opened
+from tests.workflows.saving import opened
 from workflows.commands.evaluate import evaluate
 from workflows.products.demo_data import ASPECTS, AUDIENCES, CRAFTS, unseen_brands
 

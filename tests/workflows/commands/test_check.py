@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from tests.support import ROOT, ask, load, prepare, train_without_ray, write, write_log
-from tests.workflows.readers.saving import SAVINGS, delimited
-from tests.workflows.readers.test_catalogues import TABLE
+from tests.workflows.products.test_catalogues import TABLE
+from tests.workflows.saving import SAVINGS, delimited
 from workflows.files.options import ReadOptions
 from workflows.stages.config import read_overrides, resolve, take_outer_settings
 

@@ -8,7 +8,7 @@ import pytest
 
 from knowledge.entries import Entry
 from tests.support import SAMPLES, needs_samples, write
-from tests.workflows.readers.saving import SAVINGS, zipped
+from tests.workflows.saving import SAVINGS, zipped
 from workflows.errors import InputError
 from workflows.files.context import Intake
 from workflows.products.knowledge import open_knowledge

@@ -4,7 +4,7 @@ import pytest
 from modeling.nrms.activity import Activity
 from serve.db import tables
 from tests.support import FILM, SPACE, TOPICS, load, problem
-from tests.workflows.readers.saving import opened
+from tests.workflows.saving import opened
 from workflows.errors import InputError
 from workflows.files.context import Intake
 from workflows.news.predict import activity_in
