@@ -27,8 +27,8 @@ _VARIANTS = {
 def score(data: Path, settings: list[str]) -> str:
     import torch
 
-    from modeling.training.distributed import Team
-    from modeling.training.sampler import Feed
+    from modeling.training.distributed import DistributedContext
+    from modeling.training.sampler import BatchSampler
     from modeling.training.trainer import Trainer
     from workflows.files.context import Intake
     from workflows.stages.config import read_overrides
@@ -42,8 +42,8 @@ def score(data: Path, settings: list[str]) -> str:
         config, prepared = Inputs.open(request, Intake()).prepare(
             environment.storage(), request.configure("pretrained", None)
         )
-        feed = Feed(prepared.train, config.train.batch_size, seed)
-        trainer = Trainer(build_task(config, prepared), feed, config.train, Team(torch.device("cpu")))
+        sampler = BatchSampler(prepared.train, config.train.batch_size, seed)
+        trainer = Trainer(build_task(config, prepared), sampler, config.train, DistributedContext(torch.device("cpu")))
         trainer.run(lambda _: None, lambda: None)
         scores.append(trainer.progress.curve[-1]["auc"])
     return f"{statistics.mean(scores):.4f} ({min(scores):.4f} to {max(scores):.4f})"

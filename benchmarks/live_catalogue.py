@@ -34,14 +34,14 @@ def bundle_of_size(model: Path, size: int, folder: Path) -> Path:
 
     from modeling import bundle as files
     from modeling.nrms.catalogue import Article, Catalogue
-    from modeling.nrms.stored import load_edition
+    from modeling.nrms.stored import load_snapshot
     from modeling.nrms.texts import unit
 
-    edition = load_edition(shutil.copytree(model, folder, ignore=shutil.ignore_patterns(files.ACTIVITY)))
-    real = itertools.islice(itertools.cycle(edition.catalogue.articles), size)
+    snapshot = load_snapshot(shutil.copytree(model, folder, ignore=shutil.ignore_patterns(files.ACTIVITY)))
+    real = itertools.islice(itertools.cycle(snapshot.catalogue.articles), size)
     articles = (Article(f"A{at}", f"{each.title} {at}", each.category) for at, each in enumerate(real))
     Catalogue.of(articles).save(folder / files.CATALOGUE)
-    vectors = unit(np.random.default_rng(0).standard_normal((size, edition.vectors.shape[1]), np.float32))
+    vectors = unit(np.random.default_rng(0).standard_normal((size, snapshot.vectors.shape[1]), np.float32))
     save_file({"vectors": vectors.astype(np.float16)}, folder / files.VECTORS)
     return files.Bundle.seal(folder, "nrms").folder
 

@@ -20,7 +20,7 @@ _Send = Callable[[str, str, dict[str, str], Any], tuple[int, Any]]
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     tries: int = 5
     first_wait_s: float = 0.5
     timeout_s: float = 60
@@ -32,21 +32,21 @@ class Patience:
             yield attempt
 
 
-PATIENT = Patience()
-HURRIED = Patience(tries=1, timeout_s=2)  # for a request that someone is waiting on
+JOB_RETRIES = RetryPolicy()
+REQUEST_RETRIES = RetryPolicy(tries=1, timeout_s=2)  # for a request that someone is waiting on
 
 
 class Connection:
-    def __init__(self, address: Address, patience: Patience) -> None:
-        self.address, self.patience = address, patience
+    def __init__(self, address: Address, retries: RetryPolicy) -> None:
+        self.address, self.retries = address, retries
         self._send: _Send | None = None
 
-    def __reduce__(self) -> tuple[type, tuple[Address, Patience]]:
-        return Connection, (self.address, self.patience)  # a worker opens its own sockets
+    def __reduce__(self) -> tuple[type, tuple[Address, RetryPolicy]]:
+        return Connection, (self.address, self.retries)  # a worker opens its own sockets
 
     def request(self, method: str, path: str, body: Any = None, **parameters: str) -> Any:
         """The reply, or None for a 404. Failures that may pass are tried again."""
-        for _ in self.patience.attempts():
+        for _ in self.retries.attempts():
             status, reply = (_NO_ANSWER, None) if self._send else self._greet()
             if self._send:
                 status, reply = self._send(method, path, parameters, body)
@@ -62,16 +62,16 @@ class Connection:
         """Ask the server what it is. Elasticsearch's client refuses to talk to OpenSearch."""
         try:
             with urllib3.PoolManager(ca_certs=self.address.ca_file) as pool:
-                headers, timeout = _authorization(self.address), self.patience.timeout_s
+                headers, timeout = _authorization(self.address), self.retries.timeout_s
                 response = pool.request(
                     "GET", f"{self.address.server}/", headers=headers, timeout=timeout, retries=False
                 )
         except urllib3.exceptions.HTTPError as error:
             return _NO_ANSWER, _cause(error)
         if response.headers.get("X-Elastic-Product") == "Elasticsearch":
-            self._send = _elasticsearch(self.address, self.patience)
+            self._send = _elasticsearch(self.address, self.retries)
         elif b"opensearch" in response.data.lower() or response.status == 403:  # a reader may not see the banner
-            self._send = _opensearch(self.address, self.patience)
+            self._send = _opensearch(self.address, self.retries)
         elif response.status not in (401, *PASSING_STATUSES):
             raise KnowledgeError(f"{self.address.server} is neither Elasticsearch nor OpenSearch. Check the URL.")
         return response.status, response.reason
@@ -88,7 +88,7 @@ class Connection:
             return KnowledgeError(f"{server} failed the TLS check: {reason}. Set COPYDESK_ES_CA_FILE to its CA's file.")
         if status in (_NO_ANSWER, *PASSING_STATUSES):
             return StoreUnavailableError(
-                f"The knowledge server {server} did not answer in {self.patience.tries} attempt(s): {reason}. "
+                f"The knowledge server {server} did not answer in {self.retries.tries} attempt(s): {reason}. "
                 "Check that it is up, then run this again."
             )
         return KnowledgeError(f"{server} refused a request ({status}): {reason}. Check the server's log.")
@@ -109,7 +109,7 @@ def _cause(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _elasticsearch(address: Address, patience: Patience) -> _Send:
+def _elasticsearch(address: Address, retries: RetryPolicy) -> _Send:
     import elasticsearch
 
     logging.getLogger("elastic_transport").setLevel(logging.ERROR)  # it logs each failure with a traceback
@@ -117,7 +117,7 @@ def _elasticsearch(address: Address, patience: Patience) -> _Send:
         {"ca_certs": address.ca_file} if address.ca_file and address.server.startswith("https") else {}
     )
     client = elasticsearch.Elasticsearch(
-        address.server, headers=_authorization(address), request_timeout=patience.timeout_s, max_retries=0, **tls
+        address.server, headers=_authorization(address), request_timeout=retries.timeout_s, max_retries=0, **tls
     )
 
     def send(method: str, path: str, parameters: dict[str, str], body: Any) -> tuple[int, Any]:
@@ -136,7 +136,7 @@ def _elasticsearch(address: Address, patience: Patience) -> _Send:
     return send
 
 
-def _opensearch(address: Address, patience: Patience) -> _Send:
+def _opensearch(address: Address, retries: RetryPolicy) -> _Send:
     import opensearchpy
 
     logging.getLogger("opensearch").setLevel(logging.ERROR)
@@ -144,7 +144,7 @@ def _opensearch(address: Address, patience: Patience) -> _Send:
         address.server,
         headers=_authorization(address),
         ca_certs=address.ca_file,
-        timeout=patience.timeout_s,
+        timeout=retries.timeout_s,
         max_retries=0,
     )
 

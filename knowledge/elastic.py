@@ -13,7 +13,7 @@ from knowledge.store import StoreInfo, require_readable
 _IDS_PER_REQUEST = 2000
 
 
-class ServedStore:
+class ElasticStore:
     """It stays on the index that the alias named when it was opened, so a job never mixes two loads."""
 
     def __init__(self, connection: Connection) -> None:
@@ -49,7 +49,7 @@ class ServedStore:
 
     def _get_some(self, ids: list[str]) -> list[dict[str, Any]]:
         """A reply can be 200 while a shard is down. Those documents have an error, which is not a miss."""
-        for _ in self._connection.patience.attempts():
+        for _ in self._connection.retries.attempts():
             fields = "docs._id,docs._source,docs.error.type"
             reply = self._connection.request("POST", f"/{self.index}/_mget", {"ids": ids}, filter_path=fields)
             errors = [each["error"]["type"] for each in reply["docs"] if "error" in each] if reply else ["not found"]

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from knowledge.address import Address
-from knowledge.connection import Connection, Patience
-from knowledge.elastic import ServedStore
+from knowledge.connection import Connection, RetryPolicy
+from knowledge.elastic import ElasticStore
 from knowledge.embedded import EmbeddedStore
 
-KnowledgePlace = Address | Path  # a server, or an embedded store's file
+StoreLocation = Address | Path  # a server, or an embedded store's file
 
 
-def open_store(place: KnowledgePlace, patience: Patience) -> EmbeddedStore | ServedStore:
-    return EmbeddedStore(place) if isinstance(place, Path) else ServedStore(Connection(place, patience))
+def open_store(place: StoreLocation, retries: RetryPolicy) -> EmbeddedStore | ElasticStore:
+    return EmbeddedStore(place) if isinstance(place, Path) else ElasticStore(Connection(place, retries))

@@ -12,9 +12,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from knowledge.connection import HURRIED, PASSING_STATUSES, Connection
+from knowledge.connection import PASSING_STATUSES, REQUEST_RETRIES, Connection
 from knowledge.documents import Document, MentionFilter, mention_document, mention_hash
-from knowledge.elastic import ServedStore
+from knowledge.elastic import ElasticStore
 from knowledge.embedded import EmbeddedStore
 from knowledge.errors import KnowledgeError, StoreUnavailableError
 from knowledge.store import FORMAT
@@ -38,7 +38,7 @@ def current_indexes(connection: Connection) -> list[str]:
 
 def publish(
     source: EmbeddedStore, connection: Connection, advance: Callable[[int], None] = lambda _: None
-) -> ServedStore:
+) -> ElasticStore:
     """`advance` is told each time more mentions are stored."""
     alias = connection.address.alias
     index = f"{alias}-{datetime.now(UTC):%Y%m%d%H%M%S%f}-{uuid.uuid4().hex[:6]}"
@@ -47,7 +47,7 @@ def publish(
         _load(source, connection, index, advance)
     except BaseException:
         with suppress(KnowledgeError, StoreUnavailableError):  # the next load clears away what this cannot
-            Connection(connection.address, HURRIED).request("DELETE", f"/{index}")
+            Connection(connection.address, REQUEST_RETRIES).request("DELETE", f"/{index}")
         raise
     previous = current_indexes(connection)
     actions = [{"remove": {"index": old, "alias": alias}} for old in previous]
@@ -56,7 +56,7 @@ def publish(
     for name in connection.request("GET", f"/{alias}-*/_alias") or {}:
         if re.fullmatch(rf"{re.escape(alias)}-\d{{20}}-[0-9a-f]{{6}}", name) and name < index and name not in previous:
             connection.request("DELETE", f"/{name}")
-    return ServedStore(connection)
+    return ElasticStore(connection)
 
 
 def _load(source: EmbeddedStore, connection: Connection, index: str, advance: Callable[[int], None]) -> None:
@@ -115,7 +115,7 @@ def _batches(documents: Iterable[Document]) -> Iterator[list[bytes]]:
 def _bulk(connection: Connection, index: str, batch: list[bytes]) -> int:
     """A bulk reply is 200 even when items failed, so each item's status is read."""
     pending = batch
-    for _ in connection.patience.attempts():
+    for _ in connection.retries.attempts():
         fields = "items.index.status,items.index.error"
         reply = connection.request("POST", f"/{index}/_bulk", b"".join(pending), filter_path=fields)
         if reply is None:

@@ -112,14 +112,14 @@ def cli(capsys):
 def search_url():
     """A name of its own on the real server, cleared away afterwards."""
     from knowledge.address import Address
-    from knowledge.connection import PATIENT, Connection
+    from knowledge.connection import JOB_RETRIES, Connection
     from tests.support import missing_service
 
     if not (server := os.environ.get("COPYDESK_TEST_SEARCH_URL")):
         missing_service("no search server: set COPYDESK_TEST_SEARCH_URL, or run under .ci/with-opensearch")
     alias = f"copydesk-test-{uuid.uuid4().hex[:8]}"
     yield f"{server.rstrip('/')}/{alias}"
-    connection = Connection(Address.parse(server), PATIENT)
+    connection = Connection(Address.parse(server), JOB_RETRIES)
     for index in connection.request("GET", f"/{alias}*/_alias"):
         connection.request("DELETE", f"/{index}")
 

@@ -13,8 +13,8 @@ from fastapi.testclient import TestClient
 from huggingface_hub import try_to_load_from_cache
 
 from modeling.training.checkpoint import save_checkpoint
-from modeling.training.distributed import Team
-from modeling.training.sampler import Feed
+from modeling.training.distributed import DistributedContext
+from modeling.training.sampler import BatchSampler
 from modeling.training.trainer import Trainer
 from serve.http.app import Service, create_app
 from serve.http.key import ApiKey
@@ -101,8 +101,8 @@ def prepare(folder, kind, data, settings=None, knowledge=None, valid=None, prese
 def train_without_ray(folder, kind, data, settings=None, knowledge=None, init=None, preset="tiny"):
     """The folder of a bundle, trained in this process."""
     config, prepared, store = prepare(folder, kind, data, settings, knowledge, preset=preset, init=init)
-    feed = Feed(prepared.train, config.train.batch_size, config.train.seed)
-    trainer = Trainer(build_task(config, prepared), feed, config.train, Team(CPU))
+    sampler = BatchSampler(prepared.train, config.train.batch_size, config.train.seed)
+    trainer = Trainer(build_task(config, prepared), sampler, config.train, DistributedContext(CPU))
     trainer.run(lambda _: None, lambda: None)
     (folder / "checkpoint").mkdir()
     save_checkpoint(trainer, folder / "checkpoint")

@@ -16,7 +16,7 @@ import torch
 from benchmarks.speed import timing
 from benchmarks.speed.stock import StockKobe
 from modeling.config import TrainConfig
-from modeling.cpu.inference import freeze
+from modeling.cpu.inference import optimize_for_inference
 from modeling.kobe.backbones.transformer import Kobe
 from modeling.kobe.config import DecodeConfig, KobeConfig
 from modeling.kobe.decoding.search import generate
@@ -24,8 +24,8 @@ from modeling.kobe.inputs import Labels
 from modeling.kobe.task import KobeTask
 from modeling.kobe.tokenizer import TextTokenizer
 from modeling.rows import Ragged, Rows
-from modeling.training.distributed import Team
-from modeling.training.sampler import Feed, MemoryBlocks
+from modeling.training.distributed import DistributedContext
+from modeling.training.sampler import BatchSampler, MemoryBlocks
 from modeling.training.trainer import Trainer
 
 DEVICE = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
@@ -60,21 +60,21 @@ def _rows(lists: dict[str, Ragged]) -> Rows:
 
 def training_rate(rows: Rows, stock: bool) -> float:
     """The median of real tokens a second, over the same randomly ordered batches for both."""
-    feed = Feed(MemoryBlocks(rows), _TRAIN.batch_size, _TRAIN.seed)
-    step = _stock_step() if stock else _our_step(feed)
+    sampler = BatchSampler(MemoryBlocks(rows), _TRAIN.batch_size, _TRAIN.seed)
+    step = _stock_step() if stock else _our_step(sampler)
     rates = [
         sum(len(batch.lists[name].values) for name in COLUMNS) / timing.seconds(lambda batch=batch: step(batch))
-        for batch in islice(feed.batches(0), _STEPS + 1)
+        for batch in islice(sampler.batches(0), _STEPS + 1)
     ]
     return statistics.median(rates[1:])
 
 
-def _our_step(feed: Feed) -> Callable[[Rows], object]:
+def _our_step(sampler: BatchSampler) -> Callable[[Rows], object]:
     model = Kobe(_CONFIG, timing.VOCABULARY, _LABELS)
-    task = KobeTask(model, TextTokenizer.train(["unused"], 400), feed.blocks, DecodeConfig())
-    trainer = Trainer(task, feed, _TRAIN, Team(DEVICE))
-    shares = trainer.shares(0)
-    return lambda _: trainer.step(model, next(shares))
+    task = KobeTask(model, TextTokenizer.train(["unused"], 400), sampler.blocks, DecodeConfig())
+    trainer = Trainer(task, sampler, _TRAIN, DistributedContext(DEVICE))
+    micro_batches = trainer.micro_batches(0)
+    return lambda _: trainer.step(model, next(micro_batches))
 
 
 def _stock_step() -> Callable[[Rows], object]:
@@ -95,7 +95,7 @@ def _stock_step() -> Callable[[Rows], object]:
 
 def decoding_rates(int8: bool) -> dict[str, float]:
     """In baseline mode, which is the plain model that the peers run."""
-    model = freeze(Kobe(KobeConfig("baseline"), timing.VOCABULARY, _LABELS).to(DEVICE), int8)
+    model = optimize_for_inference(Kobe(KobeConfig("baseline"), timing.VOCABULARY, _LABELS).to(DEVICE), int8)
     rows = _rows({"title": Ragged.of(timing.decoding_inputs()), "knowledge": Ragged.of([[0]] * timing.INPUTS)})
 
     def decode(beams: int) -> list[int]:

@@ -31,8 +31,8 @@ def in_memory(mind: Path) -> dict[str, float]:
     import torch
 
     from modeling.training.checkpoint import save_checkpoint
-    from modeling.training.distributed import Team
-    from modeling.training.sampler import Feed
+    from modeling.training.distributed import DistributedContext
+    from modeling.training.sampler import BatchSampler
     from modeling.training.trainer import EpochDone, Trainer
     from workflows.files.context import Intake
     from workflows.stages.config import Override, resolve
@@ -43,10 +43,10 @@ def in_memory(mind: Path) -> dict[str, float]:
     config = resolve("nrms", "paper", [Override("train.epochs", epochs, ""), Override("train.patience", 0, "")])
     inputs = Inputs.open(TrainRequest("nrms", "nrms", str(mind / "train"), str(mind / "dev")), Intake())
     _, prepared = inputs.prepare(environment.storage(), config)
-    feed = Feed(prepared.train, config.train.batch_size, config.train.seed)
-    trainer = Trainer(build_task(config, prepared), feed, config.train, Team(torch.device("cpu")))
-    ready, fed = {epoch: list(trainer.shares(epoch)) for epoch in range(1, epochs, 2)}, trainer.shares
-    trainer.shares = lambda epoch, skip: iter(ready[epoch]) if epoch in ready else fed(epoch, skip)
+    sampler = BatchSampler(prepared.train, config.train.batch_size, config.train.seed)
+    trainer = Trainer(build_task(config, prepared), sampler, config.train, DistributedContext(torch.device("cpu")))
+    ready, fed = {epoch: list(trainer.micro_batches(epoch)) for epoch in range(1, epochs, 2)}, trainer.micro_batches
+    trainer.micro_batches = lambda epoch, skip: iter(ready[epoch]) if epoch in ready else fed(epoch, skip)
     ends: list[float] = []
     with tempfile.TemporaryDirectory() as scratch:
         trainer.run(

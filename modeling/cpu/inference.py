@@ -16,7 +16,7 @@ _USUAL_ROWS = 64
 _WORTH_PACKING = 2**17  # weights: below this, calling oneDNN takes longer than the product
 
 
-def freeze(model: Model, int8: bool = False) -> Model:
+def optimize_for_inference(model: Model, int8: bool = False) -> Model:
     """Lay out the large linear layers of a model on an x86 processor, in place. It cannot be trained afterwards."""
     for parent in list(model.modules()) if HAS_ONEDNN else []:
         for name, layer in parent.named_children():

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from modeling import bundle as files
-from modeling.kobe.backbones.generator import Writer
+from modeling.kobe.backbones.generator import Generator
 from modeling.kobe.backbones.pretrained import untrained
-from modeling.kobe.backbones.pretrained_tokenizer import BorrowedTokenizer
+from modeling.kobe.backbones.pretrained_tokenizer import PretrainedTokenizer
 from modeling.kobe.backbones.transformer import Kobe
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.inputs import InputEncoder, Labels
@@ -14,10 +14,10 @@ from modeling.manifest import read_json
 
 
 def load_tokenizer(config: KobeConfig, folder: Path) -> TextTokenizer:
-    return (BorrowedTokenizer if config.backbone else TextTokenizer).load(folder / files.TOKENIZER)
+    return (PretrainedTokenizer if config.backbone else TextTokenizer).load(folder / files.TOKENIZER)
 
 
-def new_model(config: KobeConfig, folder: Path) -> tuple[Writer, InputEncoder]:
+def new_model(config: KobeConfig, folder: Path) -> tuple[Generator, InputEncoder]:
     """An untrained model for the tokenizer and the labels in `folder`."""
     tokenizer, labels = load_tokenizer(config, folder), Labels(**read_json(folder / files.LABELS))
     model = untrained(config, folder, labels) if config.backbone else Kobe(config, len(tokenizer), labels)

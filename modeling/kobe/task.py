@@ -8,15 +8,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from modeling.cpu.inference import freeze
-from modeling.kobe.backbones.generator import Writer
+from modeling.cpu.inference import optimize_for_inference
+from modeling.kobe.backbones.generator import Generator
 from modeling.kobe.batches import Sequences, Source, teacher_forcing
 from modeling.kobe.config import DecodeConfig
 from modeling.kobe.decoding.search import generate
 from modeling.kobe.metrics import Scorer
 from modeling.kobe.tokenizer import TextTokenizer
 from modeling.rows import Rows
-from modeling.training.distributed import Team
+from modeling.training.distributed import DistributedContext
 from modeling.training.sampler import Blocks
 
 _VALID_ROWS_AT_ONCE = 64
@@ -28,7 +28,7 @@ Batch = tuple[Source, Sequences, Tensor]
 class KobeTask:
     """A row is one description: `title`, `aspect`, `user_category`, `knowledge` and `target`."""
 
-    model: Writer
+    model: Generator
     tokenizer: TextTokenizer
     valid: Blocks
     decode: DecodeConfig
@@ -47,12 +47,12 @@ class KobeTask:
         logits_TV = model(source, written)
         return F.cross_entropy(logits_TV.float(), following_T, reduction="sum", label_smoothing=smoothing)
 
-    def validate(self, team: Team) -> dict[str, float]:
+    def validate(self, distributed: DistributedContext) -> dict[str, float]:
         """The loss per token, and the BLEU of greedy search: a beam would cost more than a small epoch."""
-        loss_and_count = torch.zeros(2, dtype=torch.float64, device=team.device)
+        loss_and_count = torch.zeros(2, dtype=torch.float64, device=distributed.device)
         pairs: list[tuple[str, str]] = []
-        frozen = freeze(deepcopy(self.model))
-        for rows in team.share_of(self.valid):
+        frozen = optimize_for_inference(deepcopy(self.model))
+        for rows in distributed.share_of(self.valid):
             for part in rows.split(math.ceil(len(rows) / _VALID_ROWS_AT_ONCE)):
                 loss_and_count[0] += self._cross_entropy(frozen, self.batch(part, 0), smoothing=0.0)
             loss_and_count[1] += self.count(rows)
@@ -61,11 +61,11 @@ class KobeTask:
             texts = generate(frozen, rows, replace(self.decode, search="greedy"))
             for text, target in zip(texts, rows.lists["target"].tolist(), strict=True):
                 pairs.append((self.tokenizer.decode(text), self.tokenizer.decode(target)))
-        loss, count = team.sum(loss_and_count).tolist()
-        if not (pairs := [pair for share in team.gather(pairs) for pair in share]):
+        loss, count = distributed.sum(loss_and_count).tolist()
+        if not (pairs := [pair for share in distributed.gather(pairs) for pair in share]):
             return {"loss": loss / count}
         outputs, references = zip(*pairs, strict=True)
         return {"loss": loss / count, "greedy_bleu": Scorer(references).bleu(outputs)}
 
-    def merit(self, metrics: dict[str, float]) -> float:
+    def selection_metric(self, metrics: dict[str, float]) -> float:
         return metrics["greedy_bleu"] if self.model.config.keep_by == "bleu" else -metrics["loss"]

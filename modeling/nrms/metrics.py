@@ -45,7 +45,7 @@ def metrics_of_ranks(ranks: Ragged, labels: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Tally:
+class MetricAccumulator:
     """Running sums of the metrics, so that impressions can stream and workers can pool their shares."""
 
     scored: int = 0
@@ -54,9 +54,9 @@ class Tally:
 
     def add(self, ranks: Ragged, labels: np.ndarray) -> None:
         values = metrics_of_ranks(ranks, labels)
-        self.merge(Tally(len(values), len(ranks) - len(values), values.sum(0)))
+        self.merge(MetricAccumulator(len(values), len(ranks) - len(values), values.sum(0)))
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: "MetricAccumulator") -> None:
         self.scored += other.scored
         self.left_out += other.left_out
         self.sums += other.sums

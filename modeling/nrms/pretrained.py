@@ -17,7 +17,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from modeling import hub
-from modeling.cpu.inference import freeze
+from modeling.cpu.inference import optimize_for_inference
 from modeling.cpu.linear import Linear
 from modeling.manifest import checksums, read_json, write_json
 from modeling.nrms.batches import pack_lists
@@ -72,7 +72,7 @@ class PretrainedEncoder(TextEncoder):
         with self._loading:
             if self._module is None:
                 module = Backbone(hub.load_encoder(self._folder), self._use["first_token"]).to(self._device)
-                self._module = module if self._trainable else freeze(module)
+                self._module = module if self._trainable else optimize_for_inference(module)
         return self._module
 
     def tokens(self, texts: Sequence[str]) -> Ragged:

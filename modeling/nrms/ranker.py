@@ -20,7 +20,7 @@ _PAIRS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
-class Edition:
+class CatalogueSnapshot:
     """Articles, and what is known of them."""
 
     catalogue: Catalogue
@@ -29,7 +29,7 @@ class Edition:
 
 
 @dataclass(frozen=True)
-class Readers:
+class UserEmbeddings:
     vectors: np.ndarray
     categories: Ragged  # of what each has read
 
@@ -38,20 +38,20 @@ class Readers:
         """Who has no click on a known article."""
         return self.categories.lengths == 0
 
-    def take(self, readers: np.ndarray) -> "Readers":
-        return Readers(self.vectors[readers], self.categories.take(readers))
+    def take(self, readers: np.ndarray) -> "UserEmbeddings":
+        return UserEmbeddings(self.vectors[readers], self.categories.take(readers))
 
 
 class Ranker:
     """A score has two parts: how well an article suits the reader, and how it is doing at the time."""
 
-    def __init__(self, model: Nrms, encoder: TextEncoder, edition: Edition) -> None:
-        self.model, self.catalogue, self.activity = model, edition.catalogue, edition.activity
+    def __init__(self, model: Nrms, encoder: TextEncoder, snapshot: CatalogueSnapshot) -> None:
+        self.model, self.catalogue, self.activity = model, snapshot.catalogue, snapshot.activity
         self.texts = TextVectors(encoder)
         self.codes: dict[str, int] = {}  # of the categories
         self.slots, self.tiebreaks, self.categories = (np.zeros(0, np.int64) for _ in range(3))
         self.published, self.popularity = np.zeros(0), np.zeros(0, np.float32)
-        self._describe(np.arange(len(self.catalogue)), self.catalogue.articles, edition.vectors)
+        self._describe(np.arange(len(self.catalogue)), self.catalogue.articles, snapshot.vectors)
 
     def put(self, articles: Sequence[Article]) -> np.ndarray:
         """Add or replace articles, and give their rows."""
@@ -69,7 +69,7 @@ class Ranker:
         return self.texts.take(self.slots[rows])
 
     @torch.inference_mode()
-    def readers(self, histories: Ragged) -> Readers:
+    def readers(self, histories: Ragged) -> UserEmbeddings:
         histories = usable_history(histories, self.model.config.history_clicks)
         self.texts.encode(self.slots[histories.values])
         vectors = np.empty((len(histories), self.texts.encoder.size), np.float32)
@@ -81,15 +81,15 @@ class Ranker:
             news_ND = torch.as_tensor(self.vectors(read), device=self.model.device)
             users_BD = self.model.user(news_ND, pack_lists(part.with_values(places), self.model.device))
             vectors[rows] = users_BD.cpu().numpy()
-        return Readers(vectors, histories.with_values(self.categories[histories.values]))
+        return UserEmbeddings(vectors, histories.with_values(self.categories[histories.values]))
 
-    def suitability(
-        self, readers: Readers, owners: np.ndarray, vectors: np.ndarray, categories: np.ndarray
+    def content_score(
+        self, readers: UserEmbeddings, owners: np.ndarray, vectors: np.ndarray, categories: np.ndarray
     ) -> np.ndarray:
         """Of each article, for the reader that `owners` names. The arguments broadcast."""
-        return affinity(readers.vectors[owners], vectors) + self._by_category(readers, owners, categories)
+        return rowwise_dot(readers.vectors[owners], vectors) + self._by_category(readers, owners, categories)
 
-    def suitability_of_all(self, readers: Readers) -> np.ndarray:
+    def content_score_of_all(self, readers: UserEmbeddings) -> np.ndarray:
         """Readers × articles."""
         scores = self.texts.products(readers.vectors).take(self.slots, 1)
         if self.model.config.category:
@@ -97,18 +97,18 @@ class Ranker:
                 row += self._by_category(readers, np.array(reader), np.arange(len(self.codes)))[self.categories]
         return scores
 
-    def _by_category(self, readers: Readers, owners: np.ndarray, categories: np.ndarray) -> np.ndarray:
+    def _by_category(self, readers: UserEmbeddings, owners: np.ndarray, categories: np.ndarray) -> np.ndarray:
         if not self.model.config.category:
             return np.zeros(1, np.float32)
         return self._weigh("category", category_share(readers.categories, owners, categories))
 
-    def momentum(self, rows: np.ndarray, published: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def context_score(self, rows: np.ndarray, published: np.ndarray, times: np.ndarray) -> np.ndarray:
         """What age, exposure and click rate add."""
         signals = timed_signals(self.model.config, self.activity, rows, published, times)
         return sum((self._weigh(*signal) for signal in signals.items()), np.zeros(len(rows), np.float32))
 
     def _weigh(self, name: str, values: np.ndarray) -> np.ndarray:
-        return affinity(values, self.model.signals[name].detach().cpu().numpy())
+        return rowwise_dot(values, self.model.signals[name].detach().cpu().numpy())
 
     def scores(self, histories: Ragged, candidates: Ragged, times: np.ndarray) -> Ragged:
         """Unknown articles get -inf. A cold reader gets what was clicked most, unless the model knows better."""
@@ -116,11 +116,11 @@ class Ranker:
         known = np.flatnonzero(candidates.values != UNKNOWN)
         rows, owners = candidates.values[known], candidates.owners[known]
         self.texts.encode(self.slots[rows])
-        found = self.momentum(rows, self.published[rows], times[owners])
+        found = self.context_score(rows, self.published[rows], times[owners])
         found += self._by_category(readers, owners, self.categories[rows])
         for start in range(0, len(known), _PAIRS_AT_ONCE):
             part = slice(start, start + _PAIRS_AT_ONCE)
-            found[part] += affinity(readers.vectors[owners[part]], self.vectors(rows[part]))
+            found[part] += rowwise_dot(readers.vectors[owners[part]], self.vectors(rows[part]))
         if not self.model.config.counts_activity:
             found = np.where(readers.cold[owners], self.popularity[rows], found)
         scores = np.full(len(candidates.values), -np.inf, np.float32)
@@ -132,6 +132,6 @@ class Ranker:
         return ranks_of(self.scores(histories, candidates, times), self.tiebreaks[candidates.values])
 
 
-def affinity(readers: np.ndarray, articles: np.ndarray) -> np.ndarray:
+def rowwise_dot(readers: np.ndarray, articles: np.ndarray) -> np.ndarray:
     """uᵀr row by row. Unlike a matrix product, it rounds a row the same wherever that row stands."""
     return (readers * articles).sum(-1)

@@ -15,7 +15,7 @@ from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.model import Nrms
 from modeling.nrms.pretrained import PretrainedEncoder, pretrained_nrms
-from modeling.nrms.ranker import Edition
+from modeling.nrms.ranker import CatalogueSnapshot
 from modeling.nrms.texts import TextEncoder, WordEncoder, texts_of
 from modeling.nrms.tokenizer import WordTokenizer
 
@@ -40,9 +40,9 @@ def load_model(folder: Path, device: torch.device) -> tuple[Nrms, TextEncoder]:
     return model.eval(), encoder
 
 
-def load_edition(folder: Path) -> Edition:
+def load_snapshot(folder: Path) -> CatalogueSnapshot:
     vectors = arrays.load_file(folder / files.VECTORS)["vectors"] if (folder / files.VECTORS).exists() else None
-    return Edition(Catalogue.load(folder / files.CATALOGUE), Activity.load(folder / files.ACTIVITY), vectors)
+    return CatalogueSnapshot(Catalogue.load(folder / files.CATALOGUE), Activity.load(folder / files.ACTIVITY), vectors)
 
 
 def save_vectors(folder: Path, catalogue: Catalogue, config: NrmsConfig, by_text: Mapping[str, np.ndarray]) -> None:

@@ -10,14 +10,14 @@ from torch import Tensor, nn
 
 from modeling.devices import on_device
 from modeling.nrms.batches import draw_negatives, training_batch
-from modeling.nrms.metrics import Tally
+from modeling.nrms.metrics import MetricAccumulator
 from modeling.nrms.model import Batch, Nrms
-from modeling.nrms.ranker import Edition, Ranker
+from modeling.nrms.ranker import CatalogueSnapshot, Ranker
 from modeling.nrms.signals import category_codes, category_share, timed_signals
 from modeling.nrms.texts import TextEncoder, texts_of
 from modeling.rows import Ragged, Rows
 from modeling.seeded import seeded_uniform
-from modeling.training.distributed import Team
+from modeling.training.distributed import DistributedContext
 from modeling.training.sampler import Blocks
 
 _CLICK_RATE_HIDDEN = 0.5  # of the impressions, so that the other weights also suit a log without labels
@@ -32,22 +32,22 @@ class NrmsTask:
 
     model: Nrms
     encoder: TextEncoder
-    edition: Edition
+    snapshot: CatalogueSnapshot
     valid: Blocks
-    valid_edition: Edition
+    valid_snapshot: CatalogueSnapshot
     seed: int
 
     @cached_property
     def _tokens(self) -> Ragged:
-        return self.encoder.tokens(texts_of(self.edition.catalogue.articles, self.model.config))
+        return self.encoder.tokens(texts_of(self.snapshot.catalogue.articles, self.model.config))
 
     @cached_property
     def _categories(self) -> np.ndarray:
-        return category_codes(self.edition.catalogue.categories, {})
+        return category_codes(self.snapshot.catalogue.categories, {})
 
     @cached_property
     def _published(self) -> np.ndarray:
-        return np.array(self.edition.catalogue.published, float)
+        return np.array(self.snapshot.catalogue.published, float)
 
     def count(self, rows: Rows) -> int:
         return len(rows)
@@ -63,13 +63,13 @@ class NrmsTask:
         return replace(batch, signals={name: on_device(values, self.model.device) for name, values in signals.items()})
 
     def _texts(self, articles: np.ndarray) -> Any:
-        if self.edition.vectors is None:
+        if self.snapshot.vectors is None:
             return self.encoder.pack(self._tokens.take(articles))
-        return on_device(self.edition.vectors[articles].astype(np.float32), self.model.device)
+        return on_device(self.snapshot.vectors[articles].astype(np.float32), self.model.device)
 
     def signals(self, rows: Rows, candidates: np.ndarray) -> dict[str, np.ndarray]:
         config, history, times = self.model.config, rows.lists["history"], rows.numbers["time"][:, None]
-        signals = timed_signals(config, self.edition.activity, candidates, self._published[candidates], times)
+        signals = timed_signals(config, self.snapshot.activity, candidates, self._published[candidates], times)
         if config.category:
             read, readers = history.with_values(self._categories[history.values]), np.arange(len(rows))[:, None]
             signals["category"] = category_share(read, readers, self._categories[candidates])
@@ -78,15 +78,15 @@ class NrmsTask:
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         return -F.log_softmax(model(batch).float(), -1)[:, 0].sum()
 
-    def validate(self, team: Team) -> dict[str, float]:
-        ranker = Ranker(self.model, self.encoder, self.valid_edition)
-        mine, total = Tally(), Tally()
-        for rows in team.share_of(self.valid):
+    def validate(self, distributed: DistributedContext) -> dict[str, float]:
+        ranker = Ranker(self.model, self.encoder, self.valid_snapshot)
+        mine, total = MetricAccumulator(), MetricAccumulator()
+        for rows in distributed.share_of(self.valid):
             ranks = ranker.rank(rows.lists["history"], rows.lists["candidates"], rows.numbers["time"])
             mine.add(ranks, rows.lists["labels"].values)
-        for tally in team.gather(mine):
-            total.merge(tally)
+        for accumulator in distributed.gather(mine):
+            total.merge(accumulator)
         return total.means()
 
-    def merit(self, metrics: dict[str, float]) -> float:
+    def selection_metric(self, metrics: dict[str, float]) -> float:
         return metrics["auc"]

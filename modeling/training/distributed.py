@@ -14,13 +14,13 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class DistributedContext:
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @classmethod
-    def current(cls, device: torch.device) -> "Team":
+    def current(cls, device: torch.device) -> "DistributedContext":
         return cls(device, dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else cls(device)
 
     def share(self, rows: Rows) -> Rows:

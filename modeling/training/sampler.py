@@ -37,7 +37,7 @@ class MemoryBlocks:
 
 
 @dataclass(frozen=True)
-class Feed:
+class BatchSampler:
     """Shuffles the blocks, then the rows within a window of blocks. Only one window is ever in memory."""
 
     blocks: Blocks

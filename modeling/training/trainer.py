@@ -16,8 +16,8 @@ from modeling.devices import prefetched
 from modeling.errors import TrainingError
 from modeling.rows import Rows
 from modeling.seeded import seeded_hash
-from modeling.training.distributed import Team
-from modeling.training.sampler import Feed
+from modeling.training.distributed import DistributedContext
+from modeling.training.sampler import BatchSampler
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,10 @@ class Task(Protocol):
     def loss(self, model: nn.Module, batch: Any) -> Tensor:
         """The summed loss. `model` is the task's own, perhaps wrapped for DDP."""
 
-    def validate(self, team: Team) -> dict[str, float]:
+    def validate(self, distributed: DistributedContext) -> dict[str, float]:
         """Metrics over the whole validation set, the same on every worker."""
 
-    def merit(self, metrics: dict[str, float]) -> float:
+    def selection_metric(self, metrics: dict[str, float]) -> float:
         """The number that chooses the kept epoch. Higher is better."""
 
 
@@ -74,12 +74,12 @@ class Progress:
     finished: bool = False
     curve: list[dict[str, float]] = field(default_factory=list)  # one entry per finished epoch
 
-    def best_merit(self, merit: Callable[[dict[str, float]], float]) -> float | None:
-        return merit(self.curve[self.best_epoch - 1]) if self.best_epoch else self.start_merit
+    def best_selection_metric(self, selection_metric: Callable[[dict[str, float]], float]) -> float | None:
+        return selection_metric(self.curve[self.best_epoch - 1]) if self.best_epoch else self.start_merit
 
 
 @dataclass(frozen=True)
-class Share:
+class MicroBatches:
     """One worker's part of a step."""
 
     batches: list[Any]
@@ -87,33 +87,36 @@ class Share:
 
 
 class Trainer:
-    def __init__(self, task: Task, feed: Feed, config: TrainConfig, team: Team) -> None:
-        self.task, self.feed, self.config, self.team = task, feed, config, team
-        self.model = task.model.to(team.device)
+    def __init__(self, task: Task, sampler: BatchSampler, config: TrainConfig, distributed: DistributedContext) -> None:
+        self.task, self.sampler, self.config, self.distributed = task, sampler, config, distributed
+        self.model = task.model.to(distributed.device)
         self.optimizer = torch.optim.AdamW(
-            _by_rate(self.model, config), betas=(0.9, config.beta2), weight_decay=config.weight_decay, fused=True
+            _parameter_groups(self.model, config),
+            betas=(0.9, config.beta2),
+            weight_decay=config.weight_decay,
+            fused=True,
         )
         self.progress = Progress()
         self.best_weights: dict[str, Tensor] = {}
-        planned = sum(feed.steps(epoch) for epoch in range(config.epochs))
+        planned = sum(sampler.steps(epoch) for epoch in range(config.epochs))
         self.total_steps = min(planned, config.max_steps or planned)
-        on_gpu = team.device.type == "cuda"
+        on_gpu = distributed.device.type == "cuda"
         # bfloat16 has float32's range, so it needs no loss scaling. Older GPUs train in float32.
         self._bfloat16 = config.mixed_precision and on_gpu and torch.cuda.is_bf16_supported(False)
 
     def run(self, report: Callable[[Event], None], checkpoint: Callable[[], None]) -> None:
         """Train to the end. Every worker calls `report` and `checkpoint` at the same steps."""
         model: nn.Module = self.model
-        if self.team.size > 1:
+        if self.distributed.size > 1:
             model = DistributedDataParallel(model, gradient_as_bucket_view=True)
         progress = self.progress
         if self.config.keep_start and progress.step == 0:
-            progress.start_merit = self.task.merit(self._validate())
+            progress.start_merit = self.task.selection_metric(self._validate())
             self._keep_weights()
         while not progress.finished:
             model.train()
-            for share in prefetched(self.shares(progress.epochs, skip=progress.step_in_epoch)):
-                self.step(model, share)
+            for micro_batches in prefetched(self.micro_batches(progress.epochs, skip=progress.step_in_epoch)):
+                self.step(model, micro_batches)
                 report(StepDone(progress.step, self.total_steps, progress.epochs + 1, progress.last_loss))
                 if progress.step == self.total_steps:
                     break
@@ -123,22 +126,22 @@ class Trainer:
             report(EpochDone(progress.epochs, progress.step, progress.curve[-1]))
             checkpoint()
 
-    def shares(self, epoch: int, skip: int = 0) -> Iterator[Share]:
-        for rows in self.feed.batches(epoch, skip):
+    def micro_batches(self, epoch: int, skip: int = 0) -> Iterator[MicroBatches]:
+        for rows in self.sampler.batches(epoch, skip):
             scale = 1 / self.task.count(rows)
-            pieces = [piece for piece in self.team.share(rows).split(self.config.accumulate) if len(piece)]
+            pieces = [piece for piece in self.distributed.share(rows).split(self.config.accumulate) if len(piece)]
             if not pieces:  # a last batch smaller than the team: DDP still needs everyone's backward pass
                 pieces, scale = [rows.take(np.arange(1))], 0.0
-            yield Share([self.task.batch(piece, epoch) for piece in pieces], scale)
+            yield MicroBatches([self.task.batch(piece, epoch) for piece in pieces], scale)
 
-    def step(self, model: nn.Module, share: Share) -> None:
-        progress, team = self.progress, self.team
+    def step(self, model: nn.Module, micro_batches: MicroBatches) -> None:
+        progress, distributed = self.progress, self.distributed
         # Seeding each step makes dropout replayable without storing any generator's state.
-        torch.manual_seed(int(seeded_hash(self.config.seed, progress.step, team.rank)[0]))
-        loss = self._backward(model, share)
+        torch.manual_seed(int(seeded_hash(self.config.seed, progress.step, distributed.rank)[0]))
+        loss = self._backward(model, micro_batches)
         gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
         norm = nn.utils.get_total_norm(gradients, foreach=True)
-        loss_value, norm_value = torch.stack([team.sum(loss), norm]).tolist()
+        loss_value, norm_value = torch.stack([distributed.sum(loss), norm]).tolist()
         if not math.isfinite(loss_value + norm_value):
             raise TrainingError(
                 f"The loss or its gradient stopped being finite at step {progress.step + 1} (loss {loss_value}). "
@@ -148,7 +151,7 @@ class Trainer:
         if norm_value > self.config.clip_norm:
             nn.utils.clip_grads_with_norm_(self.model.parameters(), self.config.clip_norm, norm)
         for group in self.optimizer.param_groups:
-            group["lr"] = group["peak"] * share_of_rate(self.config, progress.step, self.total_steps)
+            group["lr"] = group["peak"] * learning_rate_factor(self.config, progress.step, self.total_steps)
         self.optimizer.step()
         self.optimizer.zero_grad()
         progress.step += 1
@@ -156,22 +159,22 @@ class Trainer:
         progress.epoch_loss_sum += loss_value
         progress.last_loss = loss_value
 
-    def _backward(self, model: nn.Module, share: Share) -> Tensor:
+    def _backward(self, model: nn.Module, micro_batches: MicroBatches) -> Tensor:
         """Leave the whole batch's mean gradient on every worker. Return this worker's part of the mean loss."""
-        total = torch.zeros((), device=self.team.device)
-        for batch in share.batches:
-            defer = isinstance(model, DistributedDataParallel) and batch is not share.batches[-1]
+        total = torch.zeros((), device=self.distributed.device)
+        for batch in micro_batches.batches:
+            defer = isinstance(model, DistributedDataParallel) and batch is not micro_batches.batches[-1]
             with model.no_sync() if defer else nullcontext():  # type: ignore[operator]
-                with torch.autocast(self.team.device.type, torch.bfloat16, enabled=self._bfloat16):
-                    loss = self.task.loss(model, batch) * share.scale
-                (loss * self.team.size).backward()  # DDP averages over workers, and we want their sum
+                with torch.autocast(self.distributed.device.type, torch.bfloat16, enabled=self._bfloat16):
+                    loss = self.task.loss(model, batch) * micro_batches.scale
+                (loss * self.distributed.size).backward()  # DDP averages over workers, and we want their sum
             total += loss.detach()
         return total
 
     def _validate(self) -> dict[str, float]:
         self.model.eval()
         with torch.inference_mode():
-            return self.task.validate(self.team)
+            return self.task.validate(self.distributed)
 
     def _keep_weights(self) -> None:
         self.progress.best_epoch = self.progress.epochs
@@ -183,14 +186,14 @@ class Trainer:
         progress.curve.append(metrics)
         progress.epochs += 1
         progress.step_in_epoch, progress.epoch_loss_sum = 0, 0.0
-        best = progress.best_merit(self.task.merit)
-        if best is None or self.task.merit(metrics) > best:
+        best = progress.best_selection_metric(self.task.selection_metric)
+        if best is None or self.task.selection_metric(metrics) > best:
             self._keep_weights()
         stale_epochs = progress.epochs - progress.best_epoch
         progress.finished = progress.step >= self.total_steps or 0 < self.config.patience <= stale_epochs
 
 
-def _by_rate(model: nn.Module, config: TrainConfig) -> list[dict[str, Any]]:
+def _parameter_groups(model: nn.Module, config: TrainConfig) -> list[dict[str, Any]]:
     """A model may have `own_rates`: learning rates for the weights whose names start with their keys."""
     own: dict[str, float] = getattr(model, "own_rates", {})
     groups: dict[float, list[Tensor]] = {}
@@ -202,7 +205,7 @@ def _by_rate(model: nn.Module, config: TrainConfig) -> list[dict[str, Any]]:
     return [{"params": weights, "peak": peak} for peak, weights in groups.items()]
 
 
-def share_of_rate(config: TrainConfig, step: int, total_steps: int) -> float:
+def learning_rate_factor(config: TrainConfig, step: int, total_steps: int) -> float:
     """How much of the peak rate is used by the step that follows `step` finished ones."""
     if step < config.warmup_steps:
         return (step + 1) / config.warmup_steps

@@ -49,14 +49,14 @@ class Shelf:
     def is_retracted(self, row: int) -> bool:
         return self._closes[row] == -np.inf
 
-    def momentum(self, now: float) -> np.ndarray:
+    def context_score(self, now: float) -> np.ndarray:
         if period_of(now) * PERIOD_S != self._momentum_at:
             self._momentum_at = float(period_of(now) * PERIOD_S)
             self._momentum = self._momentum_of(np.arange(len(self._opens)))
         return self._momentum
 
     def _momentum_of(self, rows: np.ndarray) -> np.ndarray:
-        return self._ranker.momentum(rows, self._ranker.published[rows], np.array([self._momentum_at]))
+        return self._ranker.context_score(rows, self._ranker.published[rows], np.array([self._momentum_at]))
 
     def popularity(self, now: float) -> np.ndarray:
         """Clicks, each fading with its age. Being published counts as one."""

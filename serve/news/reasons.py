@@ -12,6 +12,8 @@ def reasons(ranker: Ranker, history: np.ndarray, vectors: np.ndarray, categories
     history = usable_history(Ragged.of([history.tolist()]), ranker.model.config.history_clicks).values
     reads = np.unique(history)
     readers = ranker.readers(Ragged.of([history.tolist(), *(history[history != read].tolist() for read in reads)]))
-    scores = np.stack([ranker.suitability(readers, np.array(at), vectors, categories) for at in range(len(reads) + 1)])
+    scores = np.stack(
+        [ranker.content_score(readers, np.array(at), vectors, categories) for at in range(len(reads) + 1)]
+    )
     gains = (scores[0] - scores[1:]).T
     return [[int(reads[at]) for at in np.argsort(-gain, kind="stable") if gain[at] > 0] for gain in gains]

@@ -11,9 +11,9 @@ import torch
 
 from modeling.bundle import Bundle
 from modeling.nrms.catalogue import UNKNOWN, Article, Catalogue, tiebreaks
-from modeling.nrms.ranker import Ranker, Readers
+from modeling.nrms.ranker import Ranker, UserEmbeddings
 from modeling.nrms.signals import category_codes
-from modeling.nrms.stored import load_edition, load_model
+from modeling.nrms.stored import load_model, load_snapshot
 from modeling.nrms.texts import texts_of
 from modeling.rows import Ragged
 from serve.errors import RequestError
@@ -32,7 +32,7 @@ class Recommender:
     def __init__(self, bundle: Bundle, identity: ModelId, device: torch.device) -> None:
         self.identity = identity
         self._model, self._encoder = load_model(bundle.folder, device)
-        self._edition = load_edition(bundle.folder)
+        self._snapshot = load_snapshot(bundle.folder)
 
     @cached_property
     def ranker(self) -> Ranker:
@@ -48,8 +48,8 @@ class Recommender:
 
     def ranker_with(self, articles: Sequence[Article]) -> Ranker:
         """A ranker for a click log, which brings its own articles and may have edited known ones."""
-        catalogue = self._edition.catalogue.updated([])
-        ranker = Ranker(self._model, self._encoder, replace(self._edition, catalogue=catalogue))
+        catalogue = self._snapshot.catalogue.updated([])
+        ranker = Ranker(self._model, self._encoder, replace(self._snapshot, catalogue=catalogue))
         ranker.put([article for article in articles if article != catalogue.find(article.id)])
         return ranker
 
@@ -73,8 +73,8 @@ class Recommender:
         browsing = [at for at, request in enumerate(requests) if request.candidates is None and not cold[at]]
         scores = {}
         if browsing:
-            matrix = ranker.suitability_of_all(readers.take(np.array(browsing)))
-            scores = dict(zip(browsing, np.add(matrix, self.shelf.momentum(now), out=matrix), strict=True))
+            matrix = ranker.content_score_of_all(readers.take(np.array(browsing)))
+            scores = dict(zip(browsing, np.add(matrix, self.shelf.context_score(now), out=matrix), strict=True))
         responses = []
         for at, request in enumerate(requests):
             if request.candidates is None:
@@ -112,7 +112,7 @@ class Recommender:
         given = {each.id: _completed(each, find(each.id)) for each in named if isinstance(each, Candidate)}
         return list((known | given).values())
 
-    def _given(self, request: RecommendRequest, reader: Readers, is_open: np.ndarray, now: float) -> Choices:
+    def _given(self, request: RecommendRequest, reader: UserEmbeddings, is_open: np.ndarray, now: float) -> Choices:
         ranker, given = self.ranker, Catalogue.of(articles := self.articles_named(request))
         rows, codes = ranker.catalogue.rows(given.ids), dict(ranker.codes)
         categories = category_codes(given.categories, codes)
@@ -122,8 +122,8 @@ class Recommender:
         else:
             # An unknown article must not get the counts that all unknown ones share.
             counted = np.where(rows == UNKNOWN, len(ranker.catalogue), rows)
-            scores = ranker.momentum(counted, np.array(given.published, float), np.array([now]))
-            scores += ranker.suitability(reader, np.array(0), vectors, categories)
+            scores = ranker.context_score(counted, np.array(given.published, float), np.array([now]))
+            scores += ranker.content_score(reader, np.array(0), vectors, categories)
         is_open, is_wanted = (rows == UNKNOWN) | is_open[rows], np.ones(len(rows), bool)
         columns = (scores, is_open, is_wanted, tiebreaks(given.ids), categories)
         return Choices(*columns, codes, given.rows, given.__getitem__, vectors.__getitem__)

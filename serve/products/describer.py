@@ -10,12 +10,12 @@ from safetensors.torch import load_file
 from knowledge.entries import Entry
 from modeling import bundle as files
 from modeling.bundle import Bundle
-from modeling.cpu.inference import freeze
+from modeling.cpu.inference import optimize_for_inference
 from modeling.errors import WordListError
 from modeling.kobe.classifier import load_classifiers
 from modeling.kobe.config import DecodeConfig, KobeConfig
-from modeling.kobe.decoding.variants import Order, fill_orders
-from modeling.kobe.guard.claims import Learnt
+from modeling.kobe.decoding.variants import GenerationRequest, generate_variants
+from modeling.kobe.guard.claims import LearntTerms
 from modeling.kobe.guard.editor import Editor, Guard
 from modeling.kobe.guard.lexicon import read_word_list
 from modeling.kobe.inputs import ASPECT_NAMES, Labels
@@ -49,10 +49,10 @@ class Describer:
         config, self.decode = KobeConfig(**stored["model"]), DecodeConfig(**stored["decode"])
         self._model, self._inputs = new_model(config, bundle.folder)
         self._model.load_state_dict(load_file(bundle.folder / files.WEIGHTS))
-        freeze(self._model.to(device), int8)
+        optimize_for_inference(self._model.to(device), int8)
         self._labels = self._inputs.labels if config.uses_attributes else Labels([], [])
         self._finder = FactFinder(bundle, config.facts, knowledge) if config.uses_knowledge else None
-        self.guard = Guard(Learnt.load(bundle.folder / files.GUARD), own_word_list())
+        self.guard = Guard(LearntTerms.load(bundle.folder / files.GUARD), own_word_list())
         self.classifiers = load_classifiers(bundle.folder / files.CLASSIFIERS)
 
     @property
@@ -91,15 +91,15 @@ class Describer:
             [each["user_category"] for each in labels],
             [[entry.text for entry in entries] for entries in facts],
         )
-        orders = list(map(self._order, requests, products))
-        fill_orders(self._model, self._inputs.tokenizer, rows, self.decode, orders)
-        return [self._response(*parts, warnings) for parts in zip(requests, orders, labels, facts, strict=True)]
+        generations = list(map(self._generation_request, requests, products))
+        generate_variants(self._model, self._inputs.tokenizer, rows, self.decode, generations)
+        return [self._response(*parts, warnings) for parts in zip(requests, generations, labels, facts, strict=True)]
 
-    def _order(self, request: DescribeRequest, product: ProductText) -> Order:
+    def _generation_request(self, request: DescribeRequest, product: ProductText) -> GenerationRequest:
         blocks = (self.decode.guard or request.strict) if request.guard is None else request.guard
         limits = (request.banned, request.max_length)
         editor = Editor(self.guard, product, blocks, self.decode.tidy, *limits, self.decode.strike)
-        return Order(editor, request.n, request.seed, request.strict)
+        return GenerationRequest(editor, request.n, request.seed, request.strict)
 
     def _facts(self, titles: list[str], given: Sequence[Sequence[str]] | None) -> tuple[list[list[Entry]], list[str]]:
         if self._finder is None:
@@ -126,7 +126,7 @@ class Describer:
     def _response(
         self,
         request: DescribeRequest,
-        order: Order,
+        generation: GenerationRequest,
         used: dict[str, str | None],
         facts: list[Entry],
         warnings: list[str],
@@ -138,14 +138,14 @@ class Describer:
                 continue
             guessed += [field] * bool(known)
             warnings += [f"The model was not trained with {field} {value!r}, so that was ignored."] * bool(value)
-        if not order.chosen:
+        if not generation.chosen:
             warnings.append("No description met the request's limits, so none is given.")
-        elif order.missing:
-            warnings.append(f"Only {len(order.chosen)} description(s) that really differ could be written.")
+        elif generation.missing:
+            warnings.append(f"Only {len(generation.chosen)} description(s) that really differ could be written.")
         return DescribeResponse(
             descriptions=[
                 Description(text=text, unsupported=[Claim(**claim._asdict()) for claim in claims])
-                for text, claims in order.chosen
+                for text, claims in generation.chosen
             ],
             facts=[Fact(entity=entity, text=text) for entity, text in facts],
             aspect=used["aspect"],
@@ -153,5 +153,5 @@ class Describer:
             guessed=guessed,
             warnings=warnings,
             model=self.identity,
-            was_guarded=bool(order.editor.refused),
+            was_guarded=bool(generation.editor.refused),
         )

@@ -4,11 +4,11 @@ import time
 from dataclasses import dataclass
 
 from knowledge.address import Address
-from knowledge.connection import HURRIED, PATIENT
-from knowledge.elastic import ServedStore
+from knowledge.connection import JOB_RETRIES, REQUEST_RETRIES
+from knowledge.elastic import ElasticStore
 from knowledge.entries import Entry
 from knowledge.errors import KnowledgeError, StoreUnavailableError
-from knowledge.open import KnowledgePlace, open_store
+from knowledge.open import StoreLocation, open_store
 from knowledge.retrieval import Retriever
 from knowledge.store import Store, StoreInfo
 from knowledge.words import WordCounts
@@ -29,7 +29,7 @@ class KnowledgeRecord:
 
     @classmethod
     def of_store(cls, store: Store, word_counts: WordCounts) -> "KnowledgeRecord":
-        where = (str(store.address), store.index) if isinstance(store, ServedStore) else (None, None)
+        where = (str(store.address), store.index) if isinstance(store, ElasticStore) else (None, None)
         return cls(store.info, word_counts, *where)
 
     @classmethod
@@ -40,7 +40,7 @@ class KnowledgeRecord:
         return cls(StoreInfo(**stored["store"]), WordCounts(**stored["word_counts"]), stored["url"], stored["index"])
 
 
-def own_knowledge(bundle: Bundle) -> KnowledgePlace | None:
+def own_knowledge(bundle: Bundle) -> StoreLocation | None:
     if record := KnowledgeRecord.of_bundle(bundle):
         return Address.parse(record.url) if record.url else bundle.folder / files.KNOWLEDGE_STORE
     return None
@@ -48,7 +48,7 @@ def own_knowledge(bundle: Bundle) -> KnowledgePlace | None:
 
 @dataclass(frozen=True)
 class KnowledgeUse:
-    place: KnowledgePlace | None = None  # None: the model's own
+    place: StoreLocation | None = None  # None: the model's own
     required: bool = False  # a batch job fails without its knowledge; a request is answered without it
 
 
@@ -81,8 +81,8 @@ class FactFinder:
                 self._resting_until = time.monotonic() + _REST_AFTER_FAILURE_S
         return [[] for _ in titles], [f"Written without knowledge: {self._failure}"]
 
-    def _connect(self, place: KnowledgePlace) -> Retriever:
-        store = open_store(place, PATIENT if self._required else HURRIED)
+    def _connect(self, place: StoreLocation) -> Retriever:
+        store = open_store(place, JOB_RETRIES if self._required else REQUEST_RETRIES)
         return Retriever(store, self._record.word_counts if self._record else None, self._limit)
 
     def _mismatch(self, used: StoreInfo) -> list[str]:

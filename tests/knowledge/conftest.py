@@ -3,7 +3,7 @@ import uuid
 import pytest
 
 from knowledge.address import Address
-from knowledge.connection import Connection, Patience
+from knowledge.connection import Connection, RetryPolicy
 from knowledge.embedded import EmbeddedStore
 from knowledge.publish import publish
 from tests.knowledge.stand_in import stand_in
@@ -16,7 +16,7 @@ def embed(tmp_path):
 
 @pytest.fixture
 def connect():
-    return lambda url: Connection(Address.parse(url), Patience(tries=3, first_wait_s=0.001))
+    return lambda url: Connection(Address.parse(url), RetryPolicy(tries=3, first_wait_s=0.001))
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from knowledge.address import Address
-from knowledge.elastic import ServedStore
+from knowledge.elastic import ElasticStore
 from knowledge.embedded import EmbeddedStore
 from knowledge.entries import Entry
 from knowledge.errors import KnowledgeError, StoreUnavailableError
@@ -29,8 +29,8 @@ def indexes(connection):
 
 def test_the_alias_moves_only_when_the_new_index_is_whole(connection, embed):
     first, seen = publish(embed(OLD), connection), []
-    second = publish(embed(NEW), connection, lambda _: seen.append(wool(ServedStore(connection))))
-    assert (seen, wool(ServedStore(connection))) == (["old"], "new")
+    second = publish(embed(NEW), connection, lambda _: seen.append(wool(ElasticStore(connection))))
+    assert (seen, wool(ElasticStore(connection))) == (["old"], "new")
     assert wool(first) == "old"  # a job that is running keeps its index
     third = publish(embed(NEW), connection)
     assert indexes(connection) == {second.index, third.index}
@@ -45,12 +45,12 @@ def test_an_interrupted_load_leaves_the_old_index_answering(connection, embed):
     first = publish(embed(OLD), connection)
     with pytest.raises(KeyboardInterrupt):
         publish(embed(NEW), connection, interrupt)
-    assert (wool(ServedStore(connection)), indexes(connection)) == ("old", {first.index})
+    assert (wool(ElasticStore(connection)), indexes(connection)) == ("old", {first.index})
 
 
 def test_someone_elses_index_is_left_alone(connection, embed):
     with pytest.raises(KnowledgeError, match="copydesk index DUMP"):
-        ServedStore(connection)
+        ElasticStore(connection)
     connection.request("PUT", f"/{connection.address.alias}", {})
     with pytest.raises(KnowledgeError, match="something other than"):
         publish(embed(OLD), connection)
@@ -62,7 +62,7 @@ def test_a_newer_format_is_refused(connection, embed):
         "PUT", f"/{publish(embedded, connection).index}/_mapping", {"_meta": {"copydesk": {"format": 99}}}
     )
     sqlite3.connect(embedded.path).execute("PRAGMA user_version = 99").connection.close()
-    for reopen in (lambda: ServedStore(connection), lambda: EmbeddedStore(embedded.path)):
+    for reopen in (lambda: ElasticStore(connection), lambda: EmbeddedStore(embedded.path)):
         with pytest.raises(KnowledgeError, match=r"format 99.*Upgrade"):
             reopen()
 
@@ -80,7 +80,7 @@ def test_items_that_keep_failing_are_reported_and_nothing_is_switched(elasticsea
     elasticsearch.item_statuses = {"silk": statuses}
     with pytest.raises(StoreUnavailableError, match=r"rejected 1 document.*'silk'"):
         publish(embed(NEW), connection)
-    assert wool(ServedStore(connection)) == "old"
+    assert wool(ElasticStore(connection)) == "old"
 
 
 def test_retries_are_bounded_and_a_failed_shard_is_not_a_miss(elasticsearch, connect, embed):
@@ -98,7 +98,7 @@ def test_retries_are_bounded_and_a_failed_shard_is_not_a_miss(elasticsearch, con
 
 def test_a_server_that_is_down_is_named(connect):
     with pytest.raises(StoreUnavailableError, match=r"127\.0\.0\.1:\d+ did not answer.*refused"):
-        ServedStore(connect(f"http://127.0.0.1:{free_port()}"))
+        ElasticStore(connect(f"http://127.0.0.1:{free_port()}"))
 
 
 def test_elasticsearch_gets_its_official_client(elasticsearch, connect, embed):
@@ -112,7 +112,7 @@ def test_credentials_are_sent_and_never_shown(elasticsearch, connect, embed, mon
     url, basic = elasticsearch.url, base64.b64encode(b"me:s3cr@t").decode()
     elasticsearch.authorization = "ApiKey s3cr" if way == "api key" else f"Basic {basic}"
     with pytest.raises(KnowledgeError, match="refused the credentials") as refusal:
-        ServedStore(connect(url.replace("//", "//me:s3cr-wrong@")))
+        ElasticStore(connect(url.replace("//", "//me:s3cr-wrong@")))
     if way == "url":
         url = url.replace("//", "//me:s3cr%40t@")
     elif way == "variables":
@@ -130,7 +130,7 @@ def test_tls_is_checked_against_the_ca_file(connect, embed, tmp_path, monkeypatc
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     with stand_in(authority.issue_cert("127.0.0.1")) as server:
         with pytest.raises(KnowledgeError, match="COPYDESK_ES_CA_FILE"):
-            ServedStore(connect(server.url))
+            ElasticStore(connect(server.url))
         monkeypatch.setenv("COPYDESK_ES_CA_FILE", str(tmp_path / "ca.pem"))
         assert wool(publish(embed(OLD), connect(server.url))) == "old"
 

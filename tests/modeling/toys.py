@@ -12,7 +12,7 @@ from modeling.nrms.activity import Activity
 from modeling.nrms.catalogue import Article, Catalogue
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.model import Nrms
-from modeling.nrms.ranker import Edition
+from modeling.nrms.ranker import CatalogueSnapshot
 from modeling.nrms.task import NrmsTask
 from modeling.nrms.texts import WordEncoder
 from modeling.nrms.tokenizer import WordTokenizer
@@ -42,8 +42,8 @@ def nrms_toy(rows=33, dropout=0.0, **signals):
     config = NrmsConfig(embedding_size=6, heads=2, head_size=4, query_size=5, dropout=dropout, **signals)
     model = Nrms.from_scratch(config, len(tokenizer))
     torch.nn.init.normal_(model.news.embedding.weight)  # large enough for attention to be far from uniform
-    edition = Edition(catalogue, Activity.of_impressions(shown, numbers["time"], labels.values))
-    return NrmsTask(model, WordEncoder(model, tokenizer), edition, MemoryBlocks(valid, 8), edition, seed=0), train
+    snapshot = CatalogueSnapshot(catalogue, Activity.of_impressions(shown, numbers["time"], labels.values))
+    return NrmsTask(model, WordEncoder(model, tokenizer), snapshot, MemoryBlocks(valid, 8), snapshot, seed=0), train
 
 
 def kobe_toy(rows=33, dropout=0.0, mode="full", copy=False):

@@ -12,15 +12,15 @@ from typing import Any
 import ray
 
 from knowledge.address import Address
-from knowledge.connection import Patience
-from knowledge.open import KnowledgePlace, open_store
+from knowledge.connection import RetryPolicy
+from knowledge.open import StoreLocation, open_store
 from workflows import environment
 from workflows.cluster.nodes import ask_nodes, live_nodes
 from workflows.errors import EXPECTED, RunError
 from workflows.stages.findings import Finding
 from workflows.storage import Location
 
-_BRIEF = Patience(tries=2, timeout_s=10)
+_BRIEF = RetryPolicy(tries=2, timeout_s=10)
 _SHARE_IT = "Put it on shared storage, such as s3://, or on a disk that every node mounts at that path."
 
 
@@ -37,7 +37,7 @@ def need_file(name: str, file: Location, remedy: str = _SHARE_IT) -> Need:
     return Need(f"{name} {file}", partial(file.read, 0, 1), remedy)
 
 
-def need_knowledge(place: KnowledgePlace) -> Need:
+def need_knowledge(place: StoreLocation) -> Need:
     if isinstance(place, Address):
         return Need(
             f"the knowledge at {place}", lambda: open_store(place, _BRIEF).info, "Let every node reach that server."

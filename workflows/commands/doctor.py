@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
 
-from knowledge.connection import PATIENT
+from knowledge.connection import JOB_RETRIES
 from knowledge.open import open_store
 from workflows import environment
 from workflows.cluster.hardware import choose_hardware
@@ -48,7 +48,7 @@ def examine(cluster: ClusterConfig, data: str | None, knowledge: str | None) -> 
         if knowledge:
             with check("knowledge") as seen:
                 place = locate_knowledge(knowledge)
-                seen.append(f"The store holds {open_store(place, PATIENT).info.entities:,} entities.")
+                seen.append(f"The store holds {open_store(place, JOB_RETRIES).info.entities:,} entities.")
                 needs.append(need_knowledge(place))
         with check("ray") as seen:
             if environment.ray_address() is None and cluster == ClusterConfig():

@@ -17,8 +17,8 @@ from ray.tune.search import BasicVariantGenerator
 from modeling.devices import best_device
 from modeling.errors import TrainingError
 from modeling.training.checkpoint import save_checkpoint
-from modeling.training.distributed import Team
-from modeling.training.sampler import Feed
+from modeling.training.distributed import DistributedContext
+from modeling.training.sampler import BatchSampler
 from modeling.training.trainer import Trainer
 from serve.registry.runs import Run
 from workflows.cluster.preflight import last_line
@@ -119,9 +119,9 @@ def _train_trial(plan: _Plan, threads: int, settings: dict[str, Any]) -> None:
     torch.set_num_threads(threads)
     try:
         job = plan.job(tune.get_context().get_trial_id(), settings)
-        team = Team(best_device())
-        feed = Feed(job.prepared.train, job.config.train.batch_size, job.config.train.seed)
-        trainer = Trainer(build_task(job.config, job.prepared), feed, job.config.train, team)
+        distributed = DistributedContext(best_device())
+        sampler = BatchSampler(job.prepared.train, job.config.train.batch_size, job.config.train.seed)
+        trainer = Trainer(build_task(job.config, job.prepared), sampler, job.config.train, distributed)
         trainer.run(lambda _: None, partial(_end_epoch, job, trainer))
     except (InputError, TrainingError) as error:
         tune.report({"merit": float("-inf"), "error": str(error)})
@@ -138,7 +138,7 @@ def _end_epoch(job: Job, trainer: Trainer) -> None:
         (job.run_folder / "trial" / checkpoint_name(progress)).upload(Path(scratch))
     for checkpoint in older:
         checkpoint.remove()
-    tune.report({"merit": progress.best_merit(trainer.task.merit), "scores": progress.curve[-1]})
+    tune.report({"merit": progress.best_selection_metric(trainer.task.selection_metric), "scores": progress.curve[-1]})
 
 
 class _Recorder(tune.Callback):

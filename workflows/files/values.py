@@ -63,7 +63,7 @@ def _text_of(markup: str) -> str:
     if not re.search(_TAG, markup):
         return re.sub(_ENTITY, lambda entity: html.unescape(entity.group()), markup)
     parser = _Prose()
-    parser.feed(re.sub(r"<!\[", "&lt;![", markup))  # the parser raises at a marked section that it does not know
+    parser.sampler(re.sub(r"<!\[", "&lt;![", markup))  # the parser raises at a marked section that it does not know
     parser.close()
     return "".join(parser.pieces)
 

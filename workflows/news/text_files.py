@@ -13,7 +13,7 @@ from modeling.manifest import checksums
 from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.pretrained import copy_encoder
-from modeling.nrms.stored import load_config, load_edition, save_vectors
+from modeling.nrms.stored import load_config, load_snapshot, save_vectors
 from modeling.nrms.texts import texts_of
 from modeling.nrms.tokenizer import WordTokenizer
 from workflows.news.encoder import vectors_of
@@ -65,9 +65,9 @@ def write_text_files(
 def _inherited(parent: Parent | None, settings: NrmsConfig) -> dict[str, np.ndarray]:
     if not parent or (theirs := load_config(parent.bundle.folder)).text_tokens != settings.text_tokens:
         return {}
-    edition = load_edition(parent.bundle.folder)
-    assert edition.vectors is not None
-    return dict(zip(texts_of(edition.catalogue.articles, theirs), edition.vectors, strict=True))
+    snapshot = load_snapshot(parent.bundle.folder)
+    assert snapshot.vectors is not None
+    return dict(zip(texts_of(snapshot.catalogue.articles, theirs), snapshot.vectors, strict=True))
 
 
 def _write_words(training: Path, model: Path, texts: list[str], config: NrmsRun, parent: Parent | None) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from modeling import bundle as files
 from modeling.kobe.classifier import load_classifiers, save_classifiers
-from modeling.kobe.guard.claims import Learnt
+from modeling.kobe.guard.claims import LearntTerms
 from modeling.kobe.guard.lexicon import read_word_list
 from modeling.manifest import write_json
 from workflows.products.labels.fitting import fit_classifier
@@ -28,8 +28,8 @@ def write_companions(folder: Path, sample: pl.DataFrame, config: KobeRun, parent
     sample = sample.gather_every(1 + len(sample) // (_EXAMPLES + 1))
     products, descriptions = product_texts(sample), sample["description"].to_list()
     sources = [product.source for product in products]
-    before = Learnt.load(parent.file(files.GUARD)) if parent else Learnt()
-    learnt = Learnt.from_data(products, descriptions, word_list_of(config) or before.word_list)
+    before = LearntTerms.load(parent.file(files.GUARD)) if parent else LearntTerms()
+    learnt = LearntTerms.from_data(products, descriptions, word_list_of(config) or before.word_list)
     write_json(folder / files.GUARD, asdict(learnt) | {"brands": sorted({*before.brands, *learnt.brands})})
     write_json(folder / files.EXAMPLES, {"sources": sources, "descriptions": descriptions})
     classifiers = load_classifiers(parent.file(files.CLASSIFIERS)) if parent else {}

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from knowledge.address import Address, is_server
-from knowledge.connection import PATIENT, Connection
-from knowledge.elastic import ServedStore
+from knowledge.connection import JOB_RETRIES, Connection
+from knowledge.elastic import ElasticStore
 from knowledge.embedded import EmbeddedStore
-from knowledge.open import KnowledgePlace, open_store
+from knowledge.open import StoreLocation, open_store
 from knowledge.publish import current_indexes, publish
 from knowledge.store import FORMAT
 from workflows import environment
@@ -19,7 +19,7 @@ from workflows.products.readers.dumps import Dump
 from workflows.terminal import note, progress_bar
 
 
-def locate_knowledge(place: str, intake: Intake | None = None) -> KnowledgePlace:
+def locate_knowledge(place: str, intake: Intake | None = None) -> StoreLocation:
     """A server's address, or the file of an embedded store, which a dump becomes when it is first seen."""
     if is_server(place):
         return Address.parse(place)
@@ -34,13 +34,13 @@ def locate_knowledge(place: str, intake: Intake | None = None) -> KnowledgePlace
     return path
 
 
-def open_knowledge(place: str, intake: Intake | None = None) -> EmbeddedStore | ServedStore:
-    return open_store(locate_knowledge(place, intake), PATIENT)
+def open_knowledge(place: str, intake: Intake | None = None) -> EmbeddedStore | ElasticStore:
+    return open_store(locate_knowledge(place, intake), JOB_RETRIES)
 
 
-def index_dump(path: str, aliases: str | None, url: str, intake: Intake) -> ServedStore:
+def index_dump(path: str, aliases: str | None, url: str, intake: Intake) -> ElasticStore:
     """A dump is in no order, so senses and aliases are first gathered under their mentions on local disk."""
-    dump, connection = Dump.find(path, aliases, intake), Connection(Address.parse(url), PATIENT)
+    dump, connection = Dump.find(path, aliases, intake), Connection(Address.parse(url), JOB_RETRIES)
     current_indexes(connection)  # a wrong address or password is found before the long read
     with _scratch() as scratch:
         staged = _build_whole(dump, Path(scratch) / "staged.sqlite")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from knowledge.connection import PATIENT
-from knowledge.elastic import ServedStore
+from knowledge.connection import JOB_RETRIES
+from knowledge.elastic import ElasticStore
 from knowledge.embedded import EmbeddedStore
-from knowledge.open import KnowledgePlace, open_store
+from knowledge.open import StoreLocation, open_store
 from modeling.bundle import Kind
 from serve.products.facts import KnowledgeUse, own_knowledge
 from workflows.cluster.preflight import Need, need_file, need_knowledge
@@ -50,8 +50,8 @@ class Inputs:
     valid: Data | None
     test: Data | None
     parent: Parent | None
-    place: KnowledgePlace | None
-    store: EmbeddedStore | ServedStore | None
+    place: StoreLocation | None
+    store: EmbeddedStore | ElasticStore | None
     intake: Intake
 
     @classmethod
@@ -68,7 +68,7 @@ class Inputs:
         if isinstance(config, KobeRun) and (config.model.mode is None or config.model.uses_knowledge):
             inherited = own_knowledge(parent.bundle) if parent else None
             place = locate_knowledge(request.knowledge, intake) if request.knowledge else inherited
-        return cls(train, valid, test, parent, place, open_store(place, PATIENT) if place else None, intake)
+        return cls(train, valid, test, parent, place, open_store(place, JOB_RETRIES) if place else None, intake)
 
     @property
     def needs(self) -> list[Need]:

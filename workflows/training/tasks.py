@@ -11,7 +11,7 @@ from modeling import bundle as files
 from modeling.kobe import stored as kobe_files
 from modeling.kobe.task import KobeTask
 from modeling.nrms.activity import Activity
-from modeling.nrms.stored import load_edition, new_model
+from modeling.nrms.stored import load_snapshot, new_model
 from modeling.nrms.task import NrmsTask
 from modeling.training.trainer import Task
 from workflows.news.prepare import VALID_ACTIVITY
@@ -44,8 +44,8 @@ def _nrms(config: NrmsRun, prepared: Prepared, folder: Path) -> NrmsTask:
             table = model.get_parameter("news.embedding.weight")
             table.normal_(std=given["vectors"].std().item())  # so that words without a vector weigh the same
             table[given["tokens"]] = given["vectors"]
-    valid = replace(load_edition(folder), activity=Activity.load(training / VALID_ACTIVITY))
-    return NrmsTask(model, encoder, load_edition(training), prepared.valid, valid, config.train.seed)
+    valid = replace(load_snapshot(folder), activity=Activity.load(training / VALID_ACTIVITY))
+    return NrmsTask(model, encoder, load_snapshot(training), prepared.valid, valid, config.train.seed)
 
 
 def _kobe(config: KobeRun, prepared: Prepared, folder: Path) -> KobeTask:

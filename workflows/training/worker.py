@@ -12,8 +12,8 @@ from ray.util.queue import Queue
 
 from modeling.errors import TrainingError
 from modeling.training.checkpoint import load_checkpoint, save_checkpoint
-from modeling.training.distributed import Team
-from modeling.training.sampler import Feed
+from modeling.training.distributed import DistributedContext
+from modeling.training.sampler import BatchSampler
 from modeling.training.trainer import Event, StepDone, Trainer
 from workflows.stages.config import RunConfig
 from workflows.stages.prepared import Prepared
@@ -41,14 +41,14 @@ class Worker:
     def run(self) -> None:
         torch.set_num_threads(self._threads)
         config, prepared = self._job.config, self._job.prepared
-        team = Team.current(ray.train.torch.get_device())
-        feed = Feed(prepared.train, config.train.batch_size, config.train.seed)
-        trainer = Trainer(build_task(config, prepared), feed, config.train, team)
+        distributed = DistributedContext.current(ray.train.torch.get_device())
+        sampler = BatchSampler(prepared.train, config.train.batch_size, config.train.seed)
+        trainer = Trainer(build_task(config, prepared), sampler, config.train, distributed)
         with tempfile.TemporaryDirectory() as scratch:
             if fetch_newest(self._job.run_folder, Path(scratch) / "newest"):
                 load_checkpoint(trainer, Path(scratch) / "newest")
         try:
-            trainer.run(self._report if team.rank == 0 else lambda _: None, lambda: self._checkpoint(trainer))
+            trainer.run(self._report if distributed.rank == 0 else lambda _: None, lambda: self._checkpoint(trainer))
         except TrainingError as error:
             # Every rank sees the same loss, so all stop here. Raising would make Ray Train try again.
             self._events.put(error)
@@ -62,7 +62,7 @@ class Worker:
     def _checkpoint(self, trainer: Trainer) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             checkpoint = None
-            if trainer.team.rank == 0:
+            if trainer.distributed.rank == 0:
                 save_checkpoint(trainer, Path(scratch))
                 checkpoint = ray.train.Checkpoint.from_directory(scratch)
             ray.train.report({"step": trainer.progress.step}, checkpoint, checkpoint_name(trainer.progress))

@@ -15,33 +15,33 @@ from modeling.kobe.tokenizer import BOS
 _NEVER = -1e4  # finite, so that no gradient is NaN
 
 
-class Copyable(NamedTuple):
+class CopySource(NamedTuple):
     keys_BND: Tensor
     tokens_BN: Tensor
     before_BN: Tensor  # the token before each
     # Whether place j holds the token that first stands at place i. A token's places pool their scores there.
     pooled_BNN: Tensor
 
-    def take(self, products: Tensor) -> "Copyable":
-        return Copyable(*(each.index_select(0, products) for each in self))
+    def take(self, products: Tensor) -> "CopySource":
+        return CopySource(*(each.index_select(0, products) for each in self))
 
 
-class Copier(nn.Module):
+class CopyMechanism(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.query, self.key = Linear(width, width), Linear(width, width)
         self.eagerness = nn.Linear(width, 2)  # to copy at all, and to go on with what is being copied
 
-    def offer(self, memory_TD: Tensor, source: Sequences) -> Copyable:
+    def offer(self, memory_TD: Tensor, source: Sequences) -> CopySource:
         tokens_BN, mask_BN = source.pad(source.tokens_T.unsqueeze(1)).squeeze(2), source.mask_BL
         same_BNN = (tokens_BN.unsqueeze(2) == tokens_BN.unsqueeze(1)) & mask_BN.unsqueeze(2) & mask_BN.unsqueeze(1)
         first_BN = ~same_BNN.tril(-1).any(2)
         before_BN = F.pad(tokens_BN[:, :-1], (1, 0), value=BOS)
-        return Copyable(
+        return CopySource(
             source.pad(self.key(memory_TD)), tokens_BN, before_BN, (same_BNN & first_BN.unsqueeze(1)).float()
         )
 
-    def scores(self, y_BLD: Tensor, last_BL: Tensor, source: Copyable) -> Tensor:
+    def scores(self, y_BLD: Tensor, last_BL: Tensor, source: CopySource) -> Tensor:
         """B × L × N: the logit of copying each distinct token, at its first place."""
         at_all_BL1, going_on_BL1 = self.eagerness(y_BLD).float().split(1, 2)
         pointers_BLN = (self.query(y_BLD) @ source.keys_BND.mT).float() * y_BLD.shape[2] ** -0.5

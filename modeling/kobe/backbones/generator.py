@@ -13,7 +13,7 @@ from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import KobeConfig
 
 
-class Steps(Protocol):
+class DecoderState(Protocol):
     """A decoder with its cache."""
 
     def logits(self, tokens_R: Tensor, at: int) -> Tensor:
@@ -25,7 +25,7 @@ class Steps(Protocol):
     def keep(self, products: Tensor, length: int) -> None: ...
 
 
-class Writer(nn.Module, ABC):
+class Generator(nn.Module, ABC):
     config: KobeConfig
     embedding: nn.Embedding
 
@@ -38,4 +38,4 @@ class Writer(nn.Module, ABC):
         """T × V: the logits of P(y_t | y_<t, x, a, w) after each written token."""
 
     @abstractmethod
-    def start(self, source: Source, hypotheses: int, longest: int) -> Steps: ...
+    def start(self, source: Source, hypotheses: int, longest: int) -> DecoderState: ...

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from modeling import bundle as files
 from modeling import hub
 from modeling.cpu.linear import Linear
-from modeling.kobe.backbones.generator import Writer
-from modeling.kobe.backbones.pretrained_tokenizer import BorrowedTokenizer
+from modeling.kobe.backbones.generator import Generator
+from modeling.kobe.backbones.pretrained_tokenizer import PretrainedTokenizer
 from modeling.kobe.backbones.transformer import Bidaf
 from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import KobeConfig
@@ -27,7 +27,7 @@ _UNSPEAKABLE = -50.0  # added to the logits of the backbone's special tokens
 _ROWS_AT_ONCE = 4  # on a CPU, where padding costs as much as text
 
 
-class PretrainedKobe(Writer):
+class PretrainedKobe(Generator):
     """Its tokens are ours: four special ones, and then the backbone's. The two tables of tokens are not trained."""
 
     word_scale: Tensor
@@ -87,8 +87,8 @@ class PretrainedKobe(Writer):
             states.append(self.decoder(inputs_embeds=y_BLD[rows, :length], use_cache=False, **memory).last_hidden_state)
         return self.output(written.pack(_joined(states, groups, y_BLD)))
 
-    def start(self, source: Source, hypotheses: int, longest: int) -> "_Steps":
-        return _Steps(self, source, hypotheses)
+    def start(self, source: Source, hypotheses: int, longest: int) -> "_DecoderState":
+        return _DecoderState(self, source, hypotheses)
 
 
 def _by_length(mask_BL: Tensor) -> Iterator[tuple[Tensor, int]]:
@@ -108,7 +108,7 @@ def _joined(states: list[Tensor], groups: list[tuple[Tensor, int]], like_BLD: Te
     return joined_BLD
 
 
-class _Steps:
+class _DecoderState:
     def __init__(self, model: PretrainedKobe, source: Source, hypotheses: int) -> None:
         self._model, self._places_K = model, torch.arange(hypotheses, device=model.device)
         self._memory_RND = model.encode(source).repeat_interleave(hypotheses, 0)
@@ -143,7 +143,7 @@ def copy_backbone(name: str, folder: Path, weights: Path) -> None:
     write_json(folder / files.BACKBONE, backbone.config.to_dict() | {"_name_or_path": ""})
     tokenizer.backend_tokenizer.save(str(folder / files.TOKENIZER), pretty=False)
     model = PretrainedKobe(KobeConfig("baseline"), backbone, Labels([], []))
-    spellings = BorrowedTokenizer.load(folder / files.TOKENIZER).spellings
+    spellings = PretrainedTokenizer.load(folder / files.TOKENIZER).spellings
     silent = [token >= len(spellings) or not spellings[token] for token in range(FIRST_BYTE, len(model.output.bias))]
     model.output.bias[FIRST_BYTE:][torch.tensor(silent)] += _UNSPEAKABLE
     save_file({name: weight.contiguous() for name, weight in model.state_dict().items()}, weights)

@@ -15,7 +15,7 @@ _BYTE_OF = {chr(byte): byte for byte in _VISIBLE} | {
 }
 
 
-class BorrowedTokenizer(TextTokenizer):
+class PretrainedTokenizer(TextTokenizer):
     """What the tokenizer does not know is left out: a model cannot learn to write it."""
 
     def __len__(self) -> int:

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from modeling.cpu.dropout import Dropout
 from modeling.cpu.linear import Linear, TiedLinear
-from modeling.kobe.backbones.copying import Copier, with_copies
-from modeling.kobe.backbones.generator import Writer
+from modeling.kobe.backbones.copying import CopyMechanism, with_copies
+from modeling.kobe.backbones.generator import Generator
 from modeling.kobe.backbones.layers import DecoderLayer, Encoder, LayerCache, sinusoids
 from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import KobeConfig
@@ -38,7 +38,7 @@ class Bidaf(nn.Module):
         return self.output(torch.cat([h_BND, u_tilde_BND, h_BND * u_tilde_BND, h_BND * h_tilde_B1D], -1))
 
 
-class Kobe(Writer):
+class Kobe(Generator):
     """One table embeds title, knowledge and description, and scores the output, which helps small data."""
 
     def __init__(self, config: KobeConfig, vocabulary_size: int, labels: Labels) -> None:
@@ -60,7 +60,7 @@ class Kobe(Writer):
         for module in self.modules():
             if isinstance(module, nn.Embedding):
                 nn.init.normal_(module.weight, std=width**-0.5)
-        self.copier = Copier(width) if config.copy else None
+        self.copier = CopyMechanism(width) if config.copy else None
 
     def embed(self, tokens_T: Tensor, positions_T: Tensor, attributes_TD: Tensor | None = None) -> Tensor:
         x_TD = self.embedding(tokens_T)
@@ -96,11 +96,11 @@ class Kobe(Writer):
         scores_TN = written.pack(self.copier.scores(written.pad(y_TD), last_BL, offered))
         return with_copies(logits_TV, scores_TN, offered.tokens_BN.index_select(0, written.owners_T))
 
-    def start(self, source: Source, hypotheses: int, longest: int) -> "_Steps":
-        return _Steps(self, source, hypotheses, longest)
+    def start(self, source: Source, hypotheses: int, longest: int) -> "_DecoderState":
+        return _DecoderState(self, source, hypotheses, longest)
 
 
-class _Steps:
+class _DecoderState:
     """`forward`, one token at a time, for K hypotheses of each product."""
 
     def __init__(self, model: Kobe, source: Source, hypotheses: int, longest: int) -> None:

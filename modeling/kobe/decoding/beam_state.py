@@ -7,22 +7,22 @@ Without steering, only `retire` reads anything back from the device.
 import torch
 from torch import Tensor
 
-from modeling.kobe.backbones.generator import Writer
+from modeling.kobe.backbones.generator import Generator
 from modeling.kobe.batches import Source
 from modeling.kobe.config import DecodeConfig
-from modeling.kobe.decoding.logits_processor import Steering
+from modeling.kobe.decoding.logits_processor import LogitsProcessor
 from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR
 
-STEPS_BETWEEN_LOOKS = 8  # on a GPU, which runs ahead of Python until Python asks it something
+STEPS_BETWEEN_SYNCS = 8  # on a GPU, which runs ahead of Python until Python asks it something
 _WORTH_DROPPING = 1 / 8  # of the products: dropping any copies the others' caches
 
 
-class Drafts:
+class BeamState:
     def __init__(
-        self, model: Writer, source: Source, config: DecodeConfig, hypotheses: int, steering: Steering | None
+        self, model: Generator, source: Source, config: DecodeConfig, hypotheses: int, processor: LogitsProcessor | None
     ) -> None:
         products, longest = len(source.title.mask_BL), config.max_tokens + 2
-        self._steps, self._config, self.steering = model.start(source, hypotheses, longest), config, steering
+        self._decoder, self._config, self.processor = model.start(source, hypotheses, longest), config, processor
         self._tokens_BKL = torch.full((products, hypotheses, longest), EOS, device=model.device)
         self._tokens_BKL[:, :, 0] = BOS
         self._chosen_BL = self._tokens_BKL[:, 0].clone()
@@ -34,16 +34,16 @@ class Drafts:
     def next_log_probabilities(self) -> Tensor:
         """B × K × V, with -inf for the tokens that may not come next."""
         at, tokens_RL = self.length, self._tokens_BKL.flatten(0, 1)
-        scores_RV = self._steps.logits(tokens_RL[:, at], at).log_softmax(-1)
+        scores_RV = self._decoder.logits(tokens_RL[:, at], at).log_softmax(-1)
         scores_BKV = forbid(scores_RV, tokens_RL[:, 1 : at + 1], self._config).unflatten(0, self._tokens_BKL.shape[:2])
-        if self.steering:
-            self.steering.nudge(scores_BKV, self.products_B)
+        if self.processor:
+            self.processor.adjust(scores_BKV, self.products_B)
         return scores_BKV
 
     def best(self, scores_BKV: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """Each product's highest scores that its editor accepts, and their places among its K × V."""
-        if self.steering:
-            return self.steering.best(scores_BKV, self.products_B, count)
+        if self.processor:
+            return self.processor.best(scores_BKV, self.products_B, count)
         return scores_BKV.flatten(1).topk(count) if count > 1 else scores_BKV.flatten(1).max(1, keepdim=True)
 
     def choose(self, where_B: Tensor, hypotheses_B1: Tensor | None = None) -> None:
@@ -58,9 +58,9 @@ class Drafts:
         if parents_BK is not None:
             past = self._tokens_BKL[:, :, : self.length]
             past.copy_(past.take_along_dim(parents_BK.unsqueeze(2), 1))
-            self._steps.follow(parents_BK, self.length)
-        if self.steering:
-            self.steering.append(self.products_B, tokens_BK, parents_BK)
+            self._decoder.follow(parents_BK, self.length)
+        if self.processor:
+            self.processor.append(self.products_B, tokens_BK, parents_BK)
         self._tokens_BKL[:, :, self.length] = tokens_BK
 
     def retire(self, done_B: Tensor) -> Tensor | slice:
@@ -68,7 +68,7 @@ class Drafts:
         self._done_B |= done_B
         if self.length > self._config.max_tokens:
             self._done_B.fill_(True)
-        elif not done_B.is_cpu and self.length % STEPS_BETWEEN_LOOKS:
+        elif not done_B.is_cpu and self.length % STEPS_BETWEEN_SYNCS:
             return slice(None)
         if int(self._done_B.sum()) < _WORTH_DROPPING * len(done_B):
             return slice(None)
@@ -79,7 +79,7 @@ class Drafts:
         return going
 
     def _keep(self, rows: Tensor) -> None:
-        self._steps.keep(rows, self.length)
+        self._decoder.keep(rows, self.length)
         self._tokens_BKL, self._chosen_BL = self._tokens_BKL[rows], self._chosen_BL[rows]
         self.products_B, self._done_B = self.products_B[rows], self._done_B[rows]
 

@@ -21,7 +21,7 @@ _PLAUSIBLE = math.log(0.01)  # beside the likeliest token
 
 
 @dataclass(frozen=True)
-class Brief:
+class DecodeConstraints:
     """How one description is to be written."""
 
     editor: Editor
@@ -30,31 +30,33 @@ class Brief:
     unlike_penalty: float = 0.0
 
     @property
-    def steers(self) -> bool:
+    def is_active(self) -> bool:
         return bool(self.editor.reads_along or self.mention_bonus or self.unlike_penalty)
 
 
 @dataclass
-class _Draft:
-    brief: Brief
+class _ProductState:
+    constraints: DecodeConstraints
     values: list[tuple[bytes, list[int]]]  # each attribute's value, and its tokens
     followers: dict[int, set[int]]  # in the texts to differ from
     hypotheses: list[tuple[bytes, tuple[int, ...]]] = field(default_factory=lambda: [(b"", ())])  # with last tokens
 
 
-class Steering:
-    def __init__(self, briefs: Sequence[Brief], tokenizer: TextTokenizer) -> None:
+class LogitsProcessor:
+    def __init__(self, constraints: Sequence[DecodeConstraints], tokenizer: TextTokenizer) -> None:
         self._spellings = tokenizer.spellings
-        self._drafts = [_draft(brief, tokenizer) for brief in briefs]
+        self._states = [_initial_state(each, tokenizer) for each in constraints]
 
-    def nudge(self, scores_BKV: Tensor, products_B: Tensor) -> None:
+    def adjust(self, scores_BKV: Tensor, products_B: Tensor) -> None:
         found: dict[tuple[int, int, int], float] = defaultdict(float)
         for row, product in enumerate(products_B.tolist()):
-            draft, scores_KV = self._drafts[product], scores_BKV[row]
-            if penalty := draft.brief.unlike_penalty:  # or a model that knows one way on would be pushed into noise
+            state, scores_KV = self._states[product], scores_BKV[row]
+            if (
+                penalty := state.constraints.unlike_penalty
+            ):  # or a model that knows one way on would be pushed into noise
                 scores_KV -= penalty * (scores_KV < scores_KV.amax(1, keepdim=True) + _PLAUSIBLE)
-            for place, (text, last) in enumerate(draft.hypotheses if draft.values or draft.followers else ()):
-                for token, amount in _nudges(draft, text.lower(), last):
+            for place, (text, last) in enumerate(state.hypotheses if state.values or state.followers else ()):
+                for token, amount in _adjustments(state, text.lower(), last):
                     found[row, place, token] += amount
         if found:
             places = torch.tensor(list(found), device=scores_BKV.device).unbind(1)
@@ -77,18 +79,18 @@ class Steering:
         return scores.gather(1, chosen.abs()).masked_fill(chosen < 0, -torch.inf), places.gather(1, chosen.abs())
 
     def accepts(self, product: int, hypothesis: int, token: int) -> bool:
-        draft = self._drafts[product]
-        editor = draft.brief.editor
+        state = self._states[product]
+        editor = state.constraints.editor
         if token == EOS or not editor.reads_along:
             return True
-        return editor.accepts(draft.hypotheses[hypothesis][0], self._piece(token))
+        return editor.accepts(state.hypotheses[hypothesis][0], self._piece(token))
 
     def append(self, products_B: Tensor, tokens_BK: Tensor, parents_BK: Tensor | None) -> None:
         parents = (torch.zeros_like(tokens_BK) if parents_BK is None else parents_BK).tolist()
         for product, tokens, places in zip(products_B.tolist(), tokens_BK.tolist(), parents, strict=True):
-            draft = self._drafts[product]
-            pasts = (draft.hypotheses[min(place, len(draft.hypotheses) - 1)] for place in places)
-            draft.hypotheses = [
+            state = self._states[product]
+            pasts = (state.hypotheses[min(place, len(state.hypotheses) - 1)] for place in places)
+            state.hypotheses = [
                 (text + self._piece(token), (*last[-15:], token))
                 for (text, last), token in zip(pasts, tokens, strict=True)
             ]
@@ -97,25 +99,30 @@ class Steering:
         return self._spellings[token] if token < len(self._spellings) else b""
 
 
-def _draft(brief: Brief, tokenizer: TextTokenizer) -> _Draft:
-    values = brief.editor.product.values if brief.mention_bonus else []
+def _initial_state(constraints: DecodeConstraints, tokenizer: TextTokenizer) -> _ProductState:
+    values = constraints.editor.product.values if constraints.mention_bonus else []
     spelt = tokenizer.encode([spaced(value) for value in values])
     followers = defaultdict(set)
-    for text in brief.unlike:
+    for text in constraints.unlike:
         for token, follower in pairwise([BOS, *text]):
             followers[token].add(follower)
-    return _Draft(
-        brief, [(v.encode().lower(), tokens) for v, tokens in zip(values, spelt, strict=True) if tokens], followers
+    return _ProductState(
+        constraints,
+        [(v.encode().lower(), tokens) for v, tokens in zip(values, spelt, strict=True) if tokens],
+        followers,
     )
 
 
-def _nudges(draft: _Draft, text: bytes, last: tuple[int, ...]) -> list[tuple[int, float]]:
+def _adjustments(state: _ProductState, text: bytes, last: tuple[int, ...]) -> list[tuple[int, float]]:
     """A value's tokens get the bonus in turn, and ending costs it for each value that is still unsaid."""
-    bonus, unsaid = draft.brief.mention_bonus, [tokens for value, tokens in draft.values if value not in text]
+    bonus, unsaid = state.constraints.mention_bonus, [tokens for value, tokens in state.values if value not in text]
     wanted = set()
     for tokens in unsaid:
         begun = next((count for count in range(len(tokens) - 1, 0, -1) if list(last[-count:]) == tokens[:count]), 0)
         wanted.add(tokens[begun])
-    avoided = draft.followers.get(last[-1] if last else BOS, ())
-    nudges = [*((token, bonus) for token in wanted), *((token, -draft.brief.unlike_penalty) for token in avoided)]
-    return [*nudges, (EOS, -bonus * len(unsaid))]
+    avoided = state.followers.get(last[-1] if last else BOS, ())
+    adjustments = [
+        *((token, bonus) for token in wanted),
+        *((token, -state.constraints.unlike_penalty) for token in avoided),
+    ]
+    return [*adjustments, (EOS, -bonus * len(unsaid))]

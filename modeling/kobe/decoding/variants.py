@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from modeling.kobe.backbones.generator import Writer
+from modeling.kobe.backbones.generator import Generator
 from modeling.kobe.config import DecodeConfig
-from modeling.kobe.decoding.logits_processor import Brief
+from modeling.kobe.decoding.logits_processor import DecodeConstraints
 from modeling.kobe.decoding.search import generate
 from modeling.kobe.guard.editor import Edited, Editor
 from modeling.kobe.tokenizer import TextTokenizer
@@ -22,7 +22,7 @@ _UNLIKE_PENALTIES = (0.0, 3.0, 8.0)  # a sure model samples one text again and a
 
 
 @dataclass
-class Order:
+class GenerationRequest:
     """What is wanted for one product, and what has been chosen so far."""
 
     editor: Editor
@@ -43,25 +43,30 @@ class Order:
             self.tokens.append(tokens)
 
 
-def fill_orders(
-    model: Writer, tokenizer: TextTokenizer, rows: Rows, config: DecodeConfig, orders: Sequence[Order]
+def generate_variants(
+    model: Generator, tokenizer: TextTokenizer, rows: Rows, config: DecodeConfig, requests: Sequence[GenerationRequest]
 ) -> None:
     """The configured search's text comes first, and then samples. An order may stay short."""
 
     def write(owners: list[int], draws: list[int], config: DecodeConfig, penalty: float) -> None:
-        seeds = seeded_hash(np.array([orders[at].seed for at in owners], np.int64), np.array(draws, np.int64))
-        briefs = [Brief(orders[at].editor, config.mention_bonus, list(orders[at].tokens), penalty) for at in owners]
-        written = generate(model, rows.take(np.array(owners, np.int64)), config, seeds, briefs, tokenizer)
+        seeds = seeded_hash(np.array([requests[at].seed for at in owners], np.int64), np.array(draws, np.int64))
+        constraints = [
+            DecodeConstraints(requests[at].editor, config.mention_bonus, list(requests[at].tokens), penalty)
+            for at in owners
+        ]
+        written = generate(model, rows.take(np.array(owners, np.int64)), config, seeds, constraints, tokenizer)
         texts = [
-            orders[at].editor.finish(tokenizer.decode(tokens), was_cut=len(tokens) >= config.max_tokens)
+            requests[at].editor.finish(tokenizer.decode(tokens), was_cut=len(tokens) >= config.max_tokens)
             for at, tokens in zip(owners, written, strict=True)
         ]
         for place in sorted(range(len(owners)), key=lambda place: bool(texts[place].unsupported)):
-            orders[owners[place]].offer(texts[place], written[place])
+            requests[owners[place]].offer(texts[place], written[place])
 
-    write(list(range(len(orders))), [0] * len(orders), config, 0.0)
+    write(list(range(len(requests))), [0] * len(requests), config, 0.0)
     for turn, penalty in enumerate(_UNLIKE_PENALTIES):
-        wanted = [(at, draw) for at, order in enumerate(orders) for draw in range(_SAMPLES_PER_VARIANT * order.missing)]
+        wanted = [
+            (at, draw) for at, request in enumerate(requests) for draw in range(_SAMPLES_PER_VARIANT * request.missing)
+        ]
         if wanted:
             owners, draws = [at for at, _ in wanted], [1 + 100 * turn + draw for _, draw in wanted]
             write(owners, draws, replace(config, search="nucleus"), penalty)

@@ -48,7 +48,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Learnt:
+class LearntTerms:
     """What the training data adds to the shipped word lists."""
 
     brands: list[str] = field(default_factory=list)
@@ -57,14 +57,14 @@ class Learnt:
     word_list: str = ""  # the user's
 
     @classmethod
-    def load(cls, path: Path) -> "Learnt":
+    def load(cls, path: Path) -> "LearntTerms":
         return cls(**read_json(path)) if path.exists() else cls()
 
     def lexicon(self, *more: str) -> Lexicon:
         return Lexicon("\n".join(["[brands]", *self.brands]), self.word_list, *more)
 
     @classmethod
-    def from_data(cls, products: Sequence[ProductText], descriptions: Sequence[str], word_list: str) -> "Learnt":
+    def from_data(cls, products: Sequence[ProductText], descriptions: Sequence[str], word_list: str) -> "LearntTerms":
         known, folded = Lexicon(word_list), list(map(fold, descriptions))
         pairs = (pair for product in products for pair in (product.attributes or {}).items())
         named = {" ".join(fold(value).split()) for name, value in pairs if _BRAND_ATTRIBUTE.search(fold(name))}

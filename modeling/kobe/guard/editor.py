@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from modeling.kobe.guard import prose
-from modeling.kobe.guard.claims import Claim, Evidence, Learnt
+from modeling.kobe.guard.claims import Claim, Evidence, LearntTerms
 from modeling.kobe.guard.lexicon import any_of, fold
 from modeling.kobe.product import ProductText
 from modeling.scripts import HAN, UNSPACED, WORD
@@ -20,7 +20,7 @@ _UNANSWERABLE = ("material", "number")
 class Guard:
     """What all of a model's editors share."""
 
-    def __init__(self, learnt: Learnt, *word_lists: str) -> None:
+    def __init__(self, learnt: LearntTerms, *word_lists: str) -> None:
         self.lexicon = learnt.lexicon(*word_lists)
         self.stem = re.compile(f"(?:{any_of(learnt.stems)})$")
         self.banned = banned_pattern(self.lexicon.banned)
@@ -97,7 +97,7 @@ class Editor:
         return len(prose.sentences(text)) > 1 or len(prose.clauses(text)) > 1
 
     def _parted(self, text: str) -> str:
-        return prose.unglued(text, self.product.source) if self.tidies else text
+        return prose.split_joined_sentences(text, self.product.source) if self.tidies else text
 
     def _stutters(self, written: bytes, tail: str) -> bool:
         if (stutter := prose.stutter_at_end(tail)) and stutter not in self.evidence.text:
@@ -105,7 +105,7 @@ class Editor:
         text = written.decode(errors="ignore")
         if HAN.search(tail):
             loops = text.find(text[-prose.REPEATED_CHARACTERS :]) < len(text) - prose.REPEATED_CHARACTERS
-            return loops or prose.harps_at_end(text)
+            return loops or prose.ends_with_repeated_bigram(text)
         if not text[-1:].isalnum():  # no word was added
             return False
         words = WORD.findall(self._parted(text).lower())
@@ -117,13 +117,13 @@ class Editor:
         text = self._parted(text)
         if self.blocks_claims and self.strikes:
             self.refused.update(claim.text.encode() for claim in self.evidence.unsupported(text))
-            text = prose.struck_out(text, self.evidence.unsupported)
+            text = prose.drop_clauses(text, self.evidence.unsupported)
         if self.tidies:
-            text = prose.said_once(text)
+            text = prose.dedupe_sentences(text)
         if self._has_banned(text):
             text = "".join(each for each in prose.sentences(text) if not self._has_banned(each))
         if self.tidies or self.max_length:
-            text = prose.whole(text, self.max_length, was_cut)
+            text = prose.trim_to_sentences(text, self.max_length, was_cut)
         text = "" if self._has_banned(text) else text.strip()
         return Edited(text, self.evidence.unsupported(text))
 

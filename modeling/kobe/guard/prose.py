@@ -25,7 +25,7 @@ def stutter_at_end(folded: str) -> str | None:
     return found and found[0]
 
 
-def harps_at_end(text: str) -> bool:
+def ends_with_repeated_bigram(text: str) -> bool:
     """Whether it ends on a pair of Chinese characters that it has said too often."""
     return bool(re.fullmatch("[\u4e00-\u9fff]{2}", text[-2:])) and text.count(text[-2:]) > _MOST_USES_OF_A_PAIR
 
@@ -45,7 +45,7 @@ def sentences(text: str) -> list[str]:
     return [text[start:end] for start, end in pairwise(ends) if start < end]
 
 
-def unglued(text: str, source: str) -> str:
+def split_joined_sentences(text: str, source: str) -> str:
     """Catalogues that lost their HTML teach "a zipOne pocket". A name in the source, such as "PlayStation", stays."""
 
     def apart(found: re.Match) -> str:
@@ -59,7 +59,7 @@ def clauses(sentence: str) -> list[str]:
     return re.split(f"(?={_CLAUSE_END.pattern})", sentence)
 
 
-def struck_out(text: str, is_unfit: Callable[[str], object]) -> str:
+def drop_clauses(text: str, is_unfit: Callable[[str], object]) -> str:
     """Without its unfit clauses. A sentence goes with its first clause, but the text's opening always stays."""
     kept: list[str] = []
     for sentence in sentences(text):
@@ -70,7 +70,7 @@ def struck_out(text: str, is_unfit: Callable[[str], object]) -> str:
     return "".join(kept)
 
 
-def said_once(text: str) -> str:
+def dedupe_sentences(text: str) -> str:
     """Without the sentences that came before, which may be too short to count as loops."""
     firsts: dict[tuple[str, ...], str] = {}
     for sentence in sentences(text):
@@ -78,7 +78,7 @@ def said_once(text: str) -> str:
     return "".join(firsts.values())
 
 
-def whole(text: str, limit: int | None, was_cut: bool) -> str:
+def trim_to_sentences(text: str, limit: int | None, was_cut: bool) -> str:
     """As many whole sentences as fit. If not even one does, its first clauses or words become one."""
     text = text.strip()
     if not was_cut and len(ended := _ended(text, always=len(sentences(text)) > 1)) <= (limit or len(ended)):

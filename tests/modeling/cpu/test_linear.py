@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from modeling.cpu.inference import FbgemmInt8, Int8Linear, OneDnnInt8, PackedLinear, freeze
+from modeling.cpu.inference import FbgemmInt8, Int8Linear, OneDnnInt8, PackedLinear, optimize_for_inference
 from modeling.cpu.linear import HAS_ONEDNN, OneDnnLinear
 from tests.modeling.toys import kobe_toy
 
@@ -47,7 +47,7 @@ def test_int8_is_close_and_each_row_has_its_own_scale(vnni, monkeypatch):
 def test_a_frozen_model_gives_the_same_loss(monkeypatch):
     monkeypatch.setattr("modeling.cpu.inference._WORTH_PACKING", 0)
     task, rows = kobe_toy()
-    frozen, batch = freeze(deepcopy(task.model)), task.batch(rows, 0)
+    frozen, batch = optimize_for_inference(deepcopy(task.model)), task.batch(rows, 0)
     assert isinstance(frozen.output, PackedLinear)
     with torch.inference_mode():
         torch.testing.assert_close(task.loss(frozen, batch), task.loss(task.model, batch))

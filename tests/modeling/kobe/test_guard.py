@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from modeling.errors import WordListError
 from modeling.kobe.guard import prose
-from modeling.kobe.guard.claims import Evidence, Learnt
+from modeling.kobe.guard.claims import Evidence, LearntTerms
 from modeling.kobe.guard.editor import Editor, Guard
 from modeling.kobe.guard.lexicon import Lexicon, read_word_list
 from modeling.kobe.product import ProductText
 
-GUARD = Guard(Learnt())
+GUARD = Guard(LearntTerms())
 
 
 def editor(title="", guard=GUARD, attributes=None, **options):
@@ -117,17 +117,17 @@ def test_a_doubled_word_is_no_stutter_in_a_name_or_where_chinese_doubles():
     ],
 )
 def test_a_text_ends_on_a_whole_sentence(text, limit, was_cut, expected):
-    assert prose.whole(text, limit, was_cut) == expected
+    assert prose.trim_to_sentences(text, limit, was_cut) == expected
 
 
 @given(st.text("ab 很。，.!", max_size=30), st.integers(1, 30), st.booleans())
 def test_a_text_is_never_longer_than_asked(text, limit, was_cut):
-    assert len(prose.whole(text, limit, was_cut)) <= limit
+    assert len(prose.trim_to_sentences(text, limit, was_cut)) <= limit
 
 
 def test_glued_sentences_come_apart_but_names_do_not():
     assert (
-        prose.unglued("For PlayStation, has a zipOne pocket", "PlayStation bag")
+        prose.split_joined_sentences("For PlayStation, has a zipOne pocket", "PlayStation bag")
         == "For PlayStation, has a zip. One pocket"
     )
 
@@ -158,14 +158,14 @@ def test_striking_still_blocks_the_opening_and_colours(text):
 
 
 def test_an_english_claim_cannot_be_dodged_by_misspelling_its_end():
-    learnt = Learnt.from_data([ProductText("cap")] * 3, ["Synthetic upper, a symbol of sympathy"] * 3, "")
+    learnt = LearntTerms.from_data([ProductText("cap")] * 3, ["Synthetic upper, a symbol of sympathy"] * 3, "")
     guard = Guard(learnt)
     assert [editor(title, guard).accepts(b"A", b" Syn") for title in ("cap", "nylon cap")] == [False, True]
     assert editor("cap", guard).accepts(b"A", b" sy")
 
 
 def test_a_users_list_adds_terms_and_can_clear_shipped_ones():
-    guard = Guard(Learnt(), "[materials]\nramie > linen\n[harmless]\ncream, miracle\n[banned]\ncheap")
+    guard = Guard(LearntTerms(), "[materials]\nramie > linen\n[harmless]\ncream, miracle\n[banned]\ncheap")
     assert [claim.text for claim in editor("cap", guard).finish("ramie cream", False).unsupported] == ["ramie"]
     assert [gets_through(editor("ramie", guard), text) for text in ("linen miracle", "cheap")] == [True, False]
 
@@ -180,7 +180,7 @@ def test_a_bad_word_list_names_its_line(content, said):
 
 def test_brands_and_stems_are_learnt_but_not_brands_that_are_ordinary_words():
     products = [ProductText("cap", {"Brand": brand}) for brand in ("Only", "Zorb", "Zorb", "Zorb", "Zorb")]
-    learnt = Learnt.from_data(products, ["Only 牛皮", *["Zorb is the only 牛皮，真的真好，真皮"] * 4], "")
+    learnt = LearntTerms.from_data(products, ["Only 牛皮", *["Zorb is the only 牛皮，真的真好，真皮"] * 4], "")
     assert (learnt.brands, learnt.stems) == (["zorb"], ["牛"])
     guard = Guard(learnt)
     assert [gets_through(editor(title, guard), "用牛") for title in ("包", "牛皮包", "牛奶杯")] == [False, True, True]

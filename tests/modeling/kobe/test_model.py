@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from modeling.kobe.backbones.copying import Copier, with_copies
+from modeling.kobe.backbones.copying import CopyMechanism, with_copies
 from modeling.kobe.batches import Sequences, Source, teacher_forcing
 from modeling.rows import Ragged
 from tests.modeling.toys import CPU, kobe_toy
@@ -119,7 +119,7 @@ def test_logits_do_not_depend_on_padding_or_batch_companions(mode):
 
 def test_copying_adds_the_chance_of_each_place_to_that_of_its_token():
     torch.manual_seed(0)
-    sources, copier = Ragged.of([[5, 6, 5, 7], [8]]), Copier(4)
+    sources, copier = Ragged.of([[5, 6, 5, 7], [8]]), CopyMechanism(4)
     layout, memory, y, last = (
         Sequences.of(sources, CPU),
         torch.randn(5, 4),

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 
 from modeling import hub
-from modeling.cpu.inference import freeze
+from modeling.cpu.inference import optimize_for_inference
 from modeling.errors import PretrainedError
 from modeling.kobe.backbones.pretrained import copy_backbone
 from modeling.kobe.batches import Source, teacher_forcing
@@ -61,12 +61,14 @@ def test_cached_search_matches_the_slow_one(family, tmp_path):
     config = DecodeConfig(beams=3, min_tokens=1, max_tokens=6, no_repeat_ngram=2)
     with torch.no_grad():
         expected = [slow_beam_search(model, row, config) for row in rows.split(len(rows))]
-    assert generate(freeze(model), rows, config) == expected
+    assert generate(optimize_for_inference(model), rows, config) == expected
     seeds, sampling = np.arange(len(rows)), replace(config, search="nucleus")
     assert generate(model, rows, sampling, seeds) == [
         generate(model, rows.take(s), sampling, s)[0] for s in seeds[:, None]
     ]
-    assert len(generate(freeze(built(tmp_path / "source", tmp_path)[0], int8=True), rows, config)) == len(rows)
+    assert len(
+        generate(optimize_for_inference(built(tmp_path / "source", tmp_path)[0], int8=True), rows, config)
+    ) == len(rows)
 
 
 def test_an_encoder_alone_is_refused(encoder, tmp_path):

@@ -7,20 +7,20 @@ import pytest
 import torch
 
 from modeling.config import TrainConfig
-from modeling.cpu.inference import freeze
+from modeling.cpu.inference import optimize_for_inference
 from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import DecodeConfig
-from modeling.kobe.decoding.beam_state import STEPS_BETWEEN_LOOKS, forbid
-from modeling.kobe.decoding.logits_processor import Brief
+from modeling.kobe.decoding.beam_state import STEPS_BETWEEN_SYNCS, forbid
+from modeling.kobe.decoding.logits_processor import DecodeConstraints
 from modeling.kobe.decoding.search import generate, sample_nucleus
-from modeling.kobe.decoding.variants import Order, fill_orders, overlap
-from modeling.kobe.guard.claims import Learnt
+from modeling.kobe.decoding.variants import GenerationRequest, generate_variants, overlap
+from modeling.kobe.guard.claims import LearntTerms
 from modeling.kobe.guard.editor import Editor, Guard
 from modeling.kobe.product import ProductText
 from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR
 from modeling.rows import Ragged
-from modeling.training.distributed import Team
-from modeling.training.sampler import Feed, MemoryBlocks
+from modeling.training.distributed import DistributedContext
+from modeling.training.sampler import BatchSampler, MemoryBlocks
 from modeling.training.trainer import Trainer
 from tests.modeling.toys import CPU, kobe_toy
 
@@ -33,7 +33,9 @@ def toy(request):
     """Trained a little, so that texts differ and end at different lengths."""
     task, rows = kobe_toy(rows=12, copy=request.param)
     config = TrainConfig(epochs=25, batch_size=12, learning_rate=1e-2, patience=0)
-    Trainer(task, Feed(MemoryBlocks(rows), 12, 0), config, Team(CPU)).run(lambda _: None, lambda: None)
+    Trainer(task, BatchSampler(MemoryBlocks(rows), 12, 0), config, DistributedContext(CPU)).run(
+        lambda _: None, lambda: None
+    )
     return task.model.eval(), rows
 
 
@@ -92,13 +94,13 @@ def test_off_the_cpu_nothing_is_read_back_for_several_tokens(toy, search):
     model.decoder_norm.register_forward_hook(lambda *_: steps.append(1))
     with pytest.raises(RuntimeError, match="meta tensors"):
         generate(model, toy[1], replace(CONFIG, search=search))
-    assert len(steps) == STEPS_BETWEEN_LOOKS
+    assert len(steps) == STEPS_BETWEEN_SYNCS
 
 
 @pytest.mark.parametrize("int8", [False, True])
 @pytest.mark.parametrize("search", SEARCHES)
 def test_text_does_not_depend_on_batch_companions_or_order(toy, search, int8):
-    model, rows = freeze(deepcopy(toy[0]), int8), toy[1]
+    model, rows = optimize_for_inference(deepcopy(toy[0]), int8), toy[1]
     config, seeds = replace(CONFIG, search=search), np.arange(len(rows))
     together = generate(model, rows, config, seeds)
     assert together == [generate(model, rows.take(seed), config, seed)[0] for seed in seeds[:, None]]
@@ -130,12 +132,12 @@ def test_nucleus_sampling_draws_from_the_top_in_proportion():
 
 def test_variants_begin_with_the_best_text_and_are_not_near_copies(toy):
     (model, rows), tokenizer = toy, kobe_toy()[0].tokenizer
-    editor = Editor(Guard(Learnt()), ProductText("cap"), blocks_claims=False, tidies=False)
+    editor = Editor(Guard(LearntTerms()), ProductText("cap"), blocks_claims=False, tidies=False)
 
     def variants(seed):
-        orders = [Order(editor, 3 if at else 1, seed) for at in range(len(rows))]
-        fill_orders(model, tokenizer, rows, CONFIG, orders)
-        return [[each.text for each in order.chosen] for order in orders]
+        generations = [GenerationRequest(editor, 3 if at else 1, seed) for at in range(len(rows))]
+        generate_variants(model, tokenizer, rows, CONFIG, generations)
+        return [[each.text for each in generation.chosen] for generation in generations]
 
     assert [len(texts) for texts in variants(0)] == [1, *[3] * (len(rows) - 1)]
     assert [texts[0] for texts in variants(0)] == list(map(tokenizer.decode, generate(model, rows, CONFIG)))
@@ -146,10 +148,12 @@ def test_variants_begin_with_the_best_text_and_are_not_near_copies(toy):
 @pytest.mark.parametrize("search", SEARCHES)
 def test_an_editor_that_refuses_nothing_changes_nothing_and_a_bonus_gets_a_value_said(toy, search):
     (model, rows), tokenizer, config = toy, kobe_toy()[0].tokenizer, replace(CONFIG, search=search)
-    editor = Editor(Guard(Learnt()), ProductText(None, {"a": "麻帽"}), blocks_claims=False, tidies=False, banned=["x"])
+    editor = Editor(
+        Guard(LearntTerms()), ProductText(None, {"a": "麻帽"}), blocks_claims=False, tidies=False, banned=["x"]
+    )
 
     def written(bonus):
-        return generate(model, rows, config, None, [Brief(editor, bonus)] * len(rows), tokenizer)
+        return generate(model, rows, config, None, [DecodeConstraints(editor, bonus)] * len(rows), tokenizer)
 
     assert written(0) == generate(model, rows, config)
     assert not all("麻帽" in tokenizer.decode(text) for text in written(0))

@@ -42,7 +42,7 @@ def test_negatives_do_not_depend_on_batch_companions():
 def test_a_batch_holds_each_title_and_reader_once_and_no_padding():
     task, rows = nrms_toy()
     twice = rows.take(np.tile(np.arange(len(rows)), 2))
-    titles = task.encoder.tokens(task.edition.catalogue.titles)
+    titles = task.encoder.tokens(task.snapshot.catalogue.titles)
     batch = task.batch(twice, 0)
     assert len(batch.titles.lists.places_T) == len(titles.values)
     assert (len(batch.histories.mask_GL), len(batch.candidates)) == (len(rows), len(twice))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score, roc_auc_score
 
-from modeling.nrms.metrics import Tally, impression_metrics, ranks_of
+from modeling.nrms.metrics import MetricAccumulator, impression_metrics, ranks_of
 from modeling.rows import Ragged
 
 IMPRESSIONS = st.lists(
@@ -13,9 +13,9 @@ IMPRESSIONS = st.lists(
 
 
 def test_the_worked_example():
-    tally = Tally()
-    tally.add(Ragged.of([[1, 2, 3, 4, 5]]), np.array([0, 1, 0, 1, 0]))
-    assert tally.means() == pytest.approx(
+    accumulator = MetricAccumulator()
+    accumulator.add(Ragged.of([[1, 2, 3, 4, 5]]), np.array([0, 1, 0, 1, 0]))
+    assert accumulator.means() == pytest.approx(
         {"auc": 0.5, "mrr": 0.375, "ndcg_at_5": 0.65092, "ndcg_at_10": 0.65092}, abs=1e-5
     )
 
@@ -39,12 +39,12 @@ def test_metrics_match_scikit_learn(impressions):
 
 
 def test_auc_is_averaged_over_impressions_and_not_pooled():
-    tally = Tally()
-    tally.add(Ragged.of([[1, 2], range(1, 11)]), np.array([1, 0, *[0] * 9, 1]))
-    assert tally.means()["auc"] == 0.5
+    accumulator = MetricAccumulator()
+    accumulator.add(Ragged.of([[1, 2], range(1, 11)]), np.array([1, 0, *[0] * 9, 1]))
+    assert accumulator.means()["auc"] == 0.5
 
 
 def test_impressions_with_one_class_are_counted_and_left_out():
-    tally = Tally()
-    tally.add(Ragged.of([[1, 2], [1, 2], [2, 1]]), np.array([0, 0, 1, 1, 0, 1]))
-    assert (tally.scored, tally.left_out, tally.means()["auc"]) == (1, 2, 1.0)
+    accumulator = MetricAccumulator()
+    accumulator.add(Ragged.of([[1, 2], [1, 2], [2, 1]]), np.array([0, 0, 1, 1, 0, 1]))
+    assert (accumulator.scored, accumulator.left_out, accumulator.means()["auc"]) == (1, 2, 1.0)

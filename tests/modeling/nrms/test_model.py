@@ -10,7 +10,7 @@ from modeling.nrms.batches import draw_negatives, pack_lists, pack_titles
 from modeling.nrms.catalogue import Article, Catalogue
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.model import Nrms, SelfAttention
-from modeling.nrms.ranker import Edition, Ranker
+from modeling.nrms.ranker import CatalogueSnapshot, Ranker
 from modeling.nrms.texts import WordEncoder
 from modeling.nrms.tokenizer import WordTokenizer
 from modeling.rows import Ragged
@@ -42,7 +42,7 @@ def literal_scores(task, history, candidates):
     model = task.model
 
     def news(row):
-        words = task.encoder.tokens([task.edition.catalogue.titles[row]])[0]
+        words = task.encoder.tokens([task.snapshot.catalogue.titles[row]])[0]
         return literal_encoder(model.news, [model.news.embedding.weight[word] for word in words], model.config)
 
     if not len(history):
@@ -68,8 +68,8 @@ def test_loss_and_gradients_match_the_equations():
 
 def test_the_ranker_matches_the_equations():
     task, rows = nrms_toy(rows=10)
-    ranker = Ranker(task.model.eval(), task.encoder, task.edition)
-    scores = ranker.suitability_of_all(ranker.readers(rows.lists["history"]))
+    ranker = Ranker(task.model.eval(), task.encoder, task.snapshot)
+    scores = ranker.content_score_of_all(ranker.readers(rows.lists["history"]))
     for at in range(len(rows)):
         expected = torch.stack(literal_scores(task, rows.lists["history"][at], range(20)))
         assert scores[at] == pytest.approx(expected.tolist(), abs=1e-5)
@@ -80,7 +80,7 @@ def test_an_untrained_model_prefers_the_title_that_shares_words_with_the_history
     tokenizer = WordTokenizer.train(titles, 1000)
     torch.manual_seed(0)
     model = Nrms.from_scratch(NrmsConfig(), len(tokenizer)).eval()
-    ranker = Ranker(model, WordEncoder(model, tokenizer), Edition(Catalogue.of(map(Article, titles, titles))))
+    ranker = Ranker(model, WordEncoder(model, tokenizer), CatalogueSnapshot(Catalogue.of(map(Article, titles, titles))))
     assert ranker.rank(Ragged.of([[0]]), Ragged.of([range(1, len(titles))]), np.zeros(1)).values[0] == 1
 
 
@@ -137,7 +137,7 @@ def test_evaluation_encodes_each_article_once():
     task, rows = nrms_toy()
     encoded = []
     task.model.news.register_forward_hook(lambda _, __, vectors: encoded.append(len(vectors)))
-    ranker = Ranker(task.model.eval(), task.encoder, task.edition)
+    ranker = Ranker(task.model.eval(), task.encoder, task.snapshot)
     for _ in range(2):
         ranker.rank(rows.lists["history"], Ragged.of([range(20)] * len(rows)), rows.numbers["time"])
-    assert sum(encoded) == len(set(task.edition.catalogue.titles))
+    assert sum(encoded) == len(set(task.snapshot.catalogue.titles))

@@ -83,7 +83,7 @@ def test_training_and_ranking_give_the_same_scores():
     signals = {name: torch.from_numpy(values) for name, values in task.signals(rows, candidates).items()}
     assert [name for name, values in signals.items() if values.any()] == ["age", "exposure", "click_rate", "category"]
     trained = task.model(replace(training_batch(rows, candidates, task._texts, CPU), signals=signals))
-    ranker = Ranker(task.model.eval(), task.encoder, task.edition)
+    ranker = Ranker(task.model.eval(), task.encoder, task.snapshot)
     ranked = ranker.scores(rows.lists["history"], Ragged.of(candidates), rows.numbers["time"])
     assert ranked.values == pytest.approx(trained.flatten().tolist(), abs=1e-5)
 
@@ -91,7 +91,7 @@ def test_training_and_ranking_give_the_same_scores():
 def test_only_recency_makes_the_order_of_clicks_matter():
     task, _ = nrms_toy(recency=True)
     ranker, histories = (
-        Ranker(task.model.eval(), task.encoder, task.edition),
+        Ranker(task.model.eval(), task.encoder, task.snapshot),
         Ragged.of([[1, 2, 3], [3, 2, 1], [1] * 6]),
     )
     first, second, _ = ranker.readers(histories).vectors

@@ -8,9 +8,9 @@ from safetensors.torch import load_file
 from modeling.config import TrainConfig
 from modeling.errors import TrainingError
 from modeling.training.checkpoint import load_checkpoint, read_progress, save_checkpoint
-from modeling.training.distributed import Team
-from modeling.training.sampler import Feed, MemoryBlocks
-from modeling.training.trainer import StepDone, Trainer, share_of_rate
+from modeling.training.distributed import DistributedContext
+from modeling.training.sampler import BatchSampler, MemoryBlocks
+from modeling.training.trainer import StepDone, Trainer, learning_rate_factor
 from tests.modeling.toys import CPU, TOYS
 
 # 33 rows in batches of 8 end each epoch on one row, which leaves a second worker with nothing.
@@ -21,7 +21,12 @@ both_models = pytest.mark.parametrize("kind", TOYS)
 
 def trainer_of(kind, config=CONFIG, dropout=0.0):
     task, rows = TOYS[kind](dropout=dropout)
-    return Trainer(task, Feed(MemoryBlocks(rows, 4), config.batch_size, config.seed), config, Team.current(CPU))
+    return Trainer(
+        task,
+        BatchSampler(MemoryBlocks(rows, 4), config.batch_size, config.seed),
+        config,
+        DistributedContext.current(CPU),
+    )
 
 
 def finish(trainer):
@@ -114,7 +119,7 @@ def test_only_a_gradient_past_the_limit_is_clipped(limit):
     trainer, norms = trainer_of("nrms", replace(CONFIG, clip_norm=limit, max_steps=1)), []
     gradients = (weight.grad for weight in trainer.model.parameters())
     trainer.optimizer.register_step_pre_hook(lambda *_: norms.append(torch.nn.utils.get_total_norm(list(gradients))))
-    share = next(trainer.shares(0))
+    share = next(trainer.micro_batches(0))
     plain = torch.autograd.grad(trainer.task.loss(trainer.model, *share.batches) / 8, list(trainer.model.parameters()))
     finish(trainer)
     assert norms == [pytest.approx(min(limit, torch.nn.utils.get_total_norm(plain).item()), rel=1e-4)]
@@ -139,4 +144,4 @@ def test_a_loss_that_is_not_finite_stops_the_run(kind):
 )
 def test_schedules(schedule, expected):
     config = TrainConfig(warmup_steps=2, schedule=schedule)
-    assert [share_of_rate(config, step, total_steps=8) for step in (0, 1, 2, 7)] == pytest.approx(expected)
+    assert [learning_rate_factor(config, step, total_steps=8) for step in (0, 1, 2, 7)] == pytest.approx(expected)

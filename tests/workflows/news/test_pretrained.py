@@ -33,8 +33,8 @@ def test_before_training_the_score_is_plain_similarity(tmp_path, made_up, encode
     config, prepared, _ = prepare(tmp_path, "nrms", made_up / "news", small_pretrained(encoder), preset="pretrained")
     task, rows = build_task(config, prepared), prepared.valid.read([0]).take(np.arange(20))
     history, shown = rows.lists["history"], rows.lists["candidates"]
-    scores = Ranker(task.model.eval(), task.encoder, task.valid_edition).scores(history, shown, rows.numbers["time"])
-    vectors = reference_vectors(encoder, task.valid_edition.catalogue.titles)
+    scores = Ranker(task.model.eval(), task.encoder, task.valid_snapshot).scores(history, shown, rows.numbers["time"])
+    vectors = reference_vectors(encoder, task.valid_snapshot.catalogue.titles)
     for at in np.flatnonzero(history.lengths):
         mean = vectors[history[at]].mean(0)
         assert scores[at] / 4 == pytest.approx(vectors[shown[at]] @ mean / np.linalg.norm(mean), abs=1e-3)

@@ -41,7 +41,7 @@ def test_validation_brings_its_articles_but_no_clicks_words_or_edits_into_traini
     valid = write_log(tmp_path / "valid", [("A", "G-1 C-0")], {"A": "edited", "G": "new"})
     config, prepared, _ = prepare(tmp_path, "nrms", train, valid=valid)
     task = build_task(config, prepared)
-    training, later = task.edition.catalogue, task.valid_edition.catalogue
+    training, later = task.snapshot.catalogue, task.valid_snapshot.catalogue
     assert training.titles == list(TITLES.values())
     assert (later.ids, later.titles) == ([*"ABCDEFG"], ["edited", *training.titles[1:], "new"])
     assert later.clicks == [0, 1, 0, 0, 0, 0, 0]

@@ -5,7 +5,7 @@ import polars as pl
 
 from modeling.nrms.catalogue import UNKNOWN, usable_history
 from modeling.nrms.metrics import ranks_of
-from modeling.nrms.ranker import Ranker, affinity
+from modeling.nrms.ranker import Ranker, rowwise_dot
 from modeling.nrms.texts import unit
 from modeling.rows import Ragged, Rows
 from modeling.scripts import UNSPACED
@@ -40,7 +40,7 @@ class Baselines:
             read = ranker.vectors(history.values)
             tastes = np.array([read[rows].sum(0) for rows in map(slice, history.offsets, history.offsets[1:])])
             tastes = unit(tastes.reshape(len(history), read.shape[1]))
-            scores["encoder_similarity"] = affinity(tastes[shown.owners], ranker.vectors(shown.values))
+            scores["encoder_similarity"] = rowwise_dot(tastes[shown.owners], ranker.vectors(shown.values))
         return scores
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from modeling.nrms.activity import Activity
 from modeling.nrms.catalogue import UNKNOWN, tiebreaks
-from modeling.nrms.metrics import Tally, metrics_of_ranks
+from modeling.nrms.metrics import MetricAccumulator, metrics_of_ranks
 from modeling.nrms.ranker import Ranker
 from modeling.rows import Ragged, Rows
 from modeling.seeded import seeded_hash
@@ -62,7 +62,7 @@ class _Scoreboard:
         self.scores: dict[str, GroupedSums] = defaultdict(GroupedSums)
         self._slices: dict[str, GroupedSums] = defaultdict(GroupedSums)
         self._variety: dict[str, Variety] = defaultdict(lambda: Variety(ranker))
-        self._with_live_clicks = Tally()
+        self._with_live_clicks = MetricAccumulator()
         self._samples: list[dict[str, Any]] = []
         self._unknown = self._left_out = 0
 
