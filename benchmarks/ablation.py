@@ -30,7 +30,7 @@ def score(data: Path, settings: list[str]) -> str:
     from modeling.training.distributed import DistributedContext
     from modeling.training.sampler import BatchSampler
     from modeling.training.trainer import Trainer
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.stages.config import read_overrides
     from workflows.stages.inputs import Inputs, TrainRequest
     from workflows.training.tasks import build_task
@@ -39,7 +39,7 @@ def score(data: Path, settings: list[str]) -> str:
     for seed in _SEEDS:
         fixed = ["data.valid_share=0.333", "train.keep_start=false", f"train.seed={seed}"]
         request = TrainRequest("nrms", "nrms", str(data), overrides=read_overrides(None, fixed + settings, {}))
-        config, prepared = Inputs.open(request, Intake()).prepare(
+        config, prepared = Inputs.open(request, ReadContext()).prepare(
             environment.storage(), request.configure("pretrained", None)
         )
         sampler = BatchSampler(prepared.train, config.train.batch_size, seed)
@@ -51,10 +51,10 @@ def score(data: Path, settings: list[str]) -> str:
 
 def with_first_showings(mind: Path, folder: Path) -> Path:
     """MIND has no publication times, so each article gets the time at which it was first shown."""
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.stages.data import open_data
 
-    data = open_data("nrms", str(mind), Intake())
+    data = open_data("nrms", str(mind), ReadContext())
     shown = pl.concat(chunk.read() for chunk in data.rows.chunks).explode("candidates")
     first = shown.group_by(id="candidates").agg(published_at=pl.col("time").min())
     data.articles.drop("published_at").join(first, "id", "left", maintain_order="left").write_csv(folder / "news.csv")

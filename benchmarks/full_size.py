@@ -45,12 +45,12 @@ def generate(folder: Path) -> None:
 def prepare(kind: Kind, data: str, knowledge: Annotated[str | None, typer.Argument()] = None) -> None:
     """`copydesk train --preset paper`, up to the point where training would start."""
     from workflows.cluster.session import ray_session
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.stages.config import Override, resolve
     from workflows.stages.inputs import Inputs, TrainRequest
 
     config = resolve(kind, "paper", [Override("data.valid_share", _VALID_SHARE, "benchmark")])
-    inputs = Inputs.open(TrainRequest(kind, kind, data, knowledge=knowledge), Intake())
+    inputs = Inputs.open(TrainRequest(kind, kind, data, knowledge=knowledge), ReadContext())
     with ray_session():
         inputs.prepare(environment.storage(), config)
 

@@ -70,12 +70,14 @@ def _lags(client: httpx.Client) -> list[float]:
     from modeling.nrms.catalogue import Article
     from serve.db.engine import Database, database_url
     from serve.db.items import ItemStore
-    from serve.db.records import Listing
+    from serve.db.records import CatalogueEntry
 
     lags = []
     with closing(Database.open(database_url(environment.home()))) as database:
         for number in range(_LAGS):
-            ItemStore(database).write([Listing(Article(name := f"other{number}", f"Written elsewhere {number}"))])
+            ItemStore(database).write(
+                [CatalogueEntry(Article(name := f"other{number}", f"Written elsewhere {number}"))]
+            )
             start = time.perf_counter()
             while not client.post("/recommend", json={"candidates": [name]}).json()["items"]:
                 time.sleep(0.01)

@@ -6,12 +6,12 @@ from pathlib import Path
 import polars as pl
 import typer
 
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.stages.data import screened_data
 
 
 def main(split: str, folder: Path) -> None:
-    log = screened_data("nrms", split, Intake())
+    log = screened_data("nrms", split, ReadContext())
     impressions = pl.concat(chunk.read() for chunk in log.rows.chunks)
     shown = impressions.explode("candidates", "labels").select(
         "user", item="candidates", time="time", clicked="labels", impression="impression"

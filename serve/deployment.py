@@ -18,9 +18,9 @@ from serve.http.key import ApiKey, require_protection
 from serve.http.problems import RETRY_AFTER_S
 from serve.products.facts import KnowledgeUse
 from serve.registry.references import Reference
-from serve.registry.store import Models
+from serve.registry.store import ModelStore
 from serve.runtime.backends import CAPACITY
-from serve.runtime.replicas import DescriberReplica, Gateway, Plan
+from serve.runtime.replicas import DescriberReplica, Gateway, ReplicaConfig
 from serve.runtime.scaling import Scaling
 from serve.schemas import explain
 
@@ -49,7 +49,7 @@ def actor_options(variables: Mapping[str, str] | None = None, gpus: float = 0) -
 
 
 def application(
-    models: Models,
+    models: ModelStore,
     served: Mapping[Kind, str],
     knowledge: KnowledgeUse,
     settings: Settings,
@@ -57,24 +57,26 @@ def application(
 ) -> ray.serve.Application:
     """A model that is named by an alias follows that alias."""
     require_protection(_serve_host(), key := ApiKey.from_environment(), settings.allow_no_key)
-    plans, names = {}, []
+    configs, names = {}, []
     for kind, model in served.items():
-        located = models.locate(model).require(kind)
-        is_registered = located.identity.version is not None
-        followed = model if is_registered and Reference.parse(model).alias else located.reference
-        plans[kind] = Plan(kind, models, followed, located.reference, knowledge, settings.int8)
-        names += [located.identity.name] * is_registered
-    gpus = settings.scaling.gpu_share(len(plans), ray.cluster_resources().get("GPU", 0) if ray.is_initialized() else 0)
+        resolved = models.locate(model).require(kind)
+        is_registered = resolved.identity.version is not None
+        followed = model if is_registered and Reference.parse(model).alias else resolved.reference
+        configs[kind] = ReplicaConfig(kind, models, followed, resolved.reference, knowledge, settings.int8)
+        names += [resolved.identity.name] * is_registered
+    gpus = settings.scaling.gpu_share(
+        len(configs), ray.cluster_resources().get("GPU", 0) if ray.is_initialized() else 0
+    )
     shared = {**settings.scaling.options(), "graceful_shutdown_timeout_s": _FINISH_WITHIN_S}
     describer = ray.serve.deployment(
         DescriberReplica, name="kobe", ray_actor_options=actor_options(gpus=gpus), **_DESCRIBER_LIMITS, **shared
     )
-    actor = actor_options(gateway_variables, gpus if "nrms" in plans else 0)
+    actor = actor_options(gateway_variables, gpus if "nrms" in configs else 0)
     gateway = ray.serve.deployment(
         ray.serve.ingress()(Gateway), name="gateway", ray_actor_options=actor, **GATEWAY_LIMITS, **shared
     )
-    kobe = describer.bind(plans["kobe"]) if "kobe" in plans else None
-    return gateway.bind(plans.get("nrms"), kobe, database_url(models.home), models, names, key)
+    kobe = describer.bind(configs["kobe"]) if "kobe" in configs else None
+    return gateway.bind(configs.get("nrms"), kobe, database_url(models.home), models, names, key)
 
 
 def _serve_host() -> str:
@@ -108,4 +110,6 @@ def build(arguments: dict[str, Any]) -> ray.serve.Application:
         raise UnknownModelError("The args name no model. Give nrms, kobe or both.")
     knowledge = KnowledgeUse(Address.parse(given.knowledge) if given.knowledge else None)
     scaling = Scaling.of(given.min_replicas, given.max_replicas, on_cluster=True, use_gpus=not given.cpu)
-    return application(Models.from_environment(), served, knowledge, Settings(given.int8, scaling, given.allow_no_key))
+    return application(
+        ModelStore.from_environment(), served, knowledge, Settings(given.int8, scaling, given.allow_no_key)
+    )

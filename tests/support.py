@@ -22,7 +22,7 @@ from serve.predictors import load_predictor
 from serve.runtime.backends import LocalBackend
 from serve.runtime.metrics import Metrics
 from serve.schemas import ModelId
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.news.demo_data import headlines
 from workflows.stages.config import Override
 from workflows.stages.inputs import Inputs, TrainRequest
@@ -94,7 +94,7 @@ def prepare(folder, kind, data, settings=None, knowledge=None, valid=None, prese
     valid, knowledge, init = (path and str(path) for path in (valid, knowledge, init))
     request = TrainRequest(kind, kind, str(data), valid, None, knowledge, preset, init, overrides)
     with mock.patch.dict(os.environ, COPYDESK_HOME=str(folder)), without_ray():
-        inputs = Inputs.open(request, Intake(read))
+        inputs = Inputs.open(request, ReadContext(read))
         return *inputs.prepare(Location.parse(folder), request.configure(preset, inputs.parent)), inputs.store
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from modeling.cpu.variables import SPIN_BRIEFLY
-from serve.registry.store import MLFLOW_DEFAULTS, Models
+from serve.registry.store import MLFLOW_DEFAULTS, ModelStore
 
 if TYPE_CHECKING:
     from workflows.storage import Location
@@ -58,5 +58,5 @@ def ray_address() -> str | None:
     return None if address in (None, "", "local") else address
 
 
-def models() -> Models:
-    return Models.from_environment()
+def models() -> ModelStore:
+    return ModelStore.from_environment()

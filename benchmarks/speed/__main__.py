@@ -61,12 +61,12 @@ def serving(behaviors: Path) -> None:
 
 def kobe(samples: Path, scratch: Path) -> None:
     from workflows.cluster.session import ray_session
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.stages.config import resolve
     from workflows.stages.inputs import Inputs, TrainRequest
 
     data, knowledge = str(samples / "taodescribe/train"), str(samples / "knowledge/baike_triples.txt")
-    inputs = Inputs.open(TrainRequest("kobe", "kobe", data, knowledge=knowledge), Intake())
+    inputs = Inputs.open(TrainRequest("kobe", "kobe", data, knowledge=knowledge), ReadContext())
     with ray_session():
         shards = inputs.prepare(environment.storage(), resolve("kobe", "paper"))[1].train
     columns = shards.read(range(len(shards.sizes))).lists

@@ -34,14 +34,14 @@ def in_memory(mind: Path) -> dict[str, float]:
     from modeling.training.distributed import DistributedContext
     from modeling.training.sampler import BatchSampler
     from modeling.training.trainer import EpochDone, Trainer
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.stages.config import Override, resolve
     from workflows.stages.inputs import Inputs, TrainRequest
     from workflows.training.tasks import build_task
 
     epochs = 2 * _EPOCHS + 1
     config = resolve("nrms", "paper", [Override("train.epochs", epochs, ""), Override("train.patience", 0, "")])
-    inputs = Inputs.open(TrainRequest("nrms", "nrms", str(mind / "train"), str(mind / "dev")), Intake())
+    inputs = Inputs.open(TrainRequest("nrms", "nrms", str(mind / "train"), str(mind / "dev")), ReadContext())
     _, prepared = inputs.prepare(environment.storage(), config)
     sampler = BatchSampler(prepared.train, config.train.batch_size, config.train.seed)
     trainer = Trainer(build_task(config, prepared), sampler, config.train, DistributedContext(torch.device("cpu")))
@@ -63,14 +63,14 @@ def _gaps(ends: list[float]) -> list[float]:
 def evaluate(mind: Path) -> dict[str, float]:
     """Each repeat reads the files, encodes the articles afresh, and scores the baselines too."""
     from workflows.commands.evaluate import evaluate
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.stages.data import open_data
-    from workflows.stages.handle import FoundModel
+    from workflows.stages.handle import ModelHandle
 
-    predictor = FoundModel.find("nrms", batch=True).load()
+    predictor = ModelHandle.find("nrms", batch=True).load()
     return {
         "evaluation_s": timing.median_seconds(
-            lambda: evaluate(predictor, open_data("nrms", str(mind / "dev"), Intake())), 5
+            lambda: evaluate(predictor, open_data("nrms", str(mind / "dev"), ReadContext())), 5
         )
     }
 

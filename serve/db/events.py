@@ -27,7 +27,7 @@ _NEWEST_CLICKS = (
 ToRows = Callable[[Iterable[str]], np.ndarray]
 
 
-class Log:
+class EventStore:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._logged_articles: set[str] = set()

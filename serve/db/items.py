@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from modeling.nrms.catalogue import Article
 from modeling.nrms.pretrained import PretrainedEncoder
 from serve.db.engine import Database
-from serve.db.records import Listing
+from serve.db.records import CatalogueEntry
 from serve.db.tables import items, revision, vectors
 
 _CHANGES_AT_ONCE = 10_000
@@ -20,29 +20,29 @@ class ItemStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def find(self, ids: Sequence[str]) -> dict[str, Listing]:
+    def find(self, ids: Sequence[str]) -> dict[str, CatalogueEntry]:
         with self._database.transaction() as connection:
-            return {row.id: _listing(row) for row in connection.execute(items.select().where(items.c.id.in_(ids)))}
+            return {row.id: _entry(row) for row in connection.execute(items.select().where(items.c.id.in_(ids)))}
 
-    def write(self, listings: Sequence[Listing]) -> None:
+    def write(self, entries: Sequence[CatalogueEntry]) -> None:
         """All or none."""
         insert = self._database.insert(items)
         replaced = {column.name: column for column in insert.excluded if column.name != "id"}
         with self._database.transaction() as connection:
-            connection.execute(revision.update().values(last=revision.c.last + len(listings)))
-            first = connection.execute(revision.select()).scalar_one() - len(listings) + 1
+            connection.execute(revision.update().values(last=revision.c.last + len(entries)))
+            first = connection.execute(revision.select()).scalar_one() - len(entries) + 1
             rows = [
                 {**each.article._asdict(), "expires": each.expires, "retracted": each.retracted, "revision": number}
-                for number, each in enumerate(listings, first)
+                for number, each in enumerate(entries, first)
             ]
             connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=replaced), rows)
 
-    def changes(self, after: int) -> tuple[list[Listing], int]:
+    def changes(self, after: int) -> tuple[list[CatalogueEntry], int]:
         """Some of what was written after this revision, and the revision to go on from."""
         query = items.select().where(items.c.revision > after).order_by(items.c.revision).limit(_CHANGES_AT_ONCE)
         with self._database.transaction() as connection:
             rows = connection.execute(query).all()
-        return [_listing(row) for row in rows], rows[-1].revision if rows else after
+        return [_entry(row) for row in rows], rows[-1].revision if rows else after
 
     def vectors(self, encoder: PretrainedEncoder, texts: Sequence[str]) -> np.ndarray:
         """A text is encoded by the first replica that needs it, and not again by others or after a restart."""
@@ -64,5 +64,5 @@ class ItemStore:
         return found
 
 
-def _listing(row: sa.Row) -> Listing:
-    return Listing(Article(*row[: len(Article._fields)]), row.expires, row.retracted)
+def _entry(row: sa.Row) -> CatalogueEntry:
+    return CatalogueEntry(Article(*row[: len(Article._fields)]), row.expires, row.retracted)

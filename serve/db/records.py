@@ -5,7 +5,7 @@ from typing import NamedTuple
 from modeling.nrms.catalogue import Article
 
 
-class Listing(NamedTuple):
+class CatalogueEntry(NamedTuple):
     """An article as the newsroom last left it."""
 
     article: Article

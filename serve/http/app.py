@@ -10,8 +10,8 @@ from fastapi import FastAPI, Request, Response
 from modeling.bundle import Kind
 from serve.errors import NotFoundError
 from serve.http.key import ApiKey
-from serve.http.middleware.access_log import Witness
-from serve.http.middleware.auth import Gate
+from serve.http.middleware.access_log import AccessLog
+from serve.http.middleware.auth import Auth
 from serve.http.problems import EXPECTED, PROBLEM_JSON, Problem, response_to
 from serve.http.routes.console import console_routes
 from serve.http.routes.models import model_routes
@@ -22,13 +22,13 @@ from serve.runtime.backends import Backend
 from serve.runtime.metrics import Metrics
 
 if TYPE_CHECKING:
-    from serve.news.online import Desk  # it imports torch
+    from serve.news.online import OnlineRecommender  # it imports torch
 
 
 @dataclass(frozen=True)
 class Service:
     backends: Mapping[Kind, Backend]
-    desk: Callable[[], "Desk"] | None = None  # the one behind the NRMS backend
+    desk: Callable[[], "OnlineRecommender"] | None = None  # the one behind the NRMS backend
     metrics: Metrics = field(default_factory=Metrics)
     versions: Callable[[], list[ScoredVersion]] = list
     key: ApiKey | None = None
@@ -54,8 +54,8 @@ def create_app(service: Service, echoes_id: bool = True) -> FastAPI:
     app.include_router(console_routes())
     for kind in EXPECTED:
         app.add_exception_handler(kind, _problem)
-    app.add_middleware(Gate, service.key)
-    app.add_middleware(Witness, service.metrics, echoes_id)
+    app.add_middleware(Auth, service.key)
+    app.add_middleware(AccessLog, service.metrics, echoes_id)
     if service.key:
         _declare_key(app.openapi())
     return app

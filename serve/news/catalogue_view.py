@@ -7,13 +7,13 @@ import numpy as np
 from modeling.nrms.activity import CLICKS, PERIOD_S, Activity, period_of
 from modeling.nrms.catalogue import UNKNOWN, with_rows
 from modeling.nrms.ranker import Ranker
-from serve.db.records import Listing
+from serve.db.records import CatalogueEntry
 
 _HALF_LIFE_S = 6 * 3600
 _TRAINING_CLICKS_WORTH = 1e-3  # at most, in live clicks: they only order what has none
 
 
-class Shelf:
+class CatalogueView:
     def __init__(self, ranker: Ranker) -> None:
         self._ranker, self._trained_activity = ranker, ranker.activity
         self._opens, self._closes = (np.full(len(ranker.catalogue), end) for end in (-np.inf, np.inf))
@@ -21,10 +21,10 @@ class Shelf:
         self._momentum, self._momentum_at = np.zeros(0, np.float32), -np.inf
         self._trending: np.ndarray | None = None
 
-    def update(self, listings: Sequence[Listing]) -> None:
-        rows = self._ranker.put([each.article for each in listings])
-        opens = [-np.inf if each.article.published is None else each.article.published for each in listings]
-        closes = [-np.inf if each.retracted else np.inf if each.expires is None else each.expires for each in listings]
+    def update(self, entries: Sequence[CatalogueEntry]) -> None:
+        rows = self._ranker.put([each.article for each in entries])
+        opens = [-np.inf if each.article.published is None else each.article.published for each in entries]
+        closes = [-np.inf if each.retracted else np.inf if each.expires is None else each.expires for each in entries]
         self._opens, self._closes = with_rows(self._opens, rows, opens), with_rows(self._closes, rows, closes)
         if self._momentum_at > -np.inf:
             self._momentum = with_rows(self._momentum, rows, self._momentum_of(rows))
@@ -42,9 +42,11 @@ class Shelf:
     def is_open(self, now: float) -> np.ndarray:
         return (self._opens <= now) & (now < self._closes)
 
-    def listing(self, row: int) -> Listing:
+    def entry(self, row: int) -> CatalogueEntry:
         """Of an article that is not retracted."""
-        return Listing(self._ranker.catalogue[row], None if self._closes[row] == np.inf else float(self._closes[row]))
+        return CatalogueEntry(
+            self._ranker.catalogue[row], None if self._closes[row] == np.inf else float(self._closes[row])
+        )
 
     def is_retracted(self, row: int) -> bool:
         return self._closes[row] == -np.inf

@@ -17,7 +17,7 @@ from modeling.nrms.stored import load_model, load_snapshot
 from modeling.nrms.texts import texts_of
 from modeling.rows import Ragged
 from serve.errors import RequestError
-from serve.news.catalogue_view import Shelf
+from serve.news.catalogue_view import CatalogueView
 from serve.news.ranking import Choices, arrange, best
 from serve.news.reasons import reasons
 from serve.schemas import Candidate, Headline, ModelCard, ModelId, RecommendRequest, RecommendResponse, ScoredItem
@@ -39,12 +39,12 @@ class Recommender:
         return self.ranker_with([])
 
     @cached_property
-    def shelf(self) -> Shelf:
-        return Shelf(self.ranker)
+    def view(self) -> CatalogueView:
+        return CatalogueView(self.ranker)
 
     @property
     def card(self) -> ModelCard:
-        return ModelCard(**self.identity.model_dump(), kind="nrms", articles=int(self.shelf.is_open(time.time()).sum()))
+        return ModelCard(**self.identity.model_dump(), kind="nrms", articles=int(self.view.is_open(time.time()).sum()))
 
     def ranker_with(self, articles: Sequence[Article]) -> Ranker:
         """A ranker for a click log, which brings its own articles and may have edited known ones."""
@@ -68,17 +68,17 @@ class Recommender:
         ranker, now = self.ranker, time.time() if now is None else now
         ranker.texts.encode()  # all at once, so that not even rounding depends on which request came first
         histories = Ragged.of(ranker.catalogue.rows(request.history).tolist() for request in requests)
-        readers, is_open = ranker.readers(histories), self.shelf.is_open(now)
+        readers, is_open = ranker.readers(histories), self.view.is_open(now)
         cold = readers.cold
         browsing = [at for at, request in enumerate(requests) if request.candidates is None and not cold[at]]
         scores = {}
         if browsing:
             matrix = ranker.content_score_of_all(readers.take(np.array(browsing)))
-            scores = dict(zip(browsing, np.add(matrix, self.shelf.context_score(now), out=matrix), strict=True))
+            scores = dict(zip(browsing, np.add(matrix, self.view.context_score(now), out=matrix), strict=True))
         responses = []
         for at, request in enumerate(requests):
             if request.candidates is None:
-                choices = self._unread(self.shelf.popularity(now) if cold[at] else scores[at], histories[at], is_open)
+                choices = self._unread(self.view.popularity(now) if cold[at] else scores[at], histories[at], is_open)
             else:
                 choices = self._given(request, readers.take(np.array([at])), is_open, now)
             count = request.n or (_DEFAULT_ITEMS if request.candidates is None else len(choices.scores))
@@ -95,7 +95,7 @@ class Recommender:
     def similar(self, row: int, count: int, now: float) -> list[ScoredItem]:
         """By the cosine of the articles' vectors."""
         ranker = self.ranker
-        scores = np.where(self.shelf.is_open(now), ranker.texts.cosines(ranker.slots[row])[ranker.slots], -np.inf)
+        scores = np.where(self.view.is_open(now), ranker.texts.cosines(ranker.slots[row])[ranker.slots], -np.inf)
         scores[row] = -np.inf
         return [_item(ranker.catalogue[at], scores[at]) for at in best(scores, ranker.tiebreaks, count).tolist()]
 
@@ -118,7 +118,7 @@ class Recommender:
         categories = category_codes(given.categories, codes)
         vectors = ranker.texts.peek(texts_of(articles, ranker.model.config))
         if reader.cold[0]:
-            scores = np.where(rows == UNKNOWN, 0.0, self.shelf.popularity(now)[rows])
+            scores = np.where(rows == UNKNOWN, 0.0, self.view.popularity(now)[rows])
         else:
             # An unknown article must not get the counts that all unknown ones share.
             counted = np.where(rows == UNKNOWN, len(ranker.catalogue), rows)
@@ -138,7 +138,7 @@ class Recommender:
             chosen, catalogue = np.array(places), self.ranker.catalogue
             found = reasons(self.ranker, history, choices.vectors(chosen), choices.categories[chosen])
             for item, reads in zip(items, found, strict=True):
-                shown = islice((row for row in reads if not self.shelf.is_retracted(row)), _REASONS)
+                shown = islice((row for row in reads if not self.view.is_retracted(row)), _REASONS)
                 item.because = [Headline(id=catalogue.ids[row], title=catalogue.titles[row]) for row in shown]
         return items
 

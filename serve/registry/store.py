@@ -31,7 +31,7 @@ _SQLITE = "sqlite:///"
 
 
 @dataclass(frozen=True)
-class Located:
+class ResolvedModel:
     folder: Path
     identity: ModelId
     kind: Kind
@@ -41,7 +41,7 @@ class Located:
         """Names exactly this model, from any working folder."""
         return str(self.folder) if self.identity.version is None else self.identity.label
 
-    def require(self, kind: Kind) -> "Located":
+    def require(self, kind: Kind) -> "ResolvedModel":
         if self.kind != kind:
             raise UnknownModelError(
                 f"{self.identity.name} is a {self.kind} model, and this needs a {kind} one. "
@@ -51,7 +51,7 @@ class Located:
 
 
 @dataclass(frozen=True)
-class Models:
+class ModelStore:
     """Where models are kept. It holds no connection, so it can travel to Ray's workers."""
 
     home: Path
@@ -72,21 +72,21 @@ class Models:
         return Path(uri.removeprefix(_SQLITE)) if uri.startswith(_SQLITE) else None
 
     @classmethod
-    def from_environment(cls) -> "Models":
+    def from_environment(cls) -> "ModelStore":
         """With absolute paths, since Ray's workers have another working folder."""
         uri = os.environ.get("MLFLOW_TRACKING_URI") or None
         if uri and uri.startswith(_SQLITE):
             uri = f"{_SQLITE}{Path(uri.removeprefix(_SQLITE)).resolve()}"
         return cls(Path(os.environ.get("COPYDESK_HOME") or ".copydesk").expanduser().resolve(), uri)
 
-    def locate(self, model: str) -> Located:
+    def locate(self, model: str) -> ResolvedModel:
         if _is_folder(model):
             folder = Path(model).resolve()
-            return Located(folder, ModelId(name=folder.name, version=None), Bundle.open(folder).kind)
+            return ResolvedModel(folder, ModelId(name=folder.name, version=None), Bundle.open(folder).kind)
         reference = Reference.parse(model)
         registry = self.registry()
         version = registry.find(reference)
-        return Located(registry.fetch(version), ModelId(name=version.name, version=version.version), version.kind)
+        return ResolvedModel(registry.fetch(version), ModelId(name=version.name, version=version.version), version.kind)
 
 
 def _is_folder(model: str) -> bool:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from modeling.bundle import Kind
 from serve.errors import UnavailableError
-from serve.registry.store import Models
+from serve.registry.store import ModelStore
 
 if TYPE_CHECKING:
     from serve.registry.client import Registry, Version
@@ -34,7 +34,7 @@ class ScoredVersion(BaseModel):
 class VersionList:
     """One caller asks MLflow at a time, and the others share its answer."""
 
-    def __init__(self, models: Models, names: Iterable[str]) -> None:
+    def __init__(self, models: ModelStore, names: Iterable[str]) -> None:
         self._models, self._names = models, sorted(names)
         self._asking, self._asked_at = threading.Lock(), -math.inf
         self._versions: list[ScoredVersion] = []

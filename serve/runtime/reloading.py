@@ -10,7 +10,7 @@ from serve.errors import RegistryError, UnknownModelError
 from serve.predictors import load_predictor
 from serve.products.facts import KnowledgeUse
 from serve.registry.references import Reference
-from serve.registry.store import Models
+from serve.registry.store import ModelStore
 from serve.runtime.logs import logger
 from serve.schemas import ModelCard
 
@@ -18,10 +18,10 @@ POLL_S = 2
 _RETRY_BROKEN_S = 60  # its download may only have been unlucky
 
 
-class LiveModel:
+class HotReloader:
     def __init__(
         self,
-        models: Models,
+        models: ModelStore,
         model: str,
         start_with: str,
         knowledge: KnowledgeUse,
@@ -76,8 +76,8 @@ class LiveModel:
         return None
 
     def _load(self, reference: str) -> Any:
-        located = self._models.locate(reference)
-        predictor = self._install(load_predictor(located.folder, located.identity, self._knowledge, self._int8))
+        resolved = self._models.locate(reference)
+        predictor = self._install(load_predictor(resolved.folder, resolved.identity, self._knowledge, self._int8))
         for warning in predictor.warm_up():
             logger.warning(warning)
         return predictor

@@ -19,9 +19,9 @@ from serve.db.engine import Database
 from serve.errors import DatabaseError, UnavailableError
 from serve.http.app import Service, create_app
 from serve.http.key import ApiKey
-from serve.http.middleware.load_shedding import Door
+from serve.http.middleware.load_shedding import LoadShedding
 from serve.products.facts import KnowledgeUse
-from serve.registry.store import Models
+from serve.registry.store import ModelStore
 from serve.registry.versions import VersionList
 from serve.runtime.backends import Backend, LocalBackend
 from serve.runtime.logs import log_to_stderr, logger
@@ -36,33 +36,33 @@ _DECODING_NICENESS = 19
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReplicaConfig:
     """What a replica needs to load a model and follow it."""
 
     kind: Kind
-    models: Models
+    models: ModelStore
     model: str
     start_with: str
     knowledge: KnowledgeUse
     int8: bool
 
     def start(self, metrics: Metrics, install: Callable[[Any], Any] = lambda predictor: predictor) -> LocalBackend:
-        from serve.runtime.reloading import LiveModel  # a gateway without a recommender needs no torch
+        from serve.runtime.reloading import HotReloader  # a gateway without a recommender needs no torch
 
-        live = LiveModel(self.models, self.model, self.start_with, self.knowledge, self.int8, install)
+        live = HotReloader(self.models, self.model, self.start_with, self.knowledge, self.int8, install)
         live.follow()
         return LocalBackend(self.kind, lambda: live.predictor, metrics, lambda: live.card)
 
 
 class DescriberReplica:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, config: ReplicaConfig) -> None:
         import torch
 
         log_to_stderr()
         torch.set_num_threads(min(len(os.sched_getaffinity(0)), _MAX_DECODING_THREADS))  # Ray would leave it one
         metrics = shared_metrics()
         os.nice(_DECODING_NICENESS)  # on shared cores, recommendations go first. The model's threads inherit it
-        self._backend = plan.start(metrics)
+        self._backend = config.start(metrics)
 
     async def answer(self, requests: Sequence[Any]) -> list[Any] | None:
         """None if it is full. Ray would log an exception as a failure."""
@@ -81,14 +81,14 @@ class DescriberReplica:
 class _Newsroom:
     """The recommender, with the live catalogue and the log. Each version of the model gets a desk of its own."""
 
-    def __init__(self, plan: Plan, url: URL, metrics: Metrics) -> None:
-        from serve.db.events import Log
+    def __init__(self, config: ReplicaConfig, url: URL, metrics: Metrics) -> None:
+        from serve.db.events import EventStore
         from serve.db.items import ItemStore
-        from serve.news.online import REFRESH_S, Desk
+        from serve.news.online import REFRESH_S, OnlineRecommender
 
         database = Database.open(url)
-        self.log = Log(database)
-        self.backend = plan.start(metrics, partial(Desk, items=ItemStore(database), log=self.log))
+        self.log = EventStore(database)
+        self.backend = config.start(metrics, partial(OnlineRecommender, items=ItemStore(database), log=self.log))
         threading.Thread(target=self._follow, args=(REFRESH_S,), daemon=True).start()
 
     def _follow(self, seconds: float) -> None:
@@ -105,10 +105,10 @@ class Gateway:
 
     def __init__(
         self,
-        nrms: Plan | None,
+        nrms: ReplicaConfig | None,
         kobe: DeploymentHandle | None,
         database: URL,
-        models: Models,
+        models: ModelStore,
         names: list[str],
         key: ApiKey | None,
     ) -> None:
@@ -143,6 +143,6 @@ def _prepare_a_direct_port(metrics: Metrics) -> None:
 
     def start(app: ASGIApp, *arguments: Any, **options: Any) -> Any:
         options["enable_so_reuseport"] = True
-        return http_util.start_asgi_http_server(Door(app, metrics), *arguments, **options)
+        return http_util.start_asgi_http_server(LoadShedding(app, metrics), *arguments, **options)
 
     replica.start_asgi_http_server = start

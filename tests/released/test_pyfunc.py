@@ -10,7 +10,7 @@ import pytest
 from modeling.bundle import FORMAT, Bundle
 from modeling.manifest import read_json, write_json
 from serve.registry import packaging
-from serve.registry.store import Models
+from serve.registry.store import ModelStore
 from tests.released.releases import RELEASES
 from tests.support import ROOT, ask
 
@@ -33,7 +33,7 @@ READER = {"history": ["N1", "N2"], "n": 3}
 def registry(request, tmp_path_factory, nrms_bundle):
     """Holds a release's `nrms` and `kobe`, and `later`, from a copydesk whose bundle format has moved on."""
     folder = tmp_path_factory.mktemp("registry")
-    models = Models(request.param.restore(folder))
+    models = ModelStore(request.param.restore(folder))
 
     for package in packaging.CARRIED_PACKAGES:
         shutil.copytree(ROOT / package, folder / "later" / package)

@@ -5,9 +5,9 @@ import time
 from fastapi.testclient import TestClient
 
 from serve.db.engine import Database, database_url
-from serve.db.events import Log
+from serve.db.events import EventStore
 from serve.db.items import ItemStore
-from serve.news.online import Desk
+from serve.news.online import OnlineRecommender
 from tests.support import app_of, load
 from workflows import environment
 
@@ -24,7 +24,7 @@ class Clock:
 class Replica(TestClient):
     def __init__(self, bundle, clock=time.time):
         self.database, self.recommender = Database.open(database_url(environment.home())), load(bundle)
-        self.desk = Desk(self.recommender, ItemStore(self.database), Log(self.database), clock)
+        self.desk = OnlineRecommender(self.recommender, ItemStore(self.database), EventStore(self.database), clock)
         super().__init__(app_of(desk=self.desk))
 
     def recommend(self, **body):

@@ -28,18 +28,18 @@ def check(
 ) -> None:
     """Report everything that is wrong with some data, in one pass."""
     from workflows.commands.check import check_data, check_knowledge
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.stages.config import read_overrides, take_outer_settings
 
     overrides, preset, read = take_outer_settings(read_overrides(config, assignments or [], {}), preset, read)
     if (knowledge and kind != "kobe") or (valid and kind == "knowledge"):
         raise InputError(f"`check {kind}` takes no {'--knowledge' if knowledge else '--valid'}. Leave it out.")
     try:
-        with stdout_reserved(), Intake(read) as intake:
+        with stdout_reserved(), ReadContext(read) as context:
             if kind == "knowledge":
-                checked = check_knowledge(path, intake)
+                checked = check_knowledge(path, context)
             else:
-                checked = check_data(kind, [path, valid] if valid else [path], knowledge, preset, overrides, intake)
+                checked = check_data(kind, [path, valid] if valid else [path], knowledge, preset, overrides, context)
     except BAD_INPUT as error:
         if as_json:
             print_json({"rows": 0, "fingerprint": None, "errors": [str(error)], "warnings": [], "checks": []})
@@ -47,7 +47,7 @@ def check(
     errors, warnings = (messages(checked.findings, status) for status in ("fail", "warn"))
     if as_json:
         facts = {"rows": checked.rows, "fingerprint": checked.fingerprint, "errors": errors, "warnings": warnings}
-        print_json(facts | {"bad_rows": intake.rejects.count, "checks": list(map(asdict, checked.findings))})
+        print_json(facts | {"bad_rows": context.rejects.count, "checks": list(map(asdict, checked.findings))})
     else:
         print(*checked.findings, f"Fingerprint: {checked.fingerprint}", sep="\n")
     raise Exit(1 if errors else 0)
@@ -66,16 +66,16 @@ def init(
     """Write a commented config for some data."""
     from workflows.commands.check import check_data
     from workflows.commands.init import starter_config
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.storage import Location
 
     if bool(path) == bool(data):
         raise InputError(f"Give the data once: `copydesk init {kind} --data PATH`.")
     if (output := output or Path(f"{kind}.yaml")).exists():
         raise InputError(f"{output} already exists. Give another --output, or remove it.")
-    with stdout_reserved(), Intake(read) as intake:
-        checked = check_data(kind, [str(path or data)], None, preset, [], intake)
-    intake.rejects.settle()
+    with stdout_reserved(), ReadContext(read) as context:
+        checked = check_data(kind, [str(path or data)], None, preset, [], context)
+    context.rejects.settle()
     stop_at_failures(checked.findings)
-    Location.parse(output).write(starter_config(kind, checked, intake).encode())
+    Location.parse(output).write(starter_config(kind, checked, context).encode())
     print(f"Wrote {output}. Train with: copydesk train {kind} --data {path or data} --config {output}")

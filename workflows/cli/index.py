@@ -23,10 +23,10 @@ def index(
     read: ReadOptions,
 ) -> None:
     """Load a knowledge dump into Elasticsearch or OpenSearch. The old index answers until the new one is whole."""
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.products.knowledge import index_dump
 
-    store = index_dump(dump, m2e, url, Intake(read))
+    store = index_dump(dump, m2e, url, ReadContext(read))
     if as_json:
         print_json({"url": str(store.address), "index": store.index, **asdict(store.info)})
     else:

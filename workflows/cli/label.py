@@ -23,13 +23,13 @@ def label(
 ) -> None:
     """Fill in a catalogue's missing aspects and user categories, from its descriptions."""
     from workflows.commands.label import label
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.products.labels.aspects import SEEDS, read_seeds
     from workflows.storage import Location
 
-    with stdout_reserved(), Intake(read) as intake:
+    with stdout_reserved(), ReadContext(read) as context:
         target = Location.parse(output)
-        labelled = label(data, target, read_seeds(Location.parse(seeds)) if seeds else SEEDS, intake)
+        labelled = label(data, target, read_seeds(Location.parse(seeds)) if seeds else SEEDS, context)
     if as_json:
         return print_json({**asdict(labelled), "output": str(target)})
     print(f"Wrote {labelled.rows:,} products to {target}.")

@@ -35,18 +35,18 @@ def list_models(as_json: AsJson = False) -> None:
 def show(model: Model, as_json: AsJson = False) -> None:
     """Show a model's scores, settings and bundle folder."""
     models = environment.models()
-    located = models.locate(model)
-    bundle = Bundle.open(located.folder)
+    resolved = models.locate(model)
+    bundle = Bundle.open(resolved.folder)
     facts: dict[str, Any] = {
-        **located.identity.model_dump(),
+        **resolved.identity.model_dump(),
         "kind": bundle.kind,
         "bundle": str(bundle.folder),
     }
-    if located.identity.version is None:
+    if resolved.identity.version is None:
         facts["config"] = bundle.json(files.CONFIG)
     else:
         registry = models.registry()
-        version = registry.find(Reference(located.identity.name, None, located.identity.version))
+        version = registry.find(Reference(resolved.identity.name, None, resolved.identity.version))
         run = registry.runs.record(version.run_id)
         facts |= asdict(version) | {"metrics": run.scores, "params": dict(sorted(run.params.items()))}
     if bundle.has(files.LABELS):
@@ -70,10 +70,10 @@ def promote(
 ) -> None:
     """Make a version the champion, unless it scores worse than the champion on the same data."""
     from workflows.commands.promote import promote
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
 
-    with stdout_reserved(), Intake(read) as intake:
-        result = promote(model, data, knowledge, force, intake)
+    with stdout_reserved(), ReadContext(read) as context:
+        result = promote(model, data, knowledge, force, context)
     compared = ""
     if result.candidate_score is not None:
         compared = (

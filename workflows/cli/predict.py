@@ -13,7 +13,7 @@ from workflows.files.options import ReadOptions
 from workflows.terminal import note, warn
 
 if TYPE_CHECKING:
-    from workflows.stages.handle import FoundModel
+    from workflows.stages.handle import ModelHandle
 
 
 @reads_files
@@ -29,12 +29,12 @@ def evaluate(
 ) -> None:
     """Score a model on labelled data, beside baselines."""
     from workflows.commands.evaluate import evaluate
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.stages.data import screened_data
 
-    with stdout_reserved(), Intake(read) as intake:
+    with stdout_reserved(), ReadContext(read) as context:
         predictor = _find(model, "kobe" if bertscore else None, knowledge, batch=True, int8=int8).load()
-        evaluation = evaluate(predictor, screened_data(predictor.card.kind, data, intake), bertscore)
+        evaluation = evaluate(predictor, screened_data(predictor.card.kind, data, context), bertscore)
     for warning in evaluation.warnings:
         warn(warning)
     if as_json:
@@ -58,13 +58,13 @@ def predict(
 ) -> None:
     """Answer every row of a data set, in order. Labels are not needed."""
     from workflows.commands.predict import predict
-    from workflows.files.context import Intake
+    from workflows.files.context import ReadContext
     from workflows.storage import Location
 
-    with stdout_reserved(), Intake(read) as intake:
+    with stdout_reserved(), ReadContext(read) as context:
         target = Location.parse(output)
         found = _find(model, "kobe" if strict or max_length else None, knowledge, batch=True, int8=int8)
-        rows = predict(found, data, target, intake, strict=strict, max_length=max_length)
+        rows = predict(found, data, target, context, strict=strict, max_length=max_length)
     if as_json:
         print_json({"rows": rows, "output": str(target)})
     else:
@@ -125,10 +125,10 @@ def describe(
 
 def _find(
     model: str, kind: Kind | None = None, knowledge: str | None = None, *, batch: bool, int8: bool = False
-) -> "FoundModel":
-    from workflows.stages.handle import FoundModel
+) -> "ModelHandle":
+    from workflows.stages.handle import ModelHandle
 
-    return FoundModel.find(model, kind, knowledge, batch=batch, int8=int8)
+    return ModelHandle.find(model, kind, knowledge, batch=batch, int8=int8)
 
 
 def _answer(predictor: Any, **fields: Any) -> Any:

@@ -20,12 +20,12 @@ from workflows.errors import EXPECTED, RunError
 from workflows.stages.findings import Finding
 from workflows.storage import Location
 
-_BRIEF = RetryPolicy(tries=2, timeout_s=10)
+_BRIEF_RETRIES = RetryPolicy(tries=2, timeout_s=10)
 _SHARE_IT = "Put it on shared storage, such as s3://, or on a disk that every node mounts at that path."
 
 
 @dataclass(frozen=True)
-class Need:
+class NodeRequirement:
     """Something that every node must be able to do."""
 
     name: str
@@ -33,33 +33,37 @@ class Need:
     remedy: str
 
 
-def need_file(name: str, file: Location, remedy: str = _SHARE_IT) -> Need:
-    return Need(f"{name} {file}", partial(file.read, 0, 1), remedy)
+def readable_file(name: str, file: Location, remedy: str = _SHARE_IT) -> NodeRequirement:
+    return NodeRequirement(f"{name} {file}", partial(file.read, 0, 1), remedy)
 
 
-def need_knowledge(place: StoreLocation) -> Need:
+def reachable_knowledge(place: StoreLocation) -> NodeRequirement:
     if isinstance(place, Address):
-        return Need(
-            f"the knowledge at {place}", lambda: open_store(place, _BRIEF).info, "Let every node reach that server."
+        return NodeRequirement(
+            f"the knowledge at {place}",
+            lambda: open_store(place, _BRIEF_RETRIES).info,
+            "Let every node reach that server.",
         )
     remedy = "Load the dump into a server with `copydesk index`, and give --knowledge URL."
-    return need_file("the embedded knowledge store", Location.parse(place), remedy)
+    return readable_file("the embedded knowledge store", Location.parse(place), remedy)
 
 
-def need_model(reference: str) -> Need:
+def loadable_model(reference: str) -> NodeRequirement:
     if Path(reference).is_absolute():
-        return need_file("the bundle", Location.parse(reference) / "manifest.json", "Give a registered model instead.")
+        return readable_file(
+            "the bundle", Location.parse(reference) / "manifest.json", "Give a registered model instead."
+        )
     models, remedy = (
         environment.models(),
         "Run `mlflow server` where every node reaches it, and set MLFLOW_TRACKING_URI.",
     )
     if database := models.database:
-        return need_file("MLflow's SQLite file", Location.parse(database), remedy)
-    return Need("the MLflow server", lambda: models.registry().versions(reference.partition("/")[0]), remedy)
+        return readable_file("MLflow's SQLite file", Location.parse(database), remedy)
+    return NodeRequirement("the MLflow server", lambda: models.registry().versions(reference.partition("/")[0]), remedy)
 
 
 @contextmanager
-def need_storage() -> Iterator[Need]:
+def shared_storage() -> Iterator[NodeRequirement]:
     """Writes a file for the other nodes to look for."""
     storage = environment.storage()
     marker = storage / f".check-{uuid.uuid4().hex}"
@@ -71,41 +75,41 @@ def need_storage() -> Iterator[Need]:
         ) from None
     try:
         remedy = "Set COPYDESK_STORAGE to shared storage, such as s3://BUCKET/copydesk."
-        yield Need(f"the storage {storage}", marker.read, remedy)
+        yield NodeRequirement(f"the storage {storage}", marker.read, remedy)
     finally:
         with suppress(OSError):
             marker.remove()
 
 
-def check_nodes(needs: Sequence[Need]) -> list[Finding]:
+def check_nodes(requirements: Sequence[NodeRequirement]) -> list[Finding]:
     """Tries each need on every other node. A local path passes if they really do see it."""
     others = [node for node in live_nodes() if node.id != ray.get_runtime_context().get_node_id()]
-    answers = ask_nodes(partial(_attempt_all, needs), others)
+    answers = ask_nodes(partial(_attempt_all, requirements), others)
     findings = [
         Finding("nodes", "fail", f"The node {node.name} cannot run copydesk: {last_line(answer)} Install it there.")
         for node, answer in answers.items()
         if isinstance(answer, Exception)
     ]
-    for at, need in enumerate(needs):
+    for at, requirement in enumerate(requirements):
         failed = [(node, answer[at]) for node, answer in answers.items() if isinstance(answer, list) and answer[at]]
         if failed:
             node, reason = failed[0]
-            message = f"{len(failed)} node(s) cannot reach {need.name}. {node.name} says: {reason}. {need.remedy}"
-            findings.append(Finding("nodes", "fail", message))
+            problem = f"{len(failed)} node(s) cannot reach {requirement.name}. {node.name} says: {reason}."
+            findings.append(Finding("nodes", "fail", f"{problem} {requirement.remedy}"))
         elif others:
-            findings.append(Finding("nodes", "pass", f"Every node reaches {need.name}."))
+            findings.append(Finding("nodes", "pass", f"Every node reaches {requirement.name}."))
     return findings
 
 
-def _attempt_all(needs: Sequence[Need]) -> list[str | None]:
-    def failure(need: Need) -> str | None:
+def _attempt_all(requirements: Sequence[NodeRequirement]) -> list[str | None]:
+    def failure(requirement: NodeRequirement) -> str | None:
         try:
-            need.attempt()
+            requirement.attempt()
         except (*EXPECTED, OSError) as error:
             return str(error).partition(". ")[0]
         return None
 
-    return list(map(failure, needs))
+    return list(map(failure, requirements))
 
 
 def check_local_state(autoscales: bool) -> list[Finding]:

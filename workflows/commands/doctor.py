@@ -9,7 +9,14 @@ from knowledge.open import open_store
 from workflows import environment
 from workflows.cluster.hardware import choose_hardware
 from workflows.cluster.nodes import autoscaler_gpus, live_nodes
-from workflows.cluster.preflight import Need, check_local_state, check_nodes, need_file, need_knowledge, need_storage
+from workflows.cluster.preflight import (
+    NodeRequirement,
+    check_local_state,
+    check_nodes,
+    reachable_knowledge,
+    readable_file,
+    shared_storage,
+)
 from workflows.cluster.session import cores, ray_session
 from workflows.errors import EXPECTED, InputError
 from workflows.files.paths import find_streams, neighbours
@@ -22,7 +29,7 @@ from workflows.storage import Location
 
 def examine(cluster: ClusterConfig, data: str | None, knowledge: str | None) -> list[Finding]:
     findings = [_packages()]
-    needs: list[Need] = []
+    requirements: list[NodeRequirement] = []
 
     @contextmanager
     def check(name: str) -> Iterator[list[str]]:
@@ -39,23 +46,23 @@ def examine(cluster: ClusterConfig, data: str | None, knowledge: str | None) -> 
         with check("mlflow") as seen:
             seen.append(f"The registry holds {len(environment.models().registry().versions())} version(s).")
         with check("storage") as seen:
-            needs.append(stack.enter_context(need_storage()))
+            requirements.append(stack.enter_context(shared_storage()))
             seen.append(f"{environment.storage()} can be written.")
         if data:
             with check("data") as seen:
-                needs.append(need_file("the data", _a_file_of(Location.parse(data))))
+                requirements.append(readable_file("the data", _a_file_of(Location.parse(data))))
                 seen.append(f"{Location.parse(data)} exists.")
         if knowledge:
             with check("knowledge") as seen:
                 place = locate_knowledge(knowledge)
                 seen.append(f"The store holds {open_store(place, JOB_RETRIES).info.entities:,} entities.")
-                needs.append(need_knowledge(place))
+                requirements.append(reachable_knowledge(place))
         with check("ray") as seen:
             if environment.ray_address() is None and cluster == ClusterConfig():
                 seen.append(f"RAY_ADDRESS is not set, so commands start a local Ray on {cores()} cores.")
             else:
                 stack.enter_context(ray_session(min_cpus=cluster.workers or 1))
-                findings += check_nodes(needs) + check_local_state(autoscaler_gpus() is not None)
+                findings += check_nodes(requirements) + check_local_state(autoscaler_gpus() is not None)
                 hardware = choose_hardware(cluster)
                 seen.append(f"Its {len(live_nodes())} node(s) can train with {hardware}.")
     return findings

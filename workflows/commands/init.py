@@ -8,7 +8,7 @@ from typing import Any
 
 from modeling.bundle import Kind
 from workflows.commands.check import Checked
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.files.options import ROLES
 from workflows.stages.config import flatten, resolve
 from workflows.stages.presets import PRESETS
@@ -29,19 +29,19 @@ _EXPLAINED = {
 _LONGEST = 512
 
 
-def starter_config(kind: Kind, checked: Checked, intake: Intake) -> str:
-    return "".join(f"{line}\n" for line in _lines(kind, checked, intake))
+def starter_config(kind: Kind, checked: Checked, context: ReadContext) -> str:
+    return "".join(f"{line}\n" for line in _lines(kind, checked, context))
 
 
-def _lines(kind: Kind, checked: Checked, intake: Intake) -> Iterator[str]:
+def _lines(kind: Kind, checked: Checked, context: ReadContext) -> Iterator[str]:
     yield f"# Settings for `copydesk train {kind} --data PATH --config FILE`. What `copydesk check` found:"
     yield from (f"#   {_printable(str(finding))}" for finding in checked.findings)
     yield f"\npreset: {checked.preset}  # One of {', '.join(PRESETS[kind])}. It sets all that is not set below."
     yield "\nread:  # How the files are read. `evaluate` and `predict` take the same as flags."
-    columns = {role: name for role, name in intake.columns.items() if role in ROLES} | intake.options.columns
+    columns = {role: name for role, name in context.columns.items() if role in ROLES} | context.options.columns
     yield f"  columns: {_yaml(columns)}"
     for name in ("encoding", "date_order", "timezone", "sheet", "skip_bad_rows"):
-        yield f"  {name}: {_yaml(asdict(intake.options)[name])}"
+        yield f"  {name}: {_yaml(asdict(context.options)[name])}"
     values = flatten(resolve(kind, str(checked.preset)))
     settings = {key: (values[key], comment) for key, comment in _EXPLAINED.items() if key in values}
     for name, lengths in checked.lengths.items():

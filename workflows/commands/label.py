@@ -9,7 +9,7 @@ import polars as pl
 
 from modeling.kobe.inputs import Labels
 from workflows.errors import InputError
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.files.output import check_output
 from workflows.products.labels.aspects import AspectLabeller, Seeds
 from workflows.products.labels.fitting import fit_classifier
@@ -45,9 +45,9 @@ class Labelled:
     checks: dict[str, Agreement | None]
 
 
-def label(path: str, output: Location, seeds: Seeds, intake: Intake) -> Labelled:
-    check_output(output, (*ENDINGS, ".jsonl"), path, intake)
-    data = screened_data("kobe", path, intake)
+def label(path: str, output: Location, seeds: Seeds, context: ReadContext) -> Labelled:
+    check_output(output, (*ENDINGS, ".jsonl"), path, context)
+    data = screened_data("kobe", path, context)
     stride = 1 + data.rows.lines // _SAMPLE
     samples, labelled = [], []
     for products in (chunk.read() for chunk in data.rows.chunks):
@@ -77,7 +77,7 @@ def label(path: str, output: Location, seeds: Seeds, intake: Intake) -> Labelled
                     counts.update([guess] if guess and not before else [])
                 yield row, [before or guess for before, guess in zip(given, guesses, strict=True)]
 
-    count = write_back(data, output, [intake.columns.get(name, name) for name in added], rows(), replace=True)
+    count = write_back(data, output, [context.columns.get(name, name) for name in added], rows(), replace=True)
     if own.aspects and added["aspect"].keys() - set(own.aspects):
         warn(f"The data's own aspects are {', '.join(sorted(own.aspects))}. Give those seed words with --seeds.")
     checks = {"aspect": Agreement.of(sample["aspect"].to_list(), aspects_of(sample)), "user_category": _held_out(known)}

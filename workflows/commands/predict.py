@@ -24,7 +24,7 @@ from serve.schemas import ModelId
 from workflows import environment
 from workflows.errors import InputError
 from workflows.files.chunks import Chunk
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.files.output import check_output
 from workflows.news.predict import activity_in, rank_impressions
 from workflows.news.readers import ebnerd
@@ -34,7 +34,7 @@ from workflows.products.write_back import ENDINGS as CATALOGUE_ENDINGS
 from workflows.products.write_back import write_back
 from workflows.stages.data import Data, screened_data
 from workflows.stages.findings import enforce
-from workflows.stages.handle import FoundModel
+from workflows.stages.handle import ModelHandle
 from workflows.storage import Location
 from workflows.terminal import note, tracked, warn
 
@@ -44,13 +44,13 @@ _SHARDS_WITHOUT_RAY = 2
 _ADDED_COLUMNS = ("description", "facts", "warnings", "model_version")
 
 
-def predict(model: FoundModel, path: str, output: Location, intake: Intake, **options: Any) -> int:
+def predict(model: ModelHandle, path: str, output: Location, context: ReadContext, **options: Any) -> int:
     """Write the answers, whole or not at all, and return their number. `options` go into each request."""
-    check_output(output, ENDINGS[model.kind], path, intake)
-    data = screened_data(model.kind, path, intake, answers=False, chunk_lines=SHARD_ROWS[model.kind])
+    check_output(output, ENDINGS[model.kind], path, context)
+    data = screened_data(model.kind, path, context, answers=False, chunk_lines=SHARD_ROWS[model.kind])
     if not data.rows.lines:
         raise InputError(f"{data.rows.label} has no rows. Give a file that holds data.")
-    answer, chunks = _Answers(model, data.articles, _exposure(model, data, intake), options), data.rows.chunks
+    answer, chunks = _Answers(model, data.articles, _exposure(model, data, context), options), data.rows.chunks
     if len(chunks) <= _SHARDS_WITHOUT_RAY:
         return _join(map(answer, tracked(chunks, "Predicting", len(chunks))), output, model, data)
     shards = _Shards(environment.storage() / "predictions" / _key(model, data, options), answer)
@@ -60,20 +60,20 @@ def predict(model: FoundModel, path: str, output: Location, intake: Intake, **op
     return rows
 
 
-def _exposure(model: FoundModel, data: Data, intake: Intake) -> Activity:
+def _exposure(model: ModelHandle, data: Data, context: ReadContext) -> Activity:
     """What the log showed, and when, if the model asks. Its labels are never read."""
     folder = model.models.locate(model.reference).folder
     if model.kind != "nrms" or not load_config(folder).counts_activity:
         return Activity.none()
     articles = Catalogue.load(folder / CATALOGUE).updated(articles_in(data.articles))
-    return Activity.total(intake.map(partial(_exposure_in, articles), data.rows.chunks, "Counting"))
+    return Activity.total(context.map(partial(_exposure_in, articles), data.rows.chunks, "Counting"))
 
 
 def _exposure_in(articles: Catalogue, chunk: Chunk) -> Activity:
     return activity_in(articles, chunk.read())
 
 
-def _join(shards: Iterable[bytes], output: Location, model: FoundModel, data: Data) -> int:
+def _join(shards: Iterable[bytes], output: Location, model: ModelHandle, data: Data) -> int:
     rows, warnings = 0, Counter[str]()
 
     def counted() -> Iterator[bytes]:
@@ -119,7 +119,7 @@ def _created(output: Location, data: Data) -> Iterator[Any]:
             yield file
 
 
-def _key(model: FoundModel, data: Data, options: dict[str, Any]) -> str:
+def _key(model: ModelHandle, data: Data, options: dict[str, Any]) -> str:
     """Finished shards are reused only for the same model, input and knowledge."""
     predictor = model.load()
     knowledge = [predictor.knowledge_fingerprint(), own_word_list()] if isinstance(predictor, Describer) else None
@@ -132,7 +132,7 @@ def _key(model: FoundModel, data: Data, options: dict[str, Any]) -> str:
 class _Answers:
     """The lines of output for a chunk. The model is loaded by whichever process first calls this."""
 
-    model: FoundModel
+    model: ModelHandle
     articles: pl.DataFrame
     exposure: Activity
     options: dict[str, Any]
@@ -185,9 +185,13 @@ class _Shards:
     def _run(self, chunks: list[Chunk]) -> None:
         from workflows.cluster import preflight, ray_data, session  # small inputs never pay for importing Ray
 
-        with preflight.need_storage() as storage, session.ray_session():
-            needs = [storage, preflight.need_file("the data", chunks[0].parts[0].file), *self.answer.model.needs]
-            enforce(preflight.check_nodes(needs))
+        with preflight.shared_storage() as storage, session.ray_session():
+            requirements = [
+                storage,
+                preflight.readable_file("the data", chunks[0].parts[0].file),
+                *self.answer.model.requirements,
+            ]
+            enforce(preflight.check_nodes(requirements))
             for _ in ray_data.map_in_ray(self._write, chunks, "Predicting", stateful=True, use_gpus=True):
                 pass
 

@@ -12,9 +12,9 @@ from serve.registry.references import Reference
 from workflows import environment
 from workflows.commands.evaluate import evaluate, evaluate_tables
 from workflows.errors import InputError
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.stages.data import screened_data
-from workflows.stages.handle import FoundModel
+from workflows.stages.handle import ModelHandle
 from workflows.stages.prepared import find_prepared
 from workflows.stages.scores import MAIN_SCORE, Evaluation
 from workflows.terminal import note
@@ -31,7 +31,7 @@ class Promotion:
     champion_score: float | None = None
 
 
-def promote(model: str, data: str | None, knowledge: str | None, force: bool, intake: Intake) -> Promotion:
+def promote(model: str, data: str | None, knowledge: str | None, force: bool, context: ReadContext) -> Promotion:
     registry = environment.models().registry()
     candidate = registry.find(Reference.parse(model))
     try:
@@ -41,7 +41,7 @@ def promote(model: str, data: str | None, knowledge: str | None, force: bool, in
     predictor = _load(candidate, knowledge)  # even --force cannot promote a broken bundle
     metric, scores = MAIN_SCORE[candidate.kind], []
     if champion and champion.version != candidate.version and not force:
-        score = _scorer(registry, candidate, data, intake)
+        score = _scorer(registry, candidate, data, context)
         scores = [score(each).metrics[metric] for each in (predictor, _load(champion, knowledge))]
     if promoted := not scores or scores[0] >= scores[1]:
         registry.promote(candidate, champion)
@@ -51,14 +51,14 @@ def promote(model: str, data: str | None, knowledge: str | None, force: bool, in
 
 
 def _load(version: Version, knowledge: str | None) -> Predictor:
-    return FoundModel.find(f"{version.name}/{version.version}", version.kind, knowledge, batch=True).load()
+    return ModelHandle.find(f"{version.name}/{version.version}", version.kind, knowledge, batch=True).load()
 
 
 def _scorer(
-    registry: Registry, candidate: Version, path: str | None, intake: Intake
+    registry: Registry, candidate: Version, path: str | None, context: ReadContext
 ) -> Callable[[Predictor], Evaluation]:
     if path:
-        data = screened_data(candidate.kind, path, intake)
+        data = screened_data(candidate.kind, path, context)
         return lambda predictor: evaluate(predictor, data)
     storage = environment.storage()
     prepared = find_prepared(storage, registry.runs.record(candidate.run_id).params.get("prepared", "unknown"))

@@ -18,7 +18,7 @@ from workflows.cluster.preflight import check_nodes
 from workflows.cluster.session import ray_session
 from workflows.errors import InputError, RunError
 from workflows.stages.findings import enforce
-from workflows.stages.handle import FoundModel
+from workflows.stages.handle import ModelHandle
 from workflows.terminal import warn
 
 QUIET = {"log_level": "WARNING", "enable_access_log": False}
@@ -41,10 +41,10 @@ def serving(
     if (knowledge or settings.int8) and "kobe" not in served:
         flag = "--knowledge" if knowledge else "--int8"
         raise InputError(f"{flag} is for a KOBE model. Give --kobe MODEL too, or leave it out.")
-    use, needs = KnowledgeUse(), []
+    use, requirements = KnowledgeUse(), []
     for kind, model in served.items():  # found out here, a mistake is one line and not a replica's traceback
-        found = FoundModel.find(model, kind, knowledge if kind == "kobe" else None, batch=False)
-        needs += found.needs
+        found = ModelHandle.find(model, kind, knowledge if kind == "kobe" else None, batch=False)
+        requirements += found.requirements
         if isinstance(predictor := found.load(), Describer):
             use = found.knowledge
             for warning in predictor.warm_up():
@@ -53,7 +53,7 @@ def serving(
         _check_database()
     require_free(host, port)
     with ray_session(show_logs=show_logs):
-        enforce(check_nodes(needs))
+        enforce(check_nodes(requirements))
         logging.getLogger("ray.serve").disabled = True
         variables = start_serve(host, port, environment.ray_address() is None and settings.scaling.max_replicas == 1)
         try:

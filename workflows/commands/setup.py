@@ -12,10 +12,10 @@ from serve.registry.client import Registry
 from serve.registry.references import NAME
 from workflows import environment
 from workflows.cluster.hardware import Hardware, choose_hardware
-from workflows.cluster.preflight import check_local_state, check_nodes, need_storage
+from workflows.cluster.preflight import check_local_state, check_nodes, shared_storage
 from workflows.cluster.session import ray_session
 from workflows.errors import InputError
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.news.encoder import encoder_for
 from workflows.stages.config import NrmsRun, RunConfig, flatten, resolve
 from workflows.stages.findings import enforce, messages
@@ -60,11 +60,11 @@ def set_up(request: TrainRequest) -> Iterator[Setup]:
         request.kind, "tiny", [each for each in request.overrides if each.key.startswith("cluster.")]
     ).cluster
     with ExitStack() as stack:
-        inputs = Inputs.open(request, stack.enter_context(Intake(request.read, min_cpus=cluster.workers or 1)))
-        storage_need = stack.enter_context(need_storage())
+        inputs = Inputs.open(request, stack.enter_context(ReadContext(request.read, min_cpus=cluster.workers or 1)))
+        storage_requirement = stack.enter_context(shared_storage())
         stack.enter_context(ray_session(min_cpus=cluster.workers or 1))
         hardware = choose_hardware(cluster)
-        enforce(check_nodes([storage_need, *inputs.needs]) + check_local_state(hardware.autoscales))
+        enforce(check_nodes([storage_requirement, *inputs.requirements]) + check_local_state(hardware.autoscales))
         preset = (
             request.preset or (inputs.parent and inputs.parent.preset) or picked_preset(request, inputs, hardware.gpus)
         )

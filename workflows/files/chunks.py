@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from workflows.files.validation import BadRow, Sieve
+from workflows.files.validation import BadRow, RowValidator
 
 CHUNK_LINES = 20_000
 ROWS_PER_FILE = 2**40  # `row` is a file's number times this, plus the line
@@ -24,13 +24,13 @@ class Chunk:
     parse: Parse
     file_number: int = 0
 
-    def sift(self) -> tuple[pl.DataFrame, list[BadRow]]:
-        rows = self.parse(sieve := Sieve(), *self.parts)
-        return rows.with_columns(pl.col("row") + self.file_number * ROWS_PER_FILE), sieve.bad
+    def parse_rows(self) -> tuple[pl.DataFrame, list[BadRow]]:
+        rows = self.parse(validator := RowValidator(), *self.parts)
+        return rows.with_columns(pl.col("row") + self.file_number * ROWS_PER_FILE), validator.bad
 
     def read(self) -> pl.DataFrame:
         """The good rows, for after the bad ones have been dealt with."""
-        return self.sift()[0]
+        return self.parse_rows()[0]
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Source:
+class Dataset:
     label: str
     digest: str  # of the bytes, and of how they are read
     lines: int
     chunks: list[Chunk]
 
     @classmethod
-    def of(cls, label: str, sections: Iterable[Section], *how: object) -> "Source":
+    def of(cls, label: str, sections: Iterable[Section], *how: object) -> "Dataset":
         digest, lines = hashlib.sha256(repr(how).encode()), 0
         chunks: list[Chunk] = []
         for number, section in enumerate(sections):

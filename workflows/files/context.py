@@ -7,7 +7,7 @@ from typing import TypeVar
 from workflows import environment
 from workflows.errors import InputError
 from workflows.files import documents
-from workflows.files.chunks import Source
+from workflows.files.chunks import Dataset
 from workflows.files.columns import Columns, Role, assign, known_names
 from workflows.files.delimited import HEAD_BYTES, DelimitedTable, Positional, sniff
 from workflows.files.encodings import NAMES
@@ -17,7 +17,7 @@ from workflows.files.parquet import ParquetTable
 from workflows.files.paths import find_streams
 from workflows.files.streams import ZIP, Stream
 from workflows.files.text import Text, staged
-from workflows.files.validation import Place, Rejects
+from workflows.files.validation import Place, RejectedRows
 from workflows.storage import Location
 from workflows.terminal import note, tracked
 
@@ -28,20 +28,20 @@ Table = DelimitedTable | ObjectTable | ParquetTable
 _CHUNKS_WITHOUT_RAY = 12
 
 
-class Intake(ExitStack):
+class ReadContext(ExitStack):
     """Use it as a context if the data may be large: a Ray that it starts lasts until the block ends."""
 
     def __init__(self, options: ReadOptions | None = None, min_cpus: int = 1) -> None:
         super().__init__()
         self.options, self._min_cpus = options or ReadOptions(), min_cpus
         skipped = self.options.skip_bad_rows
-        self.rejects = Rejects(Location.parse(skipped) if skipped else None)
+        self.rejects = RejectedRows(Location.parse(skipped) if skipped else None)
         self.staging = environment.storage() / "intake"
         self.notes: list[str] = []
         self.columns: dict[str, str] = {}  # the names that the roles turned out to have
 
     def __reduce__(self) -> tuple[type, tuple[ReadOptions]]:
-        return Intake, (self.options,)  # its Ray and its bad rows stay with the driver
+        return ReadContext, (self.options,)  # its Ray and its bad rows stay with the driver
 
     def say(self, message: str) -> None:
         if message not in self.notes:
@@ -56,11 +56,11 @@ class Intake(ExitStack):
         self.enter_context(session.ray_session(self._min_cpus))
         return ray_data.map_in_ray(work, items, description)
 
-    def screen(self, source: Source) -> None:
+    def screen(self, source: Dataset) -> None:
         """Stop at bad rows, or set them aside, before any work is done on the good ones."""
         unseen = [chunk for chunk in source.chunks if not self.rejects.has_seen((source.digest, chunk.index))]
         for chunk in tracked(unseen, "Checking", len(unseen)):
-            self.rejects.add(chunk.sift()[1], (source.digest, chunk.index))
+            self.rejects.add(chunk.parse_rows()[1], (source.digest, chunk.index))
         self.rejects.settle()
 
     def find(self, location: Location) -> list[Stream]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from workflows.files.columns import Columns, plain
-from workflows.files.lines import Lines, cut_lines, cut_records, quoted_field, split_lines
-from workflows.files.validation import Place, Sieve
+from workflows.files.lines import LineRange, cut_lines, cut_records, quoted_field, split_lines
+from workflows.files.validation import Place, RowValidator
 from workflows.storage import Location
 
 HEAD_BYTES = 2**18
@@ -50,16 +50,18 @@ class Layout:
             unclosed=pl.col("cells").list.eval(is_open).list.any() & (self.delimiter != "\t"),
         )
 
-    def pick(self, lines: pl.DataFrame, columns: Columns, sieve: Sieve, place: Place) -> pl.DataFrame:
+    def pick(self, lines: pl.DataFrame, columns: Columns, validator: RowValidator, place: Place) -> pl.DataFrame:
         """`row`, `line` and the text of these columns, for each row that holds data."""
         rows = self.cells(lines.filter(pl.col("line").str.contains(f'[^\\s"{self.delimiter}]')))
         cells, width = pl.col("cells"), len(self.header)
         if self.header_row is not None:  # files that were joined repeat their header
             rows = rows.filter(pl.col("row") > self.header_row, ~self._is_header(cells))
-        rows = sieve.reject(rows, place, pl.col("unclosed"), "a quote opens and never closes. Check the quotes there.")
+        rows = validator.reject(
+            rows, place, pl.col("unclosed"), "a quote opens and never closes. Check the quotes there."
+        )
         if not rows["cells"].list.len().is_between(self.fewest, width).all():
             has_more = cells.list.slice(width).list.join("").str.strip_chars() != ""
-            rows = sieve.reject(rows, place, (cells.list.len() < self.fewest) | has_more, self._wrong_width)
+            rows = validator.reject(rows, place, (cells.list.len() < self.fewest) | has_more, self._wrong_width)
         texts = {role: cells.list.get(at, null_on_oob=True).str.strip_chars() for role, at in columns.items()}
         return rows.select("row", "line", **texts)
 
@@ -75,7 +77,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Records:
-    lines: Lines
+    lines: LineRange
     layout: Layout
     columns: Columns
 
@@ -87,9 +89,9 @@ class Records:
     def file(self) -> Location:
         return self.lines.file
 
-    def read(self, sieve: Sieve) -> pl.DataFrame:
-        lines = self.lines.read(sieve, self.layout.delimiter if self.layout.quoting else None)
-        return self.layout.pick(lines, self.columns, sieve, self.place)
+    def read(self, validator: RowValidator) -> pl.DataFrame:
+        lines = self.lines.read(validator, self.layout.delimiter if self.layout.quoting else None)
+        return self.layout.pick(lines, self.columns, validator, self.place)
 
 
 @dataclass(frozen=True)

@@ -10,21 +10,21 @@ from workflows.storage import Location
 
 
 @dataclass(frozen=True)
-class Piece:
+class ParquetSlice:
     file: Location
     start: int
     end: int
     rows: int
 
 
-def scatter(file: Location, groups: Iterable[tuple[int, pl.DataFrame]]) -> dict[int, Piece]:
-    pieces, start = {}, 0
+def scatter(file: Location, groups: Iterable[tuple[int, pl.DataFrame]]) -> dict[int, ParquetSlice]:
+    slices, start = {}, 0
     with file.create() as sink:
         for key, rows in groups:
             rows.write_parquet(buffer := io.BytesIO(), statistics=False)
             end = start + sink.write(buffer.getvalue())
-            pieces[key], start = Piece(file, start, end, len(rows)), end
-    return pieces
+            slices[key], start = ParquetSlice(file, start, end, len(rows)), end
+    return slices
 
 
 def split(rows: pl.DataFrame, key: pl.Expr) -> Iterable[tuple[int, pl.DataFrame]]:
@@ -32,13 +32,13 @@ def split(rows: pl.DataFrame, key: pl.Expr) -> Iterable[tuple[int, pl.DataFrame]
     return ((key, group) for (key,), group in sorted(groups.items(), key=lambda item: item[0]))
 
 
-def regroup(written: Iterable[Mapping[int, Piece]]) -> dict[int, list[Piece]]:
-    groups: dict[int, list[Piece]] = {}
-    for pieces in written:
-        for key, piece in pieces.items():
-            groups.setdefault(key, []).append(piece)
+def regroup(written: Iterable[Mapping[int, ParquetSlice]]) -> dict[int, list[ParquetSlice]]:
+    groups: dict[int, list[ParquetSlice]] = {}
+    for slices in written:
+        for key, part in slices.items():
+            groups.setdefault(key, []).append(part)
     return dict(sorted(groups.items()))
 
 
-def gather(pieces: Iterable[Piece]) -> pl.DataFrame:
-    return pl.concat(pl.read_parquet(piece.file.read(piece.start, piece.end)) for piece in pieces).sort("row")
+def gather(slices: Iterable[ParquetSlice]) -> pl.DataFrame:
+    return pl.concat(pl.read_parquet(part.file.read(part.start, part.end)) for part in slices).sort("row")

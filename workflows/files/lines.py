@@ -11,12 +11,12 @@ import polars as pl
 
 from workflows.files import limits
 from workflows.files.text import UNREADABLE, count_line_ends, decode, whole_lines
-from workflows.files.validation import Place, Sieve
+from workflows.files.validation import Place, RowValidator
 from workflows.storage import Location
 
 
 @dataclass(frozen=True)
-class Lines:
+class LineRange:
     """Consecutive lines of a UTF-8 file, which may be a staged copy of the user's."""
 
     place: Place
@@ -25,16 +25,16 @@ class Lines:
     start: int
     end: int
 
-    def read(self, sieve: Sieve, delimiter: str | None = None) -> pl.DataFrame:
+    def read(self, validator: RowValidator, delimiter: str | None = None) -> pl.DataFrame:
         lines = split_lines(self.file.read(self.start, self.end), self.first, delimiter)
-        return readable(lines, sieve, self.place)
+        return readable(lines, validator, self.place)
 
 
 @dataclass(frozen=True)
 class Cut:
     digest: str  # of the bytes
     count: int  # of lines or records, less any blank ones at the end
-    parts: list[Lines]
+    parts: list[LineRange]
 
 
 def quoted_field(delimiter: str, possessive: str = "") -> str:
@@ -63,9 +63,9 @@ def split_lines(content: bytes, first: int, delimiter: str | None = None) -> pl.
     return records.select(pl.col("line").str.head(-1), row=spans.cum_sum() - spans + first)
 
 
-def readable(lines: pl.DataFrame, sieve: Sieve, place: Place, column: str = "line") -> pl.DataFrame:
+def readable(lines: pl.DataFrame, validator: RowValidator, place: Place, column: str = "line") -> pl.DataFrame:
     cause = "the line has bytes that are not text in the file's encoding. Fix it, or give --encoding."
-    return sieve.reject(lines, place, pl.col(column).str.contains(UNREADABLE, literal=True), cause)
+    return validator.reject(lines, place, pl.col(column).str.contains(UNREADABLE, literal=True), cause)
 
 
 def cut_lines(place: Place, file: Location, chunk_lines: int) -> Cut:
@@ -78,7 +78,7 @@ def cut_lines(place: Place, file: Location, chunk_lines: int) -> Cut:
             count, end = newlines + int(breaks.searchsorted(filled)) + 1, offset + filled
         offset, newlines = offset + len(block), newlines + len(breaks)
     bounds = [*(start for start in starts if start < end), end]
-    parts = [Lines(place, file, at * chunk_lines, bounds[at], bounds[at + 1]) for at in range(len(bounds) - 1)]
+    parts = [LineRange(place, file, at * chunk_lines, bounds[at], bounds[at + 1]) for at in range(len(bounds) - 1)]
     return Cut(digest.hexdigest(), count, parts)
 
 
@@ -86,7 +86,7 @@ def cut_records(place: Place, file: Location, chunk_lines: int, delimiter: str) 
     digest, parts, start, first, count = hashlib.sha256(), [], 0, 0, 0
     for content, records in _runs_of_records(whole_lines(file.blocks(), place.file), chunk_lines, delimiter):
         digest.update(content)
-        parts.append(Lines(place, file, first, start, start + len(content)))
+        parts.append(LineRange(place, file, first, start, start + len(content)))
         start, first, count = start + len(content), first + count_line_ends(content), count + records
     return Cut(digest.hexdigest(), count, parts)
 

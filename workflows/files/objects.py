@@ -11,8 +11,8 @@ import polars as pl
 
 from workflows.files import limits
 from workflows.files.columns import Columns, plain
-from workflows.files.lines import Lines, cut_lines, split_lines
-from workflows.files.validation import Place, Sieve
+from workflows.files.lines import LineRange, cut_lines, split_lines
+from workflows.files.validation import Place, RowValidator
 from workflows.storage import Location
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
@@ -61,7 +61,7 @@ def cell_text(value: Any) -> str | None:
 
 @dataclass(frozen=True)
 class Objects:
-    lines: Lines
+    lines: LineRange
     keys: dict[str, str]  # for each role
 
     @property
@@ -72,8 +72,8 @@ class Objects:
     def file(self) -> Location:
         return self.lines.file
 
-    def read(self, sieve: Sieve) -> pl.DataFrame:
-        rows = self.lines.read(sieve).filter(pl.col("line").str.strip_chars() != "")
+    def read(self, validator: RowValidator) -> pl.DataFrame:
+        rows = self.lines.read(validator).filter(pl.col("line").str.strip_chars() != "")
         parsed = [parse_object(line) for line in rows["line"].to_list()]
         objects = [each if isinstance(each, dict) else {} for each in parsed]
         spellings = {key: plain(key) for key in set().union(*objects)}
@@ -84,7 +84,7 @@ class Objects:
                 pairs = zip(objects, columns[role], strict=True)
                 columns[role] = [cell_text(each.get(spelling, found)) for each, found in pairs]
         rows = rows.with_columns(pl.Series(name, cells, pl.String).str.strip_chars() for name, cells in columns.items())
-        rows = sieve.reject(rows, self.place, pl.col("fault").is_not_null(), lambda row: f"{row['fault']}. Fix it.")
+        rows = validator.reject(rows, self.place, pl.col("fault").is_not_null(), lambda row: f"{row['fault']}. Fix it.")
         return rows.drop("fault").filter(pl.col("line").str.contains(r"[^\s{}]"))
 
 

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from workflows.errors import InputError
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.storage import Location
 
 Row = Sequence[str | None]
@@ -70,8 +70,8 @@ def _xlsx(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> None:
             file.write(block)
 
 
-def check_output(output: Location, endings: Sequence[str], data: str, intake: Intake) -> None:
+def check_output(output: Location, endings: Sequence[str], data: str, context: ReadContext) -> None:
     if not output.name.lower().endswith(tuple(endings)) or output.is_folder():
         raise InputError(f"Cannot write the answers to {output}. Give a file that ends in {' or '.join(endings)}.")
-    if output.path in (each.file.path for each in intake.find(Location.parse(data))):
+    if output.path in (each.file.path for each in context.find(Location.parse(data))):
         raise InputError(f"{output} is part of the input. Give another --output.")

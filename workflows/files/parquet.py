@@ -14,7 +14,7 @@ from workflows.files.columns import Columns
 from workflows.files.objects import cell_text
 from workflows.files.streams import Stream
 from workflows.files.text import staged_name
-from workflows.files.validation import Place, Sieve
+from workflows.files.validation import Place, RowValidator
 from workflows.storage import Location
 
 
@@ -26,7 +26,7 @@ class RowGroup:
     first: int
     names: dict[str, str]  # for each role
 
-    def read(self, sieve: Sieve) -> pl.DataFrame:
+    def read(self, validator: RowValidator) -> pl.DataFrame:
         with self.file.open() as file:
             table = pq.ParquetFile(file).read_row_group(self.index)
         texts = pl.DataFrame({role: _as_text(table[name]) for role, name in self.names.items()})

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from workflows.files.chunks import Parse, Section, Source
+from workflows.files.chunks import Dataset, Parse, Section
 from workflows.files.columns import Columns
-from workflows.files.context import Intake, Table
-from workflows.files.times import Clock
-from workflows.files.validation import Sieve
+from workflows.files.context import ReadContext, Table
+from workflows.files.times import TimeParser
+from workflows.files.validation import RowValidator
 
 
 @dataclass(frozen=True)
@@ -29,20 +29,20 @@ class CutTable:
 
     def column(self, role: str) -> Iterator[pl.Series]:
         for part in self.parts:
-            if role in (rows := part.read(Sieve())):
+            if role in (rows := part.read(RowValidator())):
                 yield rows[role].drop_nulls()
 
 
 @dataclass(frozen=True)
 class Reading:
-    intake: Intake
+    context: ReadContext
     answers: bool  # whether a row must have its clicks or its description
     chunk_lines: int
 
-    def source(self, label: str, format_name: str, sections: Sequence[Section]) -> Source:
-        return Source.of(label, sections, format_name, self.answers, self.intake.options.key)
+    def source(self, label: str, format_name: str, sections: Sequence[Section]) -> Dataset:
+        return Dataset.of(label, sections, format_name, self.answers, self.context.options.key)
 
-    def clock(self, tables: Sequence[CutTable], role: str, mind: bool = False) -> Clock:
+    def time_parser(self, tables: Sequence[CutTable], role: str, mind: bool = False) -> TimeParser:
         """One for all the files, since a single day's file may not show which of its numbers is the day."""
         columns = (column for table in tables for column in table.column(role) if len(column))
-        return Clock.for_column(columns, tables[0].name, self.intake.options, mind)
+        return TimeParser.for_column(columns, tables[0].name, self.context.options, mind)

@@ -7,7 +7,7 @@ import polars as pl
 
 from workflows.errors import InputError
 from workflows.files.options import DateOrder, ReadOptions
-from workflows.files.validation import Place, Sieve
+from workflows.files.validation import Place, RowValidator
 
 _MIND = "%m/%d/%Y %I:%M:%S %p"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -32,7 +32,7 @@ _EPOCH = r"^(?:\d{9,10}|\d{12,13}|\d{16}|\d{19})(?:\.\d+)?$"
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeParser:
     """What a column's values leave open, settled for the whole column."""
 
     order: DateOrder | None
@@ -40,7 +40,9 @@ class Clock:
     zoned: bool  # whether the first value has a zone
 
     @classmethod
-    def for_column(cls, chunks: Iterable[pl.Series], name: str, options: ReadOptions, mind: bool = False) -> "Clock":
+    def for_column(
+        cls, chunks: Iterable[pl.Series], name: str, options: ReadOptions, mind: bool = False
+    ) -> "TimeParser":
         """Reads on only while the order of day and month is in doubt. MIND's own spelling is month first."""
         order, zoned, doubtful = options.date_order, None, None
         for texts in chunks:
@@ -63,7 +65,7 @@ class Clock:
         return cls(order, options.timezone, bool(zoned))
 
     def parse(
-        self, rows: pl.DataFrame, column: str, sieve: Sieve, place: Place, optional: bool = False
+        self, rows: pl.DataFrame, column: str, validator: RowValidator, place: Place, optional: bool = False
     ) -> pl.DataFrame:
         """The rows whose `column` is a time, with that in place of its text."""
         texts = rows[column].fill_null("")
@@ -74,10 +76,10 @@ class Clock:
         distinct = _parts(texts.unique()).select("text", "zoned", "is_open", parsed=self._time())
         rows = rows.with_columns(text=texts).join(distinct, "text", "left", maintain_order="left")
         text, parsed = pl.col("text"), pl.col("parsed")
-        rows = sieve.reject(rows, place, parsed.is_null() & ((text != "") | (not optional)), self._unreadable)
+        rows = validator.reject(rows, place, parsed.is_null() & ((text != "") | (not optional)), self._unreadable)
         if not self.timezone:
             cause = "some times have a zone and some have none. Give --timezone for those without."
-            rows = sieve.reject(rows, place, parsed.is_not_null() & (pl.col("zoned") != self.zoned), cause)
+            rows = validator.reject(rows, place, parsed.is_not_null() & (pl.col("zoned") != self.zoned), cause)
         return rows.with_columns(parsed.alias(column)).drop("text", "zoned", "is_open", "parsed")
 
     def _unreadable(self, row: dict) -> str:

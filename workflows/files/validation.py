@@ -30,7 +30,7 @@ class BadRow(NamedTuple):
         return f"{self.place.file}, {self.place.unit} {self.number}: {self.cause}"
 
 
-class Sieve:
+class RowValidator:
     def __init__(self) -> None:
         self.bad: list[BadRow] = []
 
@@ -48,7 +48,7 @@ class Sieve:
         return rows.filter(~is_bad)
 
 
-class Rejects:
+class RejectedRows:
     """All the bad rows that a command has met. They stop it, unless there is a file to skip them into."""
 
     def __init__(self, file: Location | None) -> None:

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 
 import polars as pl
 
-from workflows.files.validation import Place, Sieve
+from workflows.files.validation import Place, RowValidator
 
 MAX_ID = 256
 
@@ -18,22 +18,24 @@ _TAG = rf"(?i)</(?:{_BLOCKS}|{_INLINE})\s*>|<(?:{_BLOCKS}|meta)(?:\s[^<>]*)?/?>|
 _ENTITY = r"&(?:[a-zA-Z]{2,8}\d?\d?|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});"
 
 
-def check_ids(rows: pl.DataFrame, column: str, sieve: Sieve, place: Place, optional: bool = False) -> pl.DataFrame:
+def check_ids(
+    rows: pl.DataFrame, column: str, validator: RowValidator, place: Place, optional: bool = False
+) -> pl.DataFrame:
     value = pl.col(column).fill_null("")
     if not optional:
-        rows = sieve.reject(rows, place, value == "", f"the {column} is empty. Fill it in or remove the line.")
+        rows = validator.reject(rows, place, value == "", f"the {column} is empty. Fill it in or remove the line.")
     too_long = f"the {column} has more than {MAX_ID} characters. Check the columns."
-    return sieve.reject(
-        sieve.reject(rows, place, value.str.len_chars() > MAX_ID, too_long),
+    return validator.reject(
+        validator.reject(rows, place, value.str.len_chars() > MAX_ID, too_long),
         place,
         value.str.contains(r"^\d(?:[.,]\d+)?[eE]\+\d\d$"),
         lambda row: f"the {column} {row[column]} is a number that has lost digits. Export that column as text.",
     )
 
 
-def parse_flags(rows: pl.DataFrame, column: str, sieve: Sieve, place: Place) -> pl.DataFrame:
+def parse_flags(rows: pl.DataFrame, column: str, validator: RowValidator, place: Place) -> pl.DataFrame:
     word = pl.col(column).fill_null("").str.to_lowercase().str.replace(r"^([01])(?:[.,]0+)?(?:e\+?0+)?$", "$1")
-    rows = sieve.reject(
+    rows = validator.reject(
         rows,
         place,
         ~word.is_in([*_YES, *_NO]),
@@ -63,7 +65,7 @@ def _text_of(markup: str) -> str:
     if not re.search(_TAG, markup):
         return re.sub(_ENTITY, lambda entity: html.unescape(entity.group()), markup)
     parser = _Prose()
-    parser.sampler(re.sub(r"<!\[", "&lt;![", markup))  # the parser raises at a marked section that it does not know
+    parser.feed(re.sub(r"<!\[", "&lt;![", markup))  # the parser raises at a marked section that it does not know
     parser.close()
     return "".join(parser.pieces)
 

@@ -10,7 +10,7 @@ from modeling.nrms.config import NrmsConfig
 from modeling.nrms.tokenizer import WordTokenizer
 from workflows.stages.data import Data
 from workflows.stages.findings import Finding
-from workflows.stages.profile import Inspect, Survey, hashes_of
+from workflows.stages.profile import DataProfile, Inspect, hashes_of
 
 _TITLES_MEASURED = 5000
 
@@ -21,7 +21,7 @@ def inspector(logs: Sequence[Data]) -> Inspect:
     return partial(_inspect, known)
 
 
-def _inspect(known: list[pl.Series], impressions: pl.DataFrame, owner: int) -> Survey:
+def _inspect(known: list[pl.Series], impressions: pl.DataFrame, owner: int) -> DataProfile:
     ids = pl.concat([impressions[name].explode(empty_as_null=False) for name in ("history", "candidates")])
     clicks, shown = impressions["labels"].list.sum(), impressions["labels"].list.len()
     scorable = impressions.filter((clicks > 0) & (clicks < shown))
@@ -38,23 +38,23 @@ def _inspect(known: list[pl.Series], impressions: pl.DataFrame, owner: int) -> S
     }
     times = impressions["time"]
     sample = scorable.select("time", history=pl.col("history").list.len())
-    return Survey([sample], counts, [keys], [times.min(), times.max()] if len(times) else [])
+    return DataProfile([sample], counts, [keys], [times.min(), times.max()] if len(times) else [])
 
 
-def findings(logs: Sequence[Data], surveys: Sequence[Survey], config: NrmsConfig) -> list[Finding]:
+def findings(logs: Sequence[Data], profiles: Sequence[DataProfile], config: NrmsConfig) -> list[Finding]:
     """The training log comes first, then any validation log."""
-    found = [finding for log, each in zip(logs, surveys, strict=True) for finding in _of_one(log, each)]
-    return [*found, *(_overlap(*surveys) if len(surveys) > 1 else ()), *_lengths(logs[0], surveys[0], config)]
+    found = [finding for log, each in zip(logs, profiles, strict=True) for finding in _of_one(log, each)]
+    return [*found, *(_overlap(*profiles) if len(profiles) > 1 else ()), *_lengths(logs[0], profiles[0], config)]
 
 
-def _of_one(log: Data, survey: Survey) -> Iterator[Finding]:
-    name, counts = log.rows.label, survey.counts
-    sizes = f"{survey.rows:,} impressions with {counts['clicks']:,} clicks, and {len(log.articles):,} articles"
+def _of_one(log: Data, profile: DataProfile) -> Iterator[Finding]:
+    name, counts = log.rows.label, profile.counts
+    sizes = f"{profile.rows:,} impressions with {counts['clicks']:,} clicks, and {len(log.articles):,} articles"
     yield Finding("counts", "pass", f"{name} is {log.format}: {sizes}.")
-    first, last = min(survey.extremes), max(survey.extremes)
+    first, last = min(profile.extremes), max(profile.extremes)
     yield Finding.of(
         "time",
-        first == last and survey.rows > 1,
+        first == last and profile.rows > 1,
         f"Every impression of {name} has the time {first}, so no later period can be held out. Check that column.",
         f"From {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}.",
     )
@@ -65,18 +65,18 @@ def _of_one(log: Data, survey: Survey) -> Iterator[Finding]:
         yield Finding.of("articles", counts["unknown"], worry, "Every id has its article.")
     if untitled := int((log.articles["title"] == "").sum()):
         yield Finding("articles", "warn", f"{untitled:,} articles beside {name} have no title. Fill them in.")
-    repeats = survey.repeats("id")
+    repeats = profile.repeats("id")
     worry = f"{repeats:,} impression ids in {name} come more than once. Check that no file was joined in twice."
     yield Finding.of("duplicates", repeats, worry, "No impression id comes twice.")
     one_sided = counts["no_click"] + counts["only_clicks"]
     lacking = f"{counts['no_click']:,} impressions of {name} have no click and {counts['only_clicks']:,} only clicks"
-    if one_sided == survey.rows:
+    if one_sided == profile.rows:
         yield Finding("clicks", "fail", f"{lacking}, which is all. Give each impression's rows one id, or one time.")
     else:
         yield Finding.of("clicks", one_sided, f"{lacking}. They are skipped.", "Each has a click and a non-click.")
 
 
-def _overlap(train: Survey, valid: Survey) -> Iterator[Finding]:
+def _overlap(train: DataProfile, valid: DataProfile) -> Iterator[Finding]:
     if shared := valid.shared_with(train, "visit"):
         worry = f"{shared:,} validation impressions are in the training data too, which flatters every score."
     else:
@@ -90,9 +90,9 @@ def title_lengths(log: Data) -> pl.Series:
     return pl.Series(WordTokenizer.train([], 1).encode(titles, 10**6).lengths)
 
 
-def _lengths(log: Data, survey: Survey, config: NrmsConfig) -> Iterator[Finding]:
+def _lengths(log: Data, profile: DataProfile, config: NrmsConfig) -> Iterator[Finding]:
     titles = float((title_lengths(log) > config.title_tokens).mean() or 0)  # type: ignore[arg-type]
-    histories = float((survey.sample["history"] > config.history_clicks).mean() or 0)  # type: ignore[arg-type]
+    histories = float((profile.sample["history"] > config.history_clicks).mean() or 0)  # type: ignore[arg-type]
     cut = f"{titles:.1%} of titles are cut to {config.title_tokens} words"
     usual = f"{cut}, and {histories:.1%} of histories to their newest {config.history_clicks} clicks."
     yield Finding.of("lengths", titles > 0.05, f"{cut}. Raise model.title_tokens to keep them whole.", usual)

@@ -16,7 +16,7 @@ from modeling.nrms.signals import PERIODS_NEEDED
 from modeling.rows import Rows
 from workflows.cluster.ray_data import map_in_ray
 from workflows.errors import InputError
-from workflows.files.validation import Rejects
+from workflows.files.validation import RejectedRows
 from workflows.news import checks
 from workflows.news.encoder import encoder_for
 from workflows.news.readers import own_log
@@ -27,8 +27,17 @@ from workflows.stages.config import NrmsRun
 from workflows.stages.data import Data
 from workflows.stages.findings import messages, stop_at_failures
 from workflows.stages.parent import Parent
-from workflows.stages.prepared import SPLITS, Portion, Prepared, PreparedFolder, Summary, Written, prepare_once, writing
-from workflows.stages.profile import empty_sets, survey
+from workflows.stages.prepared import (
+    SPLITS,
+    Prepared,
+    PreparedFolder,
+    SplitChunk,
+    Summary,
+    Written,
+    prepare_once,
+    writing,
+)
+from workflows.stages.profile import empty_sets, profile_data
 from workflows.storage import Location
 from workflows.terminal import note
 
@@ -53,7 +62,7 @@ def settle_clicks(config: NrmsRun, train: Data, has_gpus: bool) -> NrmsRun:
 
 
 def prepare_clicks(
-    storage: Location, config: NrmsRun, train: Data, valid: Data | None, parent: Parent | None, rejects: Rejects
+    storage: Location, config: NrmsRun, train: Data, valid: Data | None, parent: Parent | None, rejects: RejectedRows
 ) -> Prepared:
     inputs = {
         "train": train.digest,
@@ -72,20 +81,20 @@ def _prepare(
     train: Data,
     valid: Data | None,
     parent: Parent | None,
-    rejects: Rejects,
+    rejects: RejectedRows,
 ) -> Summary:
     logs = [train, valid] if valid else [train]
-    surveys = survey(logs, checks.inspector(logs), rejects, map_in_ray)
+    profiles = profile_data(logs, checks.inspector(logs), rejects, map_in_ray)
     rejects.settle()
-    stop_at_failures(findings := empty_sets(logs, surveys) or checks.findings(logs, surveys, config.model))
+    stop_at_failures(findings := empty_sets(logs, profiles) or checks.findings(logs, profiles, config.model))
     catalogue = Catalogue.of(articles_in(train.articles))
     later = catalogue.updated(articles_in(valid.articles)) if valid else catalogue
-    cutoff = None if valid else _cutoff(surveys[0].sample["time"], config.data.valid_share)
+    cutoff = None if valid else _cutoff(profiles[0].sample["time"], config.data.valid_share)
     encode = _Encoder(folder, catalogue, later, cutoff, config.model)
     written, clicks, held_out = Written(), np.zeros(len(later), np.int64), []
 
     def training_activity() -> Iterator[Activity]:
-        for part in map_in_ray(encode, Portion.all_of(train, valid), "Encoding", stateful=True):
+        for part in map_in_ray(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
             written.add(part.written)
             np.add.at(clicks, part.clicked, 1)
             held_out.append(part.valid_activity)
@@ -103,7 +112,7 @@ def _prepare(
             recent.plus(valid_activity).save(model / files.ACTIVITY)
             recent.followed_by(valid_activity.without_clicks()).save(training / VALID_ACTIVITY)  # as `predict` would
     fingerprints = {
-        split: each.fingerprint(log.articles) for split, each, log in zip(SPLITS, surveys, logs, strict=False)
+        split: each.fingerprint(log.articles) for split, each, log in zip(SPLITS, profiles, logs, strict=False)
     }
     return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"))
 
@@ -146,15 +155,15 @@ class _Encoder:
     cutoff: datetime | None
     config: NrmsConfig
 
-    def __call__(self, portion: Portion) -> _Encoded:
-        impressions = portion.chunk.read()
-        held_out = pl.col("time") >= self.cutoff if self.cutoff else pl.lit(portion.is_valid)
+    def __call__(self, split_chunk: SplitChunk) -> _Encoded:
+        impressions = split_chunk.chunk.read()
+        held_out = pl.col("time") >= self.cutoff if self.cutoff else pl.lit(split_chunk.is_valid)
         valid = impressions.filter(held_out)
         splits = (
             impression_rows(impressions.filter(~held_out), self.catalogue),
             impression_rows(valid, self.valid_catalogue),
         )
-        written = self.folder.write(portion, clicks := self._clicks(splits[0]), splits[1], valid)
+        written = self.folder.write(split_chunk, clicks := self._clicks(splits[0]), splits[1], valid)
         written.counts = Counter(scorable=int((valid["labels"].list.n_unique() == 2).sum()))
         return _Encoded(written, clicks.numbers["clicked"], *map(self._activity, splits))
 

@@ -11,13 +11,13 @@ from modeling.kobe.tokenizer import TextTokenizer
 from workflows.products.readers.rows import LABELS, product_texts, split_keys
 from workflows.stages.data import Data
 from workflows.stages.findings import Finding
-from workflows.stages.profile import Survey, hashes_of
+from workflows.stages.profile import DataProfile, hashes_of
 
 _MEASURED = 1000
 _MOST_LABELS = 1000
 
 
-def inspect(products: pl.DataFrame, _: int) -> Survey:
+def inspect(products: pl.DataFrame, _: int) -> DataProfile:
     labels = {(name, value): n for name in LABELS for value, n in products[name].drop_nulls().value_counts().rows()}
     keys = {
         "id": hashes_of(products.select("id").drop_nulls()),
@@ -25,7 +25,7 @@ def inspect(products: pl.DataFrame, _: int) -> Survey:
         "row": hashes_of(products.drop("row", "facts")),
     }
     sample = products.select("title", "attributes", "description", *LABELS, has_facts=pl.col("facts").list.len() > 0)
-    return Survey([sample], Counter(labels), [keys])
+    return DataProfile([sample], Counter(labels), [keys])
 
 
 def learn_tokenizer(sample: pl.DataFrame, size: int) -> TextTokenizer:
@@ -35,47 +35,47 @@ def learn_tokenizer(sample: pl.DataFrame, size: int) -> TextTokenizer:
 
 def findings(
     sets: Sequence[Data],
-    surveys: Sequence[Survey],
+    profiles: Sequence[DataProfile],
     config: KobeConfig,
     tokenizer: TextTokenizer,
     retriever: Retriever | None,
 ) -> list[Finding]:
     """The training data comes first, then any validation data."""
-    found = [finding for data, each in zip(sets, surveys, strict=True) for finding in _of_one(data, each)]
-    if len(surveys) > 1:
-        shared = surveys[1].shared_with(surveys[0], "title")
+    found = [finding for data, each in zip(sets, profiles, strict=True) for finding in _of_one(data, each)]
+    if len(profiles) > 1:
+        shared = profiles[1].shared_with(profiles[0], "title")
         worry = (
             f"{shared:,} validation products have a title that training has too, which flatters BLEU. Split by title."
         )
         found.append(Finding.of("overlap", shared, worry, "No validation title is in the training data."))
-    return [*found, *_lengths(surveys[0], config, tokenizer), *_coverage(_some(surveys[0]), retriever)]
+    return [*found, *_lengths(profiles[0], config, tokenizer), *_coverage(_some(profiles[0]), retriever)]
 
 
-def _of_one(data: Data, survey: Survey) -> Iterator[Finding]:
-    name, values = data.rows.label, Counter(label for label, _ in survey.counts)
+def _of_one(data: Data, profile: DataProfile) -> Iterator[Finding]:
+    name, values = data.rows.label, Counter(label for label, _ in profile.counts)
     labels = "".join(f", {values[label]:,} values of {label}" for label in LABELS if values[label])
-    titles = survey.rows - survey.repeats("title")
-    yield Finding("counts", "pass", f"{name} is {data.format}: {survey.rows:,} products, {titles:,} titles{labels}.")
+    titles = profile.rows - profile.repeats("title")
+    yield Finding("counts", "pass", f"{name} is {data.format}: {profile.rows:,} products, {titles:,} titles{labels}.")
     for label in (label for label in LABELS if values[label] > _MOST_LABELS):
         advice = f"Choose another column with --column {label}=NAME, or none with --column {label}=."
         yield Finding("labels", "warn", f"{name} has {values[label]:,} values of {label}, too many to learn. {advice}")
-    rows, ids = survey.repeats("row"), survey.repeats("id")
+    rows, ids = profile.repeats("row"), profile.repeats("id")
     repeats = f"{name} repeats {ids:,} ids and {rows:,} whole rows."
-    yield Finding.of("duplicates", ids or rows > survey.rows / 20, f"{repeats} Was a file joined in twice?", repeats)
+    yield Finding.of("duplicates", ids or rows > profile.rows / 20, f"{repeats} Was a file joined in twice?", repeats)
 
 
-def _some(survey: Survey) -> pl.DataFrame:
-    return survey.sample.gather_every(1 + len(survey.sample) // _MEASURED)
+def _some(profile: DataProfile) -> pl.DataFrame:
+    return profile.sample.gather_every(1 + len(profile.sample) // _MEASURED)
 
 
-def token_lengths(survey: Survey, tokenizer: TextTokenizer) -> dict[str, pl.Series]:
-    some = _some(survey)
+def token_lengths(profile: DataProfile, tokenizer: TextTokenizer) -> dict[str, pl.Series]:
+    some = _some(profile)
     texts = {"title": [each.source for each in product_texts(some)], "description": some["description"].to_list()}
     return {name: pl.Series(list(map(len, tokenizer.encode(each)))) for name, each in texts.items()}
 
 
-def _lengths(survey: Survey, config: KobeConfig, tokenizer: TextTokenizer) -> Iterator[Finding]:
-    for name, lengths in token_lengths(survey, tokenizer).items():
+def _lengths(profile: DataProfile, config: KobeConfig, tokenizer: TextTokenizer) -> Iterator[Finding]:
+    for name, lengths in token_lengths(profile, tokenizer).items():
         limit = getattr(config, f"{name}_tokens")
         share = (lengths > limit).sum() / len(lengths)
         cut = f"{share:.1%} of {name}s are cut to {limit} tokens."

@@ -14,33 +14,33 @@ from knowledge.publish import current_indexes, publish
 from knowledge.store import FORMAT
 from workflows import environment
 from workflows.errors import InputError
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.products.readers.dumps import Dump
 from workflows.terminal import note, progress_bar
 
 
-def locate_knowledge(place: str, intake: Intake | None = None) -> StoreLocation:
+def locate_knowledge(place: str, context: ReadContext | None = None) -> StoreLocation:
     """A server's address, or the file of an embedded store, which a dump becomes when it is first seen."""
     if is_server(place):
         return Address.parse(place)
-    dump = Dump.find(place, None, intake or Intake())
+    dump = Dump.find(place, None, context or ReadContext())
     members = [stream.member for stream in dump.abstracts]
-    inputs = [file.digest() for file in dump.files], members, dump.intake.options.key
+    inputs = [file.digest() for file in dump.files], members, dump.context.options.key
     digest = hashlib.sha256(repr(inputs).encode()).hexdigest()
     path = environment.home() / "knowledge" / f"{digest[:24]}-{FORMAT}.sqlite"
-    if not path.exists() or dump.intake.rejects.file:  # skipped rows are written out every time
+    if not path.exists() or dump.context.rejects.file:  # skipped rows are written out every time
         with _scratch() as scratch:
             _build_whole(dump, Path(scratch) / path.name).path.replace(path)
     return path
 
 
-def open_knowledge(place: str, intake: Intake | None = None) -> EmbeddedStore | ElasticStore:
-    return open_store(locate_knowledge(place, intake), JOB_RETRIES)
+def open_knowledge(place: str, context: ReadContext | None = None) -> EmbeddedStore | ElasticStore:
+    return open_store(locate_knowledge(place, context), JOB_RETRIES)
 
 
-def index_dump(path: str, aliases: str | None, url: str, intake: Intake) -> ElasticStore:
+def index_dump(path: str, aliases: str | None, url: str, context: ReadContext) -> ElasticStore:
     """A dump is in no order, so senses and aliases are first gathered under their mentions on local disk."""
-    dump, connection = Dump.find(path, aliases, intake), Connection(Address.parse(url), JOB_RETRIES)
+    dump, connection = Dump.find(path, aliases, context), Connection(Address.parse(url), JOB_RETRIES)
     current_indexes(connection)  # a wrong address or password is found before the long read
     with _scratch() as scratch:
         staged = _build_whole(dump, Path(scratch) / "staged.sqlite")
@@ -58,7 +58,7 @@ def _scratch() -> tempfile.TemporaryDirectory:
 
 def _build_whole(dump: Dump, path: Path) -> EmbeddedStore:
     store = build_store(dump, path)
-    dump.intake.rejects.settle()
+    dump.context.rejects.settle()
     return store
 
 
@@ -71,7 +71,7 @@ def build_store(dump: Dump, path: Path) -> EmbeddedStore:
         )
         store = EmbeddedStore.build(path, dump.entries(advance), dump.aliases(advance))
     if not store.info.entities:
-        dump.intake.rejects.settle()
+        dump.context.rejects.settle()
         raise InputError(
             f"{dump} has no abstracts. Give triples with the predicate BaiduCARD, OwnThink's CSV, "
             "entity<TAB>text lines, or a table with the columns entity and text."

@@ -23,7 +23,7 @@ from modeling.rows import Rows
 from modeling.scripts import is_chinese
 from workflows.cluster.ray_data import map_in_ray
 from workflows.errors import InputError
-from workflows.files.validation import Rejects
+from workflows.files.validation import RejectedRows
 from workflows.products import checks
 from workflows.products.companions import word_list_of, write_companions
 from workflows.products.readers.rows import product_texts, split_keys
@@ -31,8 +31,17 @@ from workflows.stages.config import KobeRun
 from workflows.stages.data import Data
 from workflows.stages.findings import messages, stop_at_failures
 from workflows.stages.parent import Parent
-from workflows.stages.prepared import SPLITS, Portion, Prepared, PreparedFolder, Summary, Written, prepare_once, writing
-from workflows.stages.profile import empty_sets, survey
+from workflows.stages.prepared import (
+    SPLITS,
+    Prepared,
+    PreparedFolder,
+    SplitChunk,
+    Summary,
+    Written,
+    prepare_once,
+    writing,
+)
+from workflows.stages.profile import empty_sets, profile_data
 from workflows.storage import Location
 
 WORD_COUNTS = "word_counts.json"
@@ -56,7 +65,7 @@ def prepare_products(
     valid: Data | None,
     store: Store | None,
     parent: Parent | None,
-    rejects: Rejects,
+    rejects: RejectedRows,
 ) -> Prepared:
     model = config.model
     backbone = model.backbone and not parent and checksums(hub.locate(model.backbone))
@@ -86,13 +95,13 @@ def _prepare(
     valid: Data | None,
     store: Store | None,
     parent: Parent | None,
-    rejects: Rejects,
+    rejects: RejectedRows,
 ) -> Summary:
     sets = [train, valid] if valid else [train]
-    surveys = survey(sets, checks.inspect, rejects, map_in_ray)
+    profiles = profile_data(sets, checks.inspect, rejects, map_in_ray)
     rejects.settle()
-    stop_at_failures(empty_sets(sets, surveys))
-    found = surveys[0]
+    stop_at_failures(empty_sets(sets, profiles))
+    found = profiles[0]
     share = min(config.data.valid_share, MAX_SPLIT_ROWS / found.rows)
     cutoff = 0 if valid else _cutoff(split_keys(found.sample), share, train.rows.label)
     sample = found.sample.filter(_title_hashes(split_keys(found.sample)) >= cutoff)
@@ -112,11 +121,11 @@ def _prepare(
         tokenizer = checks.learn_tokenizer(sample, config.model.vocabulary_size)
     word_counts = WordCounts.of([product.subject for product in product_texts(sample)] if store else [])
     retriever = Retriever(store, word_counts, config.model.facts) if store else None
-    findings = checks.findings(sets, surveys, config.model, tokenizer, retriever)
+    findings = checks.findings(sets, profiles, config.model, tokenizer, retriever)
 
     encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), cutoff, retriever)
     written = Written()
-    for part in map_in_ray(encode, Portion.all_of(train, valid), "Encoding", stateful=True):
+    for part in map_in_ray(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
         written.add(part)
     with writing(folder.model_files) as scratch:
         tokenizer.save(scratch / files.TOKENIZER)
@@ -128,7 +137,7 @@ def _prepare(
         "has_knowledge": bool(store or written.counts["with_facts"]),
         "short_description": int(np.quantile([len(tokens) for tokens in tokenizer.encode(descriptions[::4])], 0.25)),
     }
-    fingerprints = {split: each.fingerprint() for split, each in zip(SPLITS, surveys, strict=False)}
+    fingerprints = {split: each.fingerprint() for split, each in zip(SPLITS, profiles, strict=False)}
     if store:
         fingerprints["knowledge"] = store.info.fingerprint
     return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"), settled)
@@ -177,12 +186,12 @@ class _Encoder:
     cutoff: int
     retriever: Retriever | None
 
-    def __call__(self, portion: Portion) -> Written:
-        products = portion.chunk.read()
-        held_out = (_title_hashes(split_keys(products)) < self.cutoff) | portion.is_valid
+    def __call__(self, split_chunk: SplitChunk) -> Written:
+        products = split_chunk.chunk.read()
+        held_out = (_title_hashes(split_keys(products)) < self.cutoff) | split_chunk.is_valid
         rows = self._encode(products)
         train, valid = rows.take(np.flatnonzero(~held_out)), rows.take(np.flatnonzero(held_out))
-        written = self.folder.write(portion, train, valid, products.filter(held_out))
+        written = self.folder.write(split_chunk, train, valid, products.filter(held_out))
         written.counts["with_facts"] = len(train) - int((train.lists["knowledge"].values == NOTHING).sum())
         return written
 

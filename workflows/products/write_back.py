@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from workflows.files.chunks import CHUNK_LINES, ROWS_PER_FILE
 from workflows.files.columns import plain
 from workflows.files.output import Row, write_table
-from workflows.files.validation import Sieve
+from workflows.files.validation import RowValidator
 from workflows.stages.data import Data
 from workflows.storage import Location
 
@@ -43,7 +43,9 @@ def _originals(data: Data) -> Iterator[tuple[int, dict[str, str | None]]]:
     for number, table in enumerate(data.tables):
         names = _distinct(table.header)
         for part in table.cut({f"column {at}": at for at in range(len(names))}, CHUNK_LINES)[2]:
-            for row, *cells in part.read(Sieve()).select("row", *(f"column {at}" for at in range(len(names)))).rows():
+            for row, *cells in (
+                part.read(RowValidator()).select("row", *(f"column {at}" for at in range(len(names)))).rows()
+            ):
                 yield number * ROWS_PER_FILE + row, dict(zip(names, cells, strict=True))
     for chunk in () if data.tables else data.rows.chunks:
         for row, *cells in chunk.read().select("row", *_PARSED).rows():

@@ -7,8 +7,8 @@ import polars as pl
 
 from modeling.bundle import Kind
 from workflows.files import chunks
-from workflows.files.chunks import Source
-from workflows.files.context import Intake, Table
+from workflows.files.chunks import Dataset
+from workflows.files.context import ReadContext, Table
 from workflows.files.reading import Reading
 from workflows.news.readers import server_log
 from workflows.news.readers.articles import NO_ARTICLES
@@ -25,15 +25,17 @@ class Data:
     """
 
     format: str
-    rows: Source
+    rows: Dataset
     digest: str  # of every file's bytes, and of how they are read
     articles: pl.DataFrame  # a click log's; empty for products
     tables: Sequence[Table] = ()  # a catalogue as it came, with all its columns
 
 
-def open_data(kind: Kind, path: str, intake: Intake, answers: bool = True, chunk_lines: int | None = None) -> Data:
+def open_data(
+    kind: Kind, path: str, context: ReadContext, answers: bool = True, chunk_lines: int | None = None
+) -> Data:
     """With `answers`, a row that lacks its clicks or its description is a bad one. No row has been screened yet."""
-    reading, location = Reading(intake, answers, chunk_lines or chunks.CHUNK_LINES), Location.parse(path)
+    reading, location = Reading(context, answers, chunk_lines or chunks.CHUNK_LINES), Location.parse(path)
     if kind == "kobe":
         name, rows, tables = open_products(location, reading)
         return Data(name, rows, rows.digest, NO_ARTICLES, tables)
@@ -44,7 +46,9 @@ def open_data(kind: Kind, path: str, intake: Intake, answers: bool = True, chunk
     return Data(name, rows, rows.digest + articles.digest, articles.table)
 
 
-def screened_data(kind: Kind, path: str, intake: Intake, answers: bool = True, chunk_lines: int | None = None) -> Data:
-    data = open_data(kind, path, intake, answers, chunk_lines)
-    intake.screen(data.rows)
+def screened_data(
+    kind: Kind, path: str, context: ReadContext, answers: bool = True, chunk_lines: int | None = None
+) -> Data:
+    data = open_data(kind, path, context, answers, chunk_lines)
+    context.screen(data.rows)
     return data

@@ -9,9 +9,9 @@ from knowledge.embedded import EmbeddedStore
 from knowledge.open import StoreLocation, open_store
 from modeling.bundle import Kind
 from serve.products.facts import KnowledgeUse, own_knowledge
-from workflows.cluster.preflight import Need, need_file, need_knowledge
+from workflows.cluster.preflight import NodeRequirement, reachable_knowledge, readable_file
 from workflows.errors import InputError
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.files.options import ReadOptions
 from workflows.news.prepare import prepare_clicks, settle_clicks
 from workflows.products.knowledge import locate_knowledge
@@ -52,26 +52,26 @@ class Inputs:
     parent: Parent | None
     place: StoreLocation | None
     store: EmbeddedStore | ElasticStore | None
-    intake: Intake
+    context: ReadContext
 
     @classmethod
-    def open(cls, request: TrainRequest, intake: Intake) -> "Inputs":
+    def open(cls, request: TrainRequest, context: ReadContext) -> "Inputs":
         if request.knowledge and request.kind == "nrms":
             raise InputError("NRMS takes no knowledge. Leave out --knowledge.")
         parent = Parent.find(request.init, request.kind) if request.init else None
         config = request.configure(request.preset, parent)
-        train = open_data(request.kind, request.data, intake)
-        valid = open_data(request.kind, request.valid, intake) if request.valid else None
+        train = open_data(request.kind, request.data, context)
+        valid = open_data(request.kind, request.valid, context) if request.valid else None
         # The test data is scored last, when a bad line would cost the whole run.
-        test = screened_data(request.kind, request.test, intake) if request.test else None
+        test = screened_data(request.kind, request.test, context) if request.test else None
         place = None
         if isinstance(config, KobeRun) and (config.model.mode is None or config.model.uses_knowledge):
             inherited = own_knowledge(parent.bundle) if parent else None
-            place = locate_knowledge(request.knowledge, intake) if request.knowledge else inherited
-        return cls(train, valid, test, parent, place, open_store(place, JOB_RETRIES) if place else None, intake)
+            place = locate_knowledge(request.knowledge, context) if request.knowledge else inherited
+        return cls(train, valid, test, parent, place, open_store(place, JOB_RETRIES) if place else None, context)
 
     @property
-    def needs(self) -> list[Need]:
+    def requirements(self) -> list[NodeRequirement]:
         """What Ray's workers will read."""
         files = [
             chunk.parts[0].file
@@ -79,7 +79,9 @@ class Inputs:
             if data
             for chunk in data.rows.chunks[:1]
         ]
-        return [need_file("the data", file) for file in files] + ([need_knowledge(self.place)] if self.place else [])
+        return [readable_file("the data", file) for file in files] + (
+            [reachable_knowledge(self.place)] if self.place else []
+        )
 
     @property
     def knowledge(self) -> KnowledgeUse:
@@ -87,7 +89,7 @@ class Inputs:
         return KnowledgeUse(self.place, required=True)
 
     def prepare(self, storage: Location, config: RunConfig, has_gpus: bool = False) -> tuple[RunConfig, Prepared]:
-        rejects = self.intake.rejects
+        rejects = self.context.rejects
         if isinstance(config, NrmsRun):
             config = settle_clicks(config, self.train, has_gpus)
             prepared = prepare_clicks(storage, config, self.train, self.valid, self.parent, rejects)
@@ -97,5 +99,5 @@ class Inputs:
             config = settle_products(config, prepared)
         for data in (self.train, self.valid):
             if data and rejects.file:  # if prepared data was reused, its bad rows are not yet written
-                self.intake.screen(data.rows)
+                self.context.screen(data.rows)
         return config, prepared

@@ -28,8 +28,8 @@ class Parent:
 
     @classmethod
     def find(cls, model: str, kind: Kind) -> "Parent":
-        located = environment.models().locate(model).require(kind)
-        return cls(located.reference, Bundle.open(located.folder))
+        resolved = environment.models().locate(model).require(kind)
+        return cls(resolved.reference, Bundle.open(resolved.folder))
 
     def file(self, name: str) -> Path:
         return self.bundle.folder / name

@@ -51,16 +51,16 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Portion:
+class SplitChunk:
     """A chunk of the training data, or of validation data that was given apart."""
 
     chunk: Chunk
     is_valid: bool
 
     @staticmethod
-    def all_of(train: Data, valid: Data | None) -> list["Portion"]:
-        return [Portion(chunk, False) for chunk in train.rows.chunks] + [
-            Portion(chunk, True) for chunk in (valid.rows.chunks if valid else [])
+    def all_of(train: Data, valid: Data | None) -> list["SplitChunk"]:
+        return [SplitChunk(chunk, False) for chunk in train.rows.chunks] + [
+            SplitChunk(chunk, True) for chunk in (valid.rows.chunks if valid else [])
         ]
 
 
@@ -78,8 +78,8 @@ class PreparedFolder:
         """What only training needs."""
         return self.location / "training"
 
-    def write(self, portion: Portion, train: Rows, valid: Rows, valid_as_read: pl.DataFrame) -> Written:
-        name, written = f"{portion.chunk.index:06}.parquet", Written()
+    def write(self, split_chunk: SplitChunk, train: Rows, valid: Rows, valid_as_read: pl.DataFrame) -> Written:
+        name, written = f"{split_chunk.chunk.index:06}.parquet", Written()
         if len(train):
             write_shard(self.location / "train" / name, train)
             written.train[name] = len(train)

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from workflows.files.chunks import Chunk
-from workflows.files.validation import BadRow, Rejects
+from workflows.files.validation import BadRow, RejectedRows
 from workflows.stages.data import Data
 from workflows.stages.findings import Finding
 
@@ -21,7 +21,7 @@ Mapper = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterable[Any]]
 
 
 @dataclass
-class Survey:
+class DataProfile:
     """Of one chunk, or of many."""
 
     samples: list[pl.DataFrame] = field(default_factory=list)
@@ -31,7 +31,7 @@ class Survey:
     rows: int = 0
     hash_sum: int = 0
 
-    def add(self, other: "Survey") -> None:
+    def add(self, other: "DataProfile") -> None:
         for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)
 
@@ -45,7 +45,7 @@ class Survey:
     def repeats(self, name: str) -> int:
         return int((np.diff(self.hashes(name)) == 0).sum())
 
-    def shared_with(self, other: "Survey", name: str) -> int:
+    def shared_with(self, other: "DataProfile", name: str) -> int:
         """How many of these rows' keys the other has too."""
         return int(np.isin(self.hashes(name), other.hashes(name)).sum())
 
@@ -54,34 +54,34 @@ class Survey:
 
 
 # From a chunk's rows, and the number of the data set that it belongs to, to the first four fields of a survey.
-Inspect = Callable[[pl.DataFrame, int], Survey]
+Inspect = Callable[[pl.DataFrame, int], DataProfile]
 
 
-def survey(sets: Sequence[Data], inspect: Inspect, rejects: Rejects, mapper: Mapper) -> list[Survey]:
-    surveys = [Survey() for _ in sets]
+def profile_data(sets: Sequence[Data], inspect: Inspect, rejects: RejectedRows, mapper: Mapper) -> list[DataProfile]:
+    profiles = [DataProfile() for _ in sets]
     items = [
         (chunk, at, 1 + data.rows.lines // SAMPLE_ROWS) for at, data in enumerate(sets) for chunk in data.rows.chunks
     ]
-    results = mapper(partial(_survey_chunk, inspect), items, "Checking") if items else []
+    results = mapper(partial(_profile_chunk, inspect), items, "Checking") if items else []
     for (chunk, at, _), (part, bad) in zip(items, results, strict=True):
-        surveys[at].add(part)
+        profiles[at].add(part)
         rejects.add(bad, (sets[at].rows.digest, chunk.index))
-    return surveys
+    return profiles
 
 
-def _survey_chunk(inspect: Inspect, item: tuple[Chunk, int, int]) -> tuple[Survey, list[BadRow]]:
+def _profile_chunk(inspect: Inspect, item: tuple[Chunk, int, int]) -> tuple[DataProfile, list[BadRow]]:
     chunk, owner, stride = item
-    rows, bad = chunk.sift()
+    rows, bad = chunk.parse_rows()
     found = inspect(rows, owner)
     found.samples = [sample.gather_every(stride) for sample in found.samples]
     found.rows, found.hash_sum = len(rows), hash_rows(rows.drop("row"))
     return found, bad
 
 
-def empty_sets(sets: Sequence[Data], surveys: Sequence[Survey]) -> list[Finding]:
+def empty_sets(sets: Sequence[Data], profiles: Sequence[DataProfile]) -> list[Finding]:
     return [
         Finding("rows", "fail", f"{data.rows.label} has no rows that can be used. Give a file that holds data.")
-        for data, found in zip(sets, surveys, strict=True)
+        for data, found in zip(sets, profiles, strict=True)
         if not found.rows
     ]
 

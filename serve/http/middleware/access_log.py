@@ -16,7 +16,7 @@ _METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS")
 _PROBES = ("/health/live", "/health/ready", "/metrics")
 
 
-class Witness:
+class AccessLog:
     def __init__(self, app: ASGIApp, metrics: Metrics, echoes_id: bool) -> None:
         """`echoes_id` is false where the server puts the id into the response itself, as Ray Serve does."""
         self._app, self._metrics, self._echoes_id = app, metrics, echoes_id

@@ -20,7 +20,7 @@ _JSON = re.compile(rb"application/(.+\+)?json\s*(;|$)", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
-class Gate:
+class Auth:
     def __init__(self, app: ASGIApp, key: ApiKey | None) -> None:
         self._app, self._key = app, key
 

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from modeling.bundle import Kind
 from serve.errors import UnavailableError
-from serve.http.middleware.access_log import Witness
+from serve.http.middleware.access_log import AccessLog
 from serve.runtime.backends import CAPACITY
 from serve.runtime.batching import OVERLOADED
 from serve.runtime.metrics import Metrics
@@ -24,11 +24,11 @@ _QUEUES: dict[str, Kind] = {
 }
 
 
-class Door:
+class LoadShedding:
     """For one replica of each model. Every request counts as at least 1, so this is no stricter than their queues."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._refuse = app, Witness(_overloaded, metrics, echoes_id=False)
+        self._app, self._refuse = app, AccessLog(_overloaded, metrics, echoes_id=False)
         self._inside: Counter[Kind] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

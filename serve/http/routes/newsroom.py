@@ -11,7 +11,7 @@ from serve.runtime.batching import OVERLOADED
 from serve.schemas import Id
 
 if TYPE_CHECKING:
-    from serve.news.online import Desk  # it imports torch
+    from serve.news.online import OnlineRecommender  # it imports torch
 
 MAX_IN_FLIGHT = 64
 
@@ -19,7 +19,7 @@ ItemId = Annotated[Id, Path(alias="id")]
 UserId = Annotated[Id, Path()]
 
 
-def newsroom_routes(desk: Callable[[], "Desk"]) -> APIRouter:
+def newsroom_routes(desk: Callable[[], "OnlineRecommender"]) -> APIRouter:
     """`desk` gives that of the model in service."""
     in_flight = 0
 

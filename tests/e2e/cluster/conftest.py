@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from serve.registry.store import Models
+from serve.registry.store import ModelStore
 from tests.e2e.cluster.services import KEYS, Mlflow, RayCluster, create_bucket, require_own_mounts, start_s3
 from tests.processes import Command
 from workflows.storage import Location
@@ -28,7 +28,7 @@ class Cluster:
 
     @property
     def models(self):
-        return Models(self.private / "tests", self.mlflow.url)
+        return ModelStore(self.private / "tests", self.mlflow.url)
 
     def run(self, *arguments, **variables):
         """A command on the head node."""

@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from serve.errors import UnavailableError
-from serve.http.middleware.load_shedding import Door
+from serve.http.middleware.load_shedding import LoadShedding
 from serve.http.routes import newsroom
 from serve.runtime.backends import CAPACITY
 from serve.runtime.batching import FULL_BATCH, Batcher
@@ -88,7 +88,7 @@ def test_the_door_refuses_unread_what_the_queue_has_no_room_for(recommender, des
     held, metrics = Held(describer, "answer"), Metrics()
     app = app_of(recommender, held)
     monkeypatch.setitem(CAPACITY, "kobe", 1)
-    with TestClient(Door(app, metrics)) as client, ThreadPoolExecutor() as pool:
+    with TestClient(LoadShedding(app, metrics)) as client, ThreadPoolExecutor() as pool:
         waiting = pool.submit(client.post, "/v1/describe", json={"title": "cap"})
         wait_until(lambda: held.calls, "a full queue")
         refused = client.post("/v1/describe/batch", content="not even JSON")

@@ -6,7 +6,7 @@ from serve.db import tables
 from tests.support import FILM, SPACE, TOPICS, load, problem
 from tests.workflows.saving import opened
 from workflows.errors import InputError
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.news.predict import activity_in
 from workflows.news.readers.articles import articles_in
 from workflows.news.readers.impressions import impression_rows
@@ -81,7 +81,7 @@ def test_the_log_has_what_was_shown_and_clicked_and_no_reader(start, clock):
     assert {(row["user"], *row["history"]) for row in rows} == {("", SPACE[0])}
     titles = dict(opened("nrms", "served").articles.select("id", "title").rows())
     assert (titles.keys(), titles[FILM[0]]) == ({SPACE[0], SPACE[1], FILM[0], "wire"}, "Corrected")
-    in_pieces = open_data("nrms", "served:2", Intake(), chunk_lines=2).rows.chunks
+    in_pieces = open_data("nrms", "served:2", ReadContext(), chunk_lines=2).rows.chunks
     assert [row for chunk in in_pieces for row in chunk.read().iter_rows(named=True)] == rows
     with pytest.raises(InputError, match="has no impressions of the last 0 day"):
         logged("served:0")

@@ -8,7 +8,7 @@ import pytest
 from modeling.bundle import Bundle
 from serve.errors import UnknownModelError
 from serve.registry.packaging import CARRIED_PACKAGES, copy_code
-from serve.registry.store import Models
+from serve.registry.store import ModelStore
 from tests.support import ask
 from workflows.products.demo_data import unseen_brands
 
@@ -28,7 +28,7 @@ print(json.dumps({"code": code, **answers}))
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory, nrms_bundle, kobe_bundle):
-    models = Models(tmp_path_factory.mktemp("registry"))
+    models = ModelStore(tmp_path_factory.mktemp("registry"))
     registry = models.registry()
     for name, folder in [("nrms", nrms_bundle), ("nrms", nrms_bundle), ("kobe", kobe_bundle)]:
         with registry.runs.start(name, {}) as run:
@@ -43,8 +43,8 @@ def test_only_a_names_first_version_becomes_its_champion(models):
 
 @pytest.mark.parametrize(("model", "version"), [("nrms", 1), ("nrms@champion", 1), ("nrms/2", 2)])
 def test_every_way_to_name_a_model(models, model, version):
-    located = models.locate(model)
-    assert (located.identity.version, Bundle.open(located.folder).kind) == (version, "nrms")
+    resolved = models.locate(model)
+    assert (resolved.identity.version, Bundle.open(resolved.folder).kind) == (version, "nrms")
 
 
 def test_a_folder_is_a_model_only_if_it_is_a_bundle(models, kobe_bundle, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import torch
 
 from modeling.bundle import Bundle
 from serve.products.facts import KnowledgeUse
-from serve.runtime.reloading import LiveModel
+from serve.runtime.reloading import HotReloader
 from tests.support import ask, load, prepare, train_without_ray, write, write_log
 from workflows import environment
 from workflows.errors import InputError
@@ -55,7 +55,7 @@ def test_a_broken_version_is_neither_promoted_nor_served(cli, nrms_bundle, poor_
     assert (refused.code, champion(), "checksum" in refused.err) == (2, 1, True)
 
     registry.promote(broken, first)  # as someone might in MLflow's own pages
-    live = LiveModel(environment.models(), "nrms", "nrms/1", KnowledgeUse())
+    live = HotReloader(environment.models(), "nrms", "nrms/1", KnowledgeUse())
     assert ask(live.predictor, history=["N1"]).model.version == 1
     assert "nrms/2 did not load" in live.card.problem
     registry.promote(third, broken)

@@ -16,7 +16,7 @@ from tests.workflows.products.test_catalogues import TABLE
 from tests.workflows.saving import SAVINGS, zipped
 from workflows.commands.check import check_data, check_knowledge
 from workflows.errors import InputError
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 
 MIND = [["1", "U1", "11/9/2019 1:00:00 PM", "NA", "007-1 NA-0"]] * 2
 TABLES = {
@@ -60,9 +60,9 @@ def test_arbitrary_bytes_give_a_result_or_a_message(tmp_path_factory, kind, data
     path.write_bytes(data.draw(damaged(kind)))
     with suppress(InputError):
         if kind == "knowledge":
-            checked = check_knowledge(str(path), Intake())
+            checked = check_knowledge(str(path), ReadContext())
         else:
-            checked = check_data(kind, [str(path)], None, None, [], Intake())
+            checked = check_data(kind, [str(path)], None, None, [], ReadContext())
         assert checked.rows > 0 or "fail" in (finding.status for finding in checked.findings)
 
 

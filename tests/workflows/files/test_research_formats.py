@@ -10,7 +10,7 @@ from tests.support import SAMPLES, needs_samples, write, write_log
 from tests.workflows.saving import opened, read, zipped
 from workflows.errors import InputError
 from workflows.files.lines import cut_lines
-from workflows.files.validation import Place, Sieve
+from workflows.files.validation import Place, RowValidator
 from workflows.news.readers.word_vectors import read_word_vectors
 from workflows.storage import Location
 
@@ -29,7 +29,9 @@ def test_chunks_hold_every_line_once_wherever_blocks_end(tmp_path_factory, texts
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("workflows.storage.BLOCK_BYTES", block_bytes)
         cut = cut_lines(Place("file"), Location.parse(path), chunk_lines)
-    assert pl.concat(part.read(Sieve()) for part in cut.parts).select("row", "line").rows() == list(enumerate(texts))
+    assert pl.concat(part.read(RowValidator()) for part in cut.parts).select("row", "line").rows() == list(
+        enumerate(texts)
+    )
     assert cut.count == len(texts)
 
 

@@ -16,7 +16,7 @@ from tests.workflows.saving import opened
 from workflows.commands.evaluate import evaluate
 from workflows.commands.setup import picked_preset
 from workflows.errors import InputError
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.news.encoder import ENGLISH, MULTILINGUAL, encoder_for
 from workflows.stages.inputs import Inputs, TrainRequest
 from workflows.training.tasks import build_task
@@ -145,7 +145,7 @@ def test_the_encoder_suits_the_language(titles, expected):
 
 def test_the_default_is_pretrained_unless_its_encoder_is_out_of_reach(made_up, encoder, monkeypatch, capsys):
     request = TrainRequest("nrms", "nrms", str(made_up / "news"))
-    inputs = Inputs.open(request, Intake())
+    inputs = Inputs.open(request, ReadContext())
     for name, preset in ((str(encoder), "pretrained"), ("nobody/nothing", "paper")):
         monkeypatch.setattr("workflows.commands.setup.encoder_for", lambda _, name=name: name)
         assert picked_preset(request, inputs, has_gpus=False) == preset

@@ -10,7 +10,7 @@ from knowledge.entries import Entry
 from tests.support import SAMPLES, needs_samples, write
 from tests.workflows.saving import SAVINGS, zipped
 from workflows.errors import InputError
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.products.knowledge import open_knowledge
 from workflows.products.readers.dumps import Dump
 
@@ -53,7 +53,7 @@ def test_every_form_gives_the_same_store(tmp_path, form, packing):
 
 def test_aliases_come_from_the_flag_the_archive_or_the_folder(tmp_path):
     def aliases(path, given=None):
-        return list(Dump.find(str(path), given and str(given), Intake()).aliases())
+        return list(Dump.find(str(path), given and str(given), ReadContext()).aliases())
 
     dump = write(tmp_path / "dump", "a\tb")
     assert aliases(dump) == []

@@ -14,8 +14,8 @@ from workflows.files.columns import Role
 from workflows.files.delimited import Positional
 from workflows.files.reading import CutTable, Reading
 from workflows.files.streams import Stream
-from workflows.files.times import Clock
-from workflows.files.validation import Sieve
+from workflows.files.times import TimeParser
+from workflows.files.validation import RowValidator
 from workflows.files.values import check_ids, one_line
 
 NO_ARTICLES = pl.DataFrame(
@@ -48,21 +48,21 @@ def read_articles(streams: Sequence[Stream], reading: Reading, with_times: bool)
     """Unless the log needs the times, one that cannot be read counts as unknown, and does not stop the run."""
     tables, places = [], []
     for stream in streams:
-        table = reading.intake.table(stream, _ROLES, _MIND)
-        tables.append(CutTable.of(table, reading.intake.assign(table, _ROLES), 10 * reading.chunk_lines))
+        table = reading.context.table(stream, _ROLES, _MIND)
+        tables.append(CutTable.of(table, reading.context.assign(table, _ROLES), 10 * reading.chunk_lines))
         places.append(table.place)
-    parse = partial(_articles, _clock(tables, reading, with_times), None if with_times else reading.intake.say)
+    parse = partial(_articles, _time_parser(tables, reading, with_times), None if with_times else reading.context.say)
     source = reading.source("the articles", "articles", [table.section(parse) for table in tables])
     parts = [NO_ARTICLES.with_columns(row=pl.lit(0, pl.Int64))]
     for chunk in source.chunks:
-        rows, bad = chunk.sift()
+        rows, bad = chunk.parse_rows()
         parts.append(rows)
-        reading.intake.rejects.add(bad, (source.digest, chunk.index))
-    rows, sieve = pl.concat(parts).unique(["id", "title"], keep="first", maintain_order=True), Sieve()
+        reading.context.rejects.add(bad, (source.digest, chunk.index))
+    rows, validator = pl.concat(parts).unique(["id", "title"], keep="first", maintain_order=True), RowValidator()
     for number, place in enumerate(places):
         again = rows.filter(~pl.col("id").is_first_distinct(), pl.col("row") // ROWS_PER_FILE == number)
-        sieve.reject(again.with_columns(pl.col("row") % ROWS_PER_FILE), place, pl.lit(True), _listed_again)
-    reading.intake.rejects.add(sieve.bad, source.digest)
+        validator.reject(again.with_columns(pl.col("row") % ROWS_PER_FILE), place, pl.lit(True), _listed_again)
+    reading.context.rejects.add(validator.bad, source.digest)
     return Articles(source.digest, rows.filter(pl.col("id").is_first_distinct()).drop("row"))
 
 
@@ -70,27 +70,31 @@ def _listed_again(row: dict) -> str:
     return f"article {row['id']} is listed again with another title. Keep one of the two lines."
 
 
-def _clock(tables: Sequence[CutTable], reading: Reading, with_times: bool) -> Clock | None:
+def _time_parser(tables: Sequence[CutTable], reading: Reading, with_times: bool) -> TimeParser | None:
     try:
-        return reading.clock(tables, "published_at") if tables else None
+        return reading.time_parser(tables, "published_at") if tables else None
     except InputError as error:
         if with_times:
             raise
-        reading.intake.say(f"{error} Until then, the articles' ages are unknown.")
+        reading.context.say(f"{error} Until then, the articles' ages are unknown.")
         return None
 
 
-def _articles(clock: Clock | None, forgive: Callable[[str], None] | None, sieve: Sieve, part: Any) -> pl.DataFrame:
-    rows = check_ids(part.read(sieve), "id", sieve, part.place)
-    if not clock or "published_at" not in rows:
+def _articles(
+    time_parser: TimeParser | None, forgive: Callable[[str], None] | None, validator: RowValidator, part: Any
+) -> pl.DataFrame:
+    rows = check_ids(part.read(validator), "id", validator, part.place)
+    if not time_parser or "published_at" not in rows:
         rows = rows.with_columns(published_at=pl.lit(None, pl.Datetime("us")))
     elif forgive:
-        dated = clock.parse(rows, "published_at", Sieve(), part.place, optional=True).select("row", "published_at")
+        dated = time_parser.parse(rows, "published_at", RowValidator(), part.place, optional=True).select(
+            "row", "published_at"
+        )
         if len(dated) < len(rows):
             forgive(f"{len(rows) - len(dated):,} unreadable publication time(s) in {part.place.file} count as unknown.")
         rows = rows.drop("published_at").join(dated, "row", "left", maintain_order="left")
     else:
-        rows = clock.parse(rows, "published_at", sieve, part.place, optional=True)
+        rows = time_parser.parse(rows, "published_at", validator, part.place, optional=True)
     rows = rows.with_columns(pl.lit("").alias(name) for name in ("category", "abstract") if name not in rows)
     texts = (one_line(rows[name].fill_null("")) for name in ("title", "category", "abstract"))
     return rows.select("id", *texts, "published_at", "row")

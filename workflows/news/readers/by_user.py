@@ -12,11 +12,11 @@ from typing import Any
 
 import polars as pl
 
-from workflows.files.chunks import Chunk, Source
-from workflows.files.context import Intake
-from workflows.files.exchange import Piece, gather, regroup, scatter, split
+from workflows.files.chunks import Chunk, Dataset
+from workflows.files.context import ReadContext
+from workflows.files.exchange import ParquetSlice, gather, regroup, scatter, split
 from workflows.files.text import staged_name
-from workflows.files.validation import BadRow, Sieve
+from workflows.files.validation import BadRow, RowValidator
 from workflows.storage import Location
 
 BUCKET_ROWS = 1_000_000
@@ -27,14 +27,14 @@ Join = Callable[..., Iterable[tuple[int, pl.DataFrame]]]
 
 @dataclass
 class ByUser:
-    intake: Intake
+    context: ReadContext
     buckets: int
     scratch: Location
-    tables: list[dict[int, list[Piece]]] = field(default_factory=list)
+    tables: list[dict[int, list[ParquetSlice]]] = field(default_factory=list)
 
     @classmethod
-    def for_rows(cls, intake: Intake, rows: int) -> "ByUser":
-        return cls(intake, max(math.ceil(rows / BUCKET_ROWS), 1), intake.staging / f"scratch-{uuid.uuid4().hex}")
+    def for_rows(cls, context: ReadContext, rows: int) -> "ByUser":
+        return cls(context, max(math.ceil(rows / BUCKET_ROWS), 1), context.staging / f"scratch-{uuid.uuid4().hex}")
 
     def __enter__(self) -> "ByUser":
         return self
@@ -42,39 +42,41 @@ class ByUser:
     def __exit__(self, *_: object) -> None:
         self.scratch.remove()
 
-    def add(self, source: Source, summarise: Callable[[pl.DataFrame], Any] = len) -> list[Any]:
+    def add(self, source: Dataset, summarise: Callable[[pl.DataFrame], Any] = len) -> list[Any]:
         """Parse a table that has a `user`, and give what `summarise` makes of each chunk."""
         work = partial(_scatter_chunk, self.scratch / str(len(self.tables)), self.buckets, summarise)
         written, summaries = [], []
-        for chunk, (pieces, bad, summary) in zip(
-            source.chunks, self.intake.map(work, source.chunks, "Reading"), strict=True
+        for chunk, (slices, bad, summary) in zip(
+            source.chunks, self.context.map(work, source.chunks, "Reading"), strict=True
         ):
-            self.intake.rejects.add(bad, (source.digest, chunk.index))
-            written.append(pieces)
+            self.context.rejects.add(bad, (source.digest, chunk.index))
+            written.append(slices)
             summaries.append(summary)
         self.tables.append(regroup(written))
         return summaries
 
-    def impressions(self, label: str, digest: str, join: Join) -> Source:
+    def impressions(self, label: str, digest: str, join: Join) -> Dataset:
         """`join` gets None for a table that has no row for a bucket's users."""
         items = [(bucket, [table.get(bucket, []) for table in self.tables]) for bucket in self.tables[0]]
-        work = partial(_join_bucket, staged_name(self.intake.staging, digest), join)
-        groups = regroup(self.intake.map(work, items, "Joining")).values()
-        chunks = [Chunk(index, tuple(pieces), _gathered) for index, pieces in enumerate(groups)]
-        return Source(label, digest, sum(piece.rows for pieces in groups for piece in pieces), chunks)
+        work = partial(_join_bucket, staged_name(self.context.staging, digest), join)
+        groups = regroup(self.context.map(work, items, "Joining")).values()
+        chunks = [Chunk(index, tuple(slices), _gathered) for index, slices in enumerate(groups)]
+        return Dataset(label, digest, sum(part.rows for slices in groups for part in slices), chunks)
 
 
 def _scatter_chunk(
     folder: Location, buckets: int, summarise: Callable[[pl.DataFrame], Any], chunk: Chunk
-) -> tuple[dict[int, Piece], list[BadRow], Any]:
-    rows, bad = chunk.sift()
+) -> tuple[dict[int, ParquetSlice], list[BadRow], Any]:
+    rows, bad = chunk.parse_rows()
     return scatter(folder / str(chunk.index), split(rows, pl.col("user").hash() % buckets)), bad, summarise(rows)
 
 
-def _join_bucket(folder: Location, join: Join, item: tuple[int, Sequence[list[Piece]]]) -> dict[int, Piece]:
+def _join_bucket(
+    folder: Location, join: Join, item: tuple[int, Sequence[list[ParquetSlice]]]
+) -> dict[int, ParquetSlice]:
     bucket, tables = item
-    return scatter(folder / str(bucket), join(*(gather(pieces) if pieces else None for pieces in tables)))
+    return scatter(folder / str(bucket), join(*(gather(slices) if slices else None for slices in tables)))
 
 
-def _gathered(_: Sieve, *pieces: Piece) -> pl.DataFrame:
-    return gather(pieces)
+def _gathered(_: RowValidator, *slices: ParquetSlice) -> pl.DataFrame:
+    return gather(slices)

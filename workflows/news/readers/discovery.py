@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from workflows.errors import InputError
-from workflows.files.chunks import Source
+from workflows.files.chunks import Dataset
 from workflows.files.columns import plain
-from workflows.files.context import Intake, is_positional
+from workflows.files.context import ReadContext, is_positional
 from workflows.files.paths import neighbours
 from workflows.files.reading import Reading
 from workflows.files.streams import Stream
@@ -17,10 +17,10 @@ _LOG, _ARTICLES, _HISTORY = ("behavio", "events", "clicks"), ("news", "articles"
 _WHAT_A_LOG_IS = "A click log is a folder with behaviors.tsv and news.tsv, or with events.csv and articles.csv."
 
 
-def open_click_log(location: Location, reading: Reading) -> tuple[str, Source, Articles]:
-    intake = reading.intake
-    logs, articles, histories = _files(location, intake)
-    tables = [intake.table(stream, (*own_log.ROLES, *mind.ROLES, *ebnerd.ROLES), mind.FIELDS) for stream in logs]
+def open_click_log(location: Location, reading: Reading) -> tuple[str, Dataset, Articles]:
+    context = reading.context
+    logs, articles, histories = _files(location, context)
+    tables = [context.table(stream, (*own_log.ROLES, *mind.ROLES, *ebnerd.ROLES), mind.FIELDS) for stream in logs]
     names, label = set(map(plain, tables[0].header)), str(logs[0] if len(logs) == 1 else location)
     if ebnerd.SHOWN in names:
         rows = ebnerd.open_log(label, tables, histories, reading)
@@ -32,9 +32,9 @@ def open_click_log(location: Location, reading: Reading) -> tuple[str, Source, A
     return own_log.open_log(label, tables, articles, reading)
 
 
-def _files(location: Location, intake: Intake) -> tuple[list[Stream], list[Stream], list[Stream]]:
+def _files(location: Location, context: ReadContext) -> tuple[list[Stream], list[Stream], list[Stream]]:
     """The log, the articles and EB-NeRD's histories. What the path does not hold is looked for beside it."""
-    if not (found := intake.find(location)):
+    if not (found := context.find(location)):
         raise InputError(f"{location} does not exist, or is empty. {_WHAT_A_LOG_IS}")
     articles, histories = _named(found, _ARTICLES, location), _named(found, _HISTORY, location)
     logs = _named(found, _LOG, location) or [each for each in found if each not in (*articles, *histories)]
@@ -45,7 +45,7 @@ def _files(location: Location, intake: Intake) -> tuple[list[Stream], list[Strea
     here = found[0].file if not found[0].member else found[0].file / found[0].member
 
     def beside(place: Location, starts: tuple[str, ...]) -> list[Stream]:
-        near = intake.without_skipped_rows(neighbours(place, *starts))
+        near = context.without_skipped_rows(neighbours(place, *starts))
         return [each for each in near if each not in found or place != here]
 
     if not (logs := logs or beside(here, _LOG)):

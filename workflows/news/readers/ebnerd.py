@@ -10,14 +10,14 @@ from typing import Any
 import polars as pl
 
 from workflows.errors import InputError
-from workflows.files.chunks import Source
+from workflows.files.chunks import Dataset
 from workflows.files.columns import Role
 from workflows.files.context import Table
 from workflows.files.exchange import split
 from workflows.files.reading import CutTable, Reading
 from workflows.files.streams import Stream
-from workflows.files.times import Clock
-from workflows.files.validation import Sieve
+from workflows.files.times import TimeParser
+from workflows.files.validation import RowValidator
 from workflows.files.values import check_ids
 from workflows.news.readers.by_user import ByUser
 from workflows.news.readers.impressions import MAX_HISTORY, NEEDS_LABELS, as_impressions, check_candidates
@@ -36,22 +36,24 @@ _HISTORY_ROLES = (Role("user", "userid", required=True), Role("history", "articl
 _CHUNKS_AT_ONCE = 5
 
 
-def open_log(label: str, tables: Sequence[Table], histories: Sequence[Stream], reading: Reading) -> Source:
-    intake, lines = reading.intake, reading.chunk_lines
+def open_log(label: str, tables: Sequence[Table], histories: Sequence[Stream], reading: Reading) -> Dataset:
+    context, lines = reading.context, reading.chunk_lines
     if not histories:
         raise InputError(f"There is no history.parquet beside {label}. Give the folder of one of EB-NeRD's splits.")
-    cut = [CutTable.of(table, intake.assign(table, ROLES), _CHUNKS_AT_ONCE * lines) for table in tables]
-    if reading.answers and "clicked" not in intake.columns:
+    cut = [CutTable.of(table, context.assign(table, ROLES), _CHUNKS_AT_ONCE * lines) for table in tables]
+    if reading.answers and "clicked" not in context.columns:
         raise InputError(f"{label} has no article_ids_clicked. {NEEDS_LABELS}")
-    parse = partial(_behaviors, reading.clock(cut, "time"))
+    parse = partial(_behaviors, reading.time_parser(cut, "time"))
     behaviors = reading.source(label, NAME, [table.section(parse) for table in cut])
-    opened = [intake.table(stream, _HISTORY_ROLES) for stream in histories]
-    sections = [CutTable.of(table, intake.assign(table, _HISTORY_ROLES), lines).section(_histories) for table in opened]
+    opened = [context.table(stream, _HISTORY_ROLES) for stream in histories]
+    sections = [
+        CutTable.of(table, context.assign(table, _HISTORY_ROLES), lines).section(_histories) for table in opened
+    ]
     pasts = reading.source(label, "histories", sections)
-    with ByUser.for_rows(intake, behaviors.lines + 10 * pasts.lines) as by_user:
+    with ByUser.for_rows(context, behaviors.lines + 10 * pasts.lines) as by_user:
         by_user.add(behaviors)
         by_user.add(pasts)
-        digest = Source.of(label, [], behaviors.digest, pasts.digest, lines).digest
+        digest = Dataset.of(label, [], behaviors.digest, pasts.digest, lines).digest
         return by_user.impressions(label, digest, partial(_join, lines))
 
 
@@ -60,9 +62,11 @@ def _ids(column: str) -> pl.Expr:
     return pl.col(column).fill_null("").str.extract_all(r"""[^\s,;\[\]"']+""")
 
 
-def _behaviors(clock: Clock, sieve: Sieve, part: Any) -> pl.DataFrame:
-    rows = clock.parse(check_ids(part.read(sieve), "user", sieve, part.place), "time", sieve, part.place)
-    rows = check_candidates(rows.with_columns(_ids("candidates")), "candidates", sieve, part.place)
+def _behaviors(time_parser: TimeParser, validator: RowValidator, part: Any) -> pl.DataFrame:
+    rows = time_parser.parse(
+        check_ids(part.read(validator), "user", validator, part.place), "time", validator, part.place
+    )
+    rows = check_candidates(rows.with_columns(_ids("candidates")), "candidates", validator, part.place)
     labels = pl.lit(None, pl.List(pl.Int8))
     if "clicked" in rows:
         pairs = rows.select("row", "candidates", _ids("clicked")).explode("candidates")
@@ -71,8 +75,8 @@ def _behaviors(clock: Clock, sieve: Sieve, part: Any) -> pl.DataFrame:
     return rows.select("row", pl.col("impression").fill_null(""), "user", "time", "candidates", labels=labels)
 
 
-def _histories(sieve: Sieve, part: Any) -> pl.DataFrame:
-    rows = check_ids(part.read(sieve), "user", sieve, part.place)
+def _histories(validator: RowValidator, part: Any) -> pl.DataFrame:
+    rows = check_ids(part.read(validator), "user", validator, part.place)
     return rows.select("row", "user", _ids("history").list.tail(MAX_HISTORY))
 
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from modeling.nrms.catalogue import Catalogue
 from modeling.rows import Ragged, Rows
 from workflows.files import limits
-from workflows.files.validation import Place, Sieve
+from workflows.files.validation import Place, RowValidator
 from workflows.stages.shards import ragged
 
 IMPRESSIONS = pl.Schema(
@@ -26,10 +26,10 @@ MAX_HISTORY = 500  # clicks kept where a history is joined on. NRMS reads 50.
 NEEDS_LABELS = "Training and evaluation need them; `copydesk predict` does not."
 
 
-def check_candidates(rows: pl.DataFrame, column: str, sieve: Sieve, place: Place) -> pl.DataFrame:
+def check_candidates(rows: pl.DataFrame, column: str, validator: RowValidator, place: Place) -> pl.DataFrame:
     count = pl.col(column).list.len().fill_null(0)
-    rows = sieve.reject(rows, place, count == 0, "the impression has no candidates. Remove the line.")
-    return sieve.reject(rows, place, count > limits.CANDIDATES, lambda row: too_many(len(row[column])))
+    rows = validator.reject(rows, place, count == 0, "the impression has no candidates. Remove the line.")
+    return validator.reject(rows, place, count > limits.CANDIDATES, lambda row: too_many(len(row[column])))
 
 
 def too_many(count: int) -> str:

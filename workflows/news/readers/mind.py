@@ -6,13 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from workflows.files.chunks import Source
+from workflows.files.chunks import Dataset
 from workflows.files.columns import Role
 from workflows.files.context import Table
 from workflows.files.delimited import Positional
 from workflows.files.reading import CutTable, Reading
-from workflows.files.times import Clock
-from workflows.files.validation import Sieve
+from workflows.files.times import TimeParser
+from workflows.files.validation import RowValidator
 from workflows.news.readers.impressions import NEEDS_LABELS, as_impressions, check_candidates
 
 NAME = "MIND"
@@ -27,22 +27,22 @@ ROLES = (
 )
 
 
-def open_log(label: str, tables: Sequence[Table], reading: Reading) -> Source:
-    cut = [CutTable.of(table, reading.intake.assign(table, ROLES), reading.chunk_lines) for table in tables]
-    parse = partial(_impressions, reading.clock(cut, "time", mind=True), reading.answers)
+def open_log(label: str, tables: Sequence[Table], reading: Reading) -> Dataset:
+    cut = [CutTable.of(table, reading.context.assign(table, ROLES), reading.chunk_lines) for table in tables]
+    parse = partial(_impressions, reading.time_parser(cut, "time", mind=True), reading.answers)
     return reading.source(label, NAME, [table.section(parse) for table in cut])
 
 
-def _impressions(clock: Clock, answers: bool, sieve: Sieve, part: Any) -> pl.DataFrame:
-    rows = clock.parse(part.read(sieve), "time", sieve, part.place)
+def _impressions(time_parser: TimeParser, answers: bool, validator: RowValidator, part: Any) -> pl.DataFrame:
+    rows = time_parser.parse(part.read(validator), "time", validator, part.place)
     rows = rows.with_columns(_words(rows["history"]), _words(rows["candidates"]))
     shown, item, labelled = pl.col("candidates"), pl.element(), pl.col("labelled")
-    rows = check_candidates(rows, "candidates", sieve, part.place)
+    rows = check_candidates(rows, "candidates", validator, part.place)
     rows = rows.with_columns(labelled=shown.list.eval(item.str.ends_with("-0") | item.str.ends_with("-1")).list.sum())
-    rows = sieve.reject(rows, part.place, labelled.is_between(0, shown.list.len(), closed="none"), _partly_labelled)
+    rows = validator.reject(rows, part.place, labelled.is_between(0, shown.list.len(), closed="none"), _partly_labelled)
     if answers:
         cause = f"the candidates have no labels (N123-1 or N123-0). {NEEDS_LABELS}"
-        rows = sieve.reject(rows, part.place, labelled == 0, cause)
+        rows = validator.reject(rows, part.place, labelled == 0, cause)
     return as_impressions(
         rows.with_columns(
             pl.col("impression", "user").fill_null(""),

@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from workflows.errors import InputError
 from workflows.files import limits
-from workflows.files.chunks import ROWS_PER_FILE, Source
+from workflows.files.chunks import ROWS_PER_FILE, Dataset
 from workflows.files.columns import Role
 from workflows.files.context import Table
 from workflows.files.exchange import split
 from workflows.files.reading import CutTable, Reading
 from workflows.files.streams import Stream
-from workflows.files.times import Clock
-from workflows.files.validation import Place, Sieve
+from workflows.files.times import TimeParser
+from workflows.files.validation import Place, RowValidator
 from workflows.files.values import check_ids, parse_flags
 from workflows.news.readers.articles import Articles, read_articles
 from workflows.news.readers.by_user import ByUser
@@ -39,38 +39,38 @@ _EVENTS_PER_IMPRESSION = 20  # roughly, which is enough to size chunks by
 
 def open_log(
     label: str, tables: Sequence[Table], article_files: Sequence[Stream], reading: Reading
-) -> tuple[str, Source, Articles]:
-    intake, lines = reading.intake, reading.chunk_lines
-    cut = [CutTable.of(table, intake.assign(table, ROLES), 5 * lines) for table in tables]
-    parse = partial(_events, reading.clock(cut, "time"))
+) -> tuple[str, Dataset, Articles]:
+    context, lines = reading.context, reading.chunk_lines
+    cut = [CutTable.of(table, context.assign(table, ROLES), 5 * lines) for table in tables]
+    parse = partial(_events, reading.time_parser(cut, "time"))
     events = reading.source(label, NAME, [table.section(parse) for table in cut])
-    with ByUser.for_rows(intake, events.lines) as by_user:
+    with ByUser.for_rows(context, events.lines) as by_user:
         summaries = by_user.add(events, _summarise)
         shows_negatives = any(unclicked for unclicked, _ in summaries)
         articles, live = read_articles(article_files, reading, with_times=not shows_negatives), None
         if summaries and not shows_negatives:
             live = LiveArticles.of(articles.table, pl.concat(spans for _, spans in summaries))
-            intake.say(
+            context.say(
                 f"{label} has clicks only, so each is set against up to {DRAWN} articles that were live at the time. "
                 "Scores are not comparable with those on shown articles."
             )
         join = _Join([table.place for table in tables], lines * (1 if live else _EVENTS_PER_IMPRESSION), live)
-        digest = Source.of(label, [], events.digest, articles.digest, lines).digest
+        digest = Dataset.of(label, [], events.digest, articles.digest, lines).digest
         return CLICKS_ONLY if live else NAME, by_user.impressions(label, digest, join), articles
 
 
-def _events(clock: Clock, sieve: Sieve, part: Any) -> pl.DataFrame:
-    rows, place = part.read(sieve), part.place
-    rows = check_ids(check_ids(rows, "user", sieve, place), "item", sieve, place)
-    rows = parse_flags(rows, "clicked", sieve, place) if "clicked" in rows else rows.with_columns(clicked=True)
+def _events(time_parser: TimeParser, validator: RowValidator, part: Any) -> pl.DataFrame:
+    rows, place = part.read(validator), part.place
+    rows = check_ids(check_ids(rows, "user", validator, place), "item", validator, place)
+    rows = parse_flags(rows, "clicked", validator, place) if "clicked" in rows else rows.with_columns(clicked=True)
     rows = check_ids(
         rows if "impression" in rows else rows.with_columns(impression=pl.lit("")),
         "impression",
-        sieve,
+        validator,
         place,
         optional=True,
     )
-    rows = clock.parse(rows, "time", sieve, place)
+    rows = time_parser.parse(rows, "time", validator, place)
     return rows.select("row", "user", "item", "time", "clicked", pl.col("impression").fill_null(""))
 
 

@@ -11,11 +11,11 @@ import polars as pl
 
 from workflows import environment
 from workflows.errors import InputError
-from workflows.files.chunks import Section, Source
-from workflows.files.exchange import Piece, gather
+from workflows.files.chunks import Dataset, Section
+from workflows.files.exchange import ParquetSlice, gather
 from workflows.files.reading import Reading
 from workflows.files.text import staged
-from workflows.files.validation import Sieve
+from workflows.files.validation import RowValidator
 from workflows.news.readers.articles import NO_ARTICLES, Articles
 from workflows.news.readers.impressions import IMPRESSIONS, as_impressions
 
@@ -29,19 +29,19 @@ def is_named_by(path: str) -> bool:
     return bool(_PATH.fullmatch(path))
 
 
-def open_log(path: str, reading: Reading) -> tuple[str, Source, Articles]:
+def open_log(path: str, reading: Reading) -> tuple[str, Dataset, Articles]:
     """A snapshot goes to the storage, so that workers need no database and a run's data stands still."""
     from serve.db import export  # SQLAlchemy would slow every other `check`
     from serve.db.engine import VARIABLE, Database, database_url
 
     days = path.partition(":")[2]
     since = time.time() - 86_400 * int(days) if days else 0
-    digest, pieces, rows = hashlib.sha256(), [], 0
+    digest, slices, rows = hashlib.sha256(), [], 0
     with closing(Database.open(database_url(environment.home()))) as database:
         for page in filter(None, export.labelled_impressions(database, since, reading.chunk_lines)):
             _impressions(page, rows).write_parquet(buffer := io.BytesIO())
             name = hashlib.sha256(content := buffer.getvalue()).hexdigest()
-            pieces.append((Piece(staged(reading.intake.staging, name, [content]), 0, len(content), len(page)),))
+            slices.append((ParquetSlice(staged(reading.context.staging, name, [content]), 0, len(content), len(page)),))
             digest.update(name.encode())
             rows += len(page)
         if not rows:
@@ -52,7 +52,7 @@ def open_log(path: str, reading: Reading) -> tuple[str, Source, Articles]:
         articles = export.articles(database)
     table = pl.DataFrame(articles, {**NO_ARTICLES.schema, "published_at": pl.Float64}, orient="row")
     table = table.with_columns(_moments("published_at"))
-    source = reading.source(path, NAME, [Section(digest.hexdigest(), rows, pieces, _read)])
+    source = reading.source(path, NAME, [Section(digest.hexdigest(), rows, slices, _read)])
     return NAME, source, Articles(hashlib.sha256(repr(articles).encode()).hexdigest(), table)
 
 
@@ -66,5 +66,5 @@ def _moments(column: str) -> pl.Expr:
     return (pl.col(column) * 10**6).round().cast(pl.Int64).cast(pl.Datetime("us"))
 
 
-def _read(_: Sieve, piece: Piece) -> pl.DataFrame:
-    return gather([piece])
+def _read(_: RowValidator, part: ParquetSlice) -> pl.DataFrame:
+    return gather([part])

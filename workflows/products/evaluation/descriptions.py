@@ -12,7 +12,7 @@ from modeling.scripts import is_chinese
 from serve.products.describer import Describer
 from serve.schemas import DescribeResponse
 from workflows.errors import InputError
-from workflows.products.evaluation.scorer import Judge
+from workflows.products.evaluation.scorer import DescriptionScorer
 from workflows.products.predict import describe_products
 from workflows.products.readers.rows import LABELS
 from workflows.stages.scores import SAMPLES, Evaluation
@@ -29,21 +29,21 @@ def evaluate_descriptions(
     if not (parts := [table for table in tables() if len(table)]):
         raise InputError(f"{source} has no products. Give a file that holds data.")
     products = pl.concat(parts)
-    judge, answers = Judge(describer, products, bertscore), list(describe_products(describer, products))
-    titles, outputs = [product.source for product in judge.products], _texts(answers)
+    scorer, answers = DescriptionScorer(describer, products, bertscore), list(describe_products(describer, products))
+    titles, outputs = [product.source for product in scorer.products], _texts(answers)
     baselines = {"shuffled_outputs": [outputs[at] for at in _with_other_titles(titles)], "title": titles}
     if describer.bundle.has(files.EXAMPLES):
         baselines = {"nearest_title": nearest_descriptions(titles, **describer.bundle.json(files.EXAMPLES))} | baselines
-    sheets = {name: judge.sheet(texts) for name, texts in {"model": outputs, **baselines}.items()}
-    metrics, others = sheets["model"].metrics, {name: sheets[name].metrics for name in baselines}
+    scores = {name: scorer.score(texts) for name, texts in {"model": outputs, **baselines}.items()}
+    metrics, others = scores["model"].metrics, {name: scores[name].metrics for name in baselines}
     details = {
         "products": len(outputs),
-        "bleu_signature": judge.scorer.signature,
-        "references": judge.faults(judge.references),
+        "bleu_signature": scorer.corpus.signature,
+        "references": scorer.faults(scorer.references),
     }
     if any(getattr(each, label) and label not in each.guessed for each in answers for label in LABELS):
         unlabelled = products.with_columns(pl.lit(None, pl.String).alias(label) for label in LABELS)
-        details["with_predicted_attributes"] = judge.sheet(_texts(describe_products(describer, unlabelled))).metrics
+        details["with_predicted_attributes"] = scorer.score(_texts(describe_products(describer, unlabelled))).metrics
     notes = Counter(warning for answer in answers for warning in answer.warnings)
     warnings = [f"{count:,} product(s): {note}" for note, count in notes.most_common(5)]
     if metrics["bleu"] <= (shuffled := others["shuffled_outputs"]["bleu"]) * _ABOVE_CHANCE:
@@ -51,13 +51,13 @@ def evaluate_descriptions(
             f"BLEU is {metrics['bleu']:.2f}, and {shuffled:.2f} with the outputs shuffled among the titles: "
             "the text follows the title no better than chance. Train for longer, or on more products."
         )
-    columns = {"title": titles, "output": outputs, "reference": judge.references}
+    columns = {"title": titles, "output": outputs, "reference": scorer.references}
     columns |= {name: texts for name, texts in baselines.items() if name == "nearest_title"}
     spread = np.linspace(0, len(titles) - 1, min(SAMPLES, len(titles)), dtype=int)
     samples = [{name: each[at] for name, each in columns.items()} for at in spread]
-    intervals = {name: sheet.part(np.ones(len(titles), bool))["intervals"] for name, sheet in sheets.items()}
+    intervals = {name: score.part(np.ones(len(titles), bool))["intervals"] for name, score in scores.items()}
     slices = {
-        name: sheets["model"].part(within)
+        name: scores["model"].part(within)
         for name, within in _slices(answers, np.array(list(map(len, titles)))).items()
     }
     return Evaluation(metrics, others, details, samples, warnings, intervals, slices)

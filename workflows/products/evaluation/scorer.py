@@ -19,7 +19,7 @@ from workflows.stages.scores import interval
 
 
 @dataclass(frozen=True)
-class ScoreSheet:
+class Scores:
     metrics: dict[str, float]
     bleu_counts: np.ndarray
     flags: dict[str, list[bool]]  # the faults that each product has or has not
@@ -42,19 +42,19 @@ def _share(counts: Sequence[Any]) -> float:
     return counts[0] / counts[1]
 
 
-class Judge:
+class DescriptionScorer:
     def __init__(self, describer: Describer, products: pl.DataFrame, bertscore: str | None) -> None:
         self.products, self.references = product_texts(products), products["description"].to_list()
-        self.scorer, self._bertscore = Scorer(self.references), BertScore(bertscore) if bertscore else None
+        self.corpus, self._bertscore = Scorer(self.references), BertScore(bertscore) if bertscore else None
         self._evidence = [Evidence(describer.guard.lexicon, product) for product in self.products]
         self._classifiers = {label: describer.classifiers.get(f"description.{label}") for label in LABELS}
         self._labels = {label: products[label].to_list() for label in LABELS}
         self._title_hashes = tiebreaks(product.source for product in self.products)
 
-    def sheet(self, texts: Sequence[str]) -> ScoreSheet:
+    def score(self, texts: Sequence[str]) -> Scores:
         meaning = {"bertscore": self._bertscore.mean(texts, self.references)} if self._bertscore else {}
-        metrics = self.scorer.all(texts) | meaning | self.faults(texts)
-        return ScoreSheet(metrics, self.scorer.bleu_counts(texts), self._flags(texts), self._title_hashes)
+        metrics = self.corpus.all(texts) | meaning | self.faults(texts)
+        return Scores(metrics, self.corpus.bleu_counts(texts), self._flags(texts), self._title_hashes)
 
     def faults(self, texts: Sequence[str]) -> dict[str, float]:
         """The scores that need no reference."""

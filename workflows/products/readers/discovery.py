@@ -1,7 +1,7 @@
 """Finds a set of products, and tells which format it is in."""
 
 from workflows.errors import InputError
-from workflows.files.chunks import Source
+from workflows.files.chunks import Dataset
 from workflows.files.context import Table
 from workflows.files.reading import Reading
 from workflows.files.streams import Stream
@@ -12,8 +12,8 @@ from workflows.storage import Location
 _TABLES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".xls")
 
 
-def open_products(location: Location, reading: Reading) -> tuple[str, Source, list[Table]]:
-    found = reading.intake.find(location)
+def open_products(location: Location, reading: Reading) -> tuple[str, Dataset, list[Table]]:
+    found = reading.context.find(location)
     if aligned := taodescribe.open_aligned(location, found, reading):
         return *aligned, []
     if not (tables := _tables(found)):
@@ -22,7 +22,7 @@ def open_products(location: Location, reading: Reading) -> tuple[str, Source, li
             "JSON, Parquet or xlsx), or the stem of STEM.title and STEM.desc."
         )
     if len(tables) > 1:
-        reading.intake.say(f"Reading {len(tables):,} files as one, from {tables[0]} to {tables[-1]}.")
+        reading.context.say(f"Reading {len(tables):,} files as one, from {tables[0]} to {tables[-1]}.")
     return open_tables(str(location), tables, reading)
 
 

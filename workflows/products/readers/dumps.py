@@ -9,14 +9,14 @@ from knowledge.entries import Alias, Entry
 from workflows.errors import InputError
 from workflows.files import chunks
 from workflows.files.columns import Role, known_names, plain
-from workflows.files.context import Intake
+from workflows.files.context import ReadContext
 from workflows.files.delimited import HEAD_BYTES, Layout, Positional, sniff
 from workflows.files.lines import readable, split_lines
 from workflows.files.objects import is_json
 from workflows.files.paths import neighbours
 from workflows.files.streams import ZIP, Advance, Stream, unheard
 from workflows.files.text import Text, count_line_ends, whole_lines
-from workflows.files.validation import Place, Sieve
+from workflows.files.validation import Place, RowValidator
 from workflows.files.values import composed
 from workflows.storage import Location
 
@@ -31,20 +31,20 @@ _TRIPLES = (_ENTITY, Role("predicate", "attribute 属性", required=True), Role(
 class Dump:
     abstracts: list[Stream]
     mentions: list[Stream]
-    intake: Intake
+    context: ReadContext
 
     @classmethod
-    def find(cls, path: str, aliases_path: str | None, intake: Intake) -> "Dump":
+    def find(cls, path: str, aliases_path: str | None, context: ReadContext) -> "Dump":
         """Without `aliases_path`, an m2e.txt in the same archive or folder is used."""
-        streams = _existing(location := Location.parse(path), intake)
+        streams = _existing(location := Location.parse(path), context)
         aliases = [each for each in streams if each.name == _ALIASES]
         if not (abstracts := [each for each in streams if each not in aliases]):
             raise InputError(f"{location} holds only aliases. Give the dump that they belong to.")
         if aliases_path:
-            aliases = _existing(Location.parse(aliases_path), intake)
+            aliases = _existing(Location.parse(aliases_path), context)
         elif not aliases:
             aliases = [each for each in neighbours(abstracts[0].file, _ALIASES) if each.name == _ALIASES]
-        return cls(abstracts, aliases, intake)
+        return cls(abstracts, aliases, context)
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.abstracts[:3])) + (" and more" if len(self.abstracts) > 3 else "")
@@ -61,17 +61,17 @@ class Dump:
     def aliases(self, advance: Advance = unheard) -> Iterator[Alias]:
         layout = Layout("\t", False, ("mention", "entity"), None, 2)
         for stream in self.mentions:
-            for rows in self._streamed(self.intake.text(stream), layout, advance):
+            for rows in self._streamed(self.context.text(stream), layout, advance):
                 yield from map(Alias, rows["mention"].to_list(), rows["entity"].to_list())
 
     def _tables(self, stream: Stream, advance: Advance) -> Iterable[pl.DataFrame]:
-        intake, roles = self.intake, (*_PAIRS, *_TRIPLES)
+        context, roles = self.context, (*_PAIRS, *_TRIPLES)
         if stream.head(4) not in (b"PAR1", ZIP):
-            head = next((text := intake.text(stream)).blocks(), b"")[:HEAD_BYTES]
+            head = next((text := context.text(stream)).blocks(), b"")[:HEAD_BYTES]
             if not head.strip():
                 return []
             fields = _fields_of(head)
-            layout, _ = sniff(head, known_names(roles, intake.options.columns), fields, stream.name.endswith(".csv"))
+            layout, _ = sniff(head, known_names(roles, context.options.columns), fields, stream.name.endswith(".csv"))
             if layout.header_row is None and not layout.quoting and not is_json(head):
                 return self._streamed(text, layout, advance)
         else:
@@ -82,22 +82,22 @@ class Dump:
         """The real dumps are gigabytes of bare lines, which need no copy and no second pass."""
         place, first = Place(str(text.stream)), 0
         for block in whole_lines(text.blocks(advance), place.file):
-            lines = readable(split_lines(block, first), sieve := Sieve(), place)
+            lines = readable(split_lines(block, first), validator := RowValidator(), place)
             if "predicate" in layout.header:
                 lines = _possible_abstracts(lines)
-            yield _abstracts(layout.pick(lines, {name: at for at, name in enumerate(layout.header)}, sieve, place))
-            self.intake.rejects.add(sieve.bad)
+            yield _abstracts(layout.pick(lines, {name: at for at, name in enumerate(layout.header)}, validator, place))
+            self.context.rejects.add(validator.bad)
             first += count_line_ends(block)
 
     def _whole(
         self, stream: Stream, roles: Sequence[Role], fields: Positional, advance: Advance
     ) -> Iterator[pl.DataFrame]:
-        table = self.intake.table(stream, roles, fields)
+        table = self.context.table(stream, roles, fields)
         is_triples = set(map(plain, table.header)) & set(_TRIPLES[1].names) and len(table.header) == 3
-        parts = table.cut(self.intake.assign(table, _TRIPLES if is_triples else _PAIRS), 5 * chunks.CHUNK_LINES)[2]
+        parts = table.cut(self.context.assign(table, _TRIPLES if is_triples else _PAIRS), 5 * chunks.CHUNK_LINES)[2]
         for part in parts:
-            yield _abstracts(part.read(sieve := Sieve()), "属性" in table.header)
-            self.intake.rejects.add(sieve.bad)
+            yield _abstracts(part.read(validator := RowValidator()), "属性" in table.header)
+            self.context.rejects.add(validator.bad)
             advance(stream.file.size() // len(parts))
 
 
@@ -115,8 +115,8 @@ def _possible_abstracts(triples: pl.DataFrame) -> pl.DataFrame:
     return kept.with_columns(line=pl.concat_str(fields[0], fields[1], value, separator="\t", ignore_nulls=True))
 
 
-def _existing(location: Location, intake: Intake) -> list[Stream]:
-    if not (streams := intake.find(location)):
+def _existing(location: Location, context: ReadContext) -> list[Stream]:
+    if not (streams := context.find(location)):
         raise InputError(f"{location} does not exist, or is empty. Check the path.")
     return streams
 

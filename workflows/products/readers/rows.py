@@ -5,7 +5,7 @@ import json
 import polars as pl
 
 from modeling.kobe.product import ProductText
-from workflows.files.validation import Place, Sieve
+from workflows.files.validation import Place, RowValidator
 from workflows.files.values import MAX_ID, one_line
 
 PRODUCTS = pl.Schema(
@@ -25,12 +25,14 @@ MAX_TITLE = 2000
 LABELS = ("aspect", "user_category")
 
 
-def as_products(rows: pl.DataFrame, answers: bool, sieve: Sieve, place: Place, descriptions: Place) -> pl.DataFrame:
+def as_products(
+    rows: pl.DataFrame, answers: bool, validator: RowValidator, place: Place, descriptions: Place
+) -> pl.DataFrame:
     rows = rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in PRODUCTS.items() if name not in rows)
     rows = rows.with_columns(one_line(rows["title"]), one_line(rows["description"]))
     rows = rows.with_columns(pl.col("id", "title", "description", "aspect", "user_category").replace("", None))
     length = pl.col("title").str.len_chars().fill_null(0)
-    rows = sieve.reject(
+    rows = validator.reject(
         rows,
         place,
         (length > MAX_TITLE) | ((length == 0) & pl.col("attributes").is_null()),
@@ -39,10 +41,10 @@ def as_products(rows: pl.DataFrame, answers: bool, sieve: Sieve, place: Place, d
         ),
     )
     too_long = pl.any_horizontal(pl.col("aspect", "user_category").str.len_chars() > MAX_ID)
-    rows = sieve.reject(rows, place, too_long, f"a label has more than {MAX_ID} characters. Check the columns.")
+    rows = validator.reject(rows, place, too_long, f"a label has more than {MAX_ID} characters. Check the columns.")
     if answers:
         cause = "the product has no description. Training and evaluation need one; `copydesk predict` does not."
-        rows = sieve.reject(rows, descriptions, pl.col("description").is_null(), cause)
+        rows = validator.reject(rows, descriptions, pl.col("description").is_null(), cause)
     return rows.select(PRODUCTS.names())
 
 

@@ -9,14 +9,14 @@ from typing import Any
 import polars as pl
 
 from modeling.kobe.product import MAX_ATTRIBUTES, MAX_VALUE
-from workflows.files.chunks import Source
+from workflows.files.chunks import Dataset
 from workflows.files.columns import Columns, Role, locate, missing, plain
-from workflows.files.context import Intake, Table, is_positional
+from workflows.files.context import ReadContext, Table, is_positional
 from workflows.files.delimited import Positional
 from workflows.files.objects import cell_text, parse_object
 from workflows.files.reading import CutTable, Reading
 from workflows.files.streams import Stream
-from workflows.files.validation import Sieve
+from workflows.files.validation import RowValidator
 from workflows.files.values import MAX_ID, without_html
 from workflows.products.readers.rows import as_products
 
@@ -43,13 +43,13 @@ _USUAL_ATTRIBUTE = re.compile(
 _OWN_COLUMN = "attribute: "  # starts the name of a column that is one attribute
 
 
-def open_tables(label: str, streams: Sequence[Stream], reading: Reading) -> tuple[str, Source, list[Table]]:
-    intake, sections, tables = reading.intake, [], []
-    raw = None if intake.options.columns.keys() & {role.name for role in _ROLES} else _RAW
+def open_tables(label: str, streams: Sequence[Stream], reading: Reading) -> tuple[str, Dataset, list[Table]]:
+    context, sections, tables = reading.context, [], []
+    raw = None if context.options.columns.keys() & {role.name for role in _ROLES} else _RAW
     for stream in streams:
-        table = intake.table(stream, (*_ROLES, *_ADVERTISE_GEN), raw)
+        table = context.table(stream, (*_ROLES, *_ADVERTISE_GEN), raw)
         tables.append(table)
-        name, columns = _columns(table, intake)
+        name, columns = _columns(table, context)
         if reading.answers and "description" not in columns:
             raise missing("description", table.header, table.place.file)
         parse = _Products(reading.answers, has_variant_rows="handle" in map(plain, table.header))
@@ -57,19 +57,19 @@ def open_tables(label: str, streams: Sequence[Stream], reading: Reading) -> tupl
     return name, reading.source(label, name, sections), tables
 
 
-def _columns(table: Table, intake: Intake) -> tuple[str, Columns]:
-    names, given = set(map(plain, table.header)), intake.options.columns
+def _columns(table: Table, context: ReadContext) -> tuple[str, Columns]:
+    names, given = set(map(plain, table.header)), context.options.columns
     if is_positional(table):
-        return "TaoDescribe's raw file", intake.assign(table, _ROLES)
+        return "TaoDescribe's raw file", context.assign(table, _ROLES)
     if "content" in names and not names & set(_ROLES[0].names) and "title" not in given:
-        return "AdvertiseGen", intake.assign(table, _ADVERTISE_GEN)
+        return "AdvertiseGen", context.assign(table, _ADVERTISE_GEN)
     several = given.get("attributes", "")
     if "," in several and several not in table.header:
         wanted = [name.strip() for name in several.split(",") if name.strip()]
         own = {_OWN_COLUMN + name: locate(table.header, name, "attributes", table.place.file) for name in wanted}
-        intake.columns["attributes"] = several
-        return "a catalogue", intake.assign(table, _ROLES[:-1]) | own
-    if not (columns := intake.assign(table, _ROLES)).keys() & {"title", "attributes"}:
+        context.columns["attributes"] = several
+        return "a catalogue", context.assign(table, _ROLES[:-1]) | own
+    if not (columns := context.assign(table, _ROLES)).keys() & {"title", "attributes"}:
         raise missing("title", table.header, table.place.file)
     if "attributes" in columns.keys() | given.keys():
         return "a catalogue", columns
@@ -77,7 +77,7 @@ def _columns(table: Table, intake: Intake) -> tuple[str, Columns]:
     own = {_OWN_COLUMN + name: at for at, name in free.items() if _USUAL_ATTRIBUTE.fullmatch(plain(name))}
     if own:
         listed = ", ".join(table.header[at] for at in own.values())
-        intake.say(f"Attributes of {table.place.file}: {listed}. Choose others with --column attributes=A,B.")
+        context.say(f"Attributes of {table.place.file}: {listed}. Choose others with --column attributes=A,B.")
     return "a catalogue", columns | own
 
 
@@ -86,16 +86,16 @@ class _Products:
     answers: bool
     has_variant_rows: bool  # Shopify gives each further size or picture a row without a title
 
-    def __call__(self, sieve: Sieve, part: Any) -> pl.DataFrame:
-        rows = part.read(sieve)
+    def __call__(self, validator: RowValidator, part: Any) -> pl.DataFrame:
+        rows = part.read(validator)
         if texts := [name for name in ("title", "description") if name in rows]:
             rows = rows.with_columns(without_html(rows[name]) for name in texts)
             if self.has_variant_rows:
                 rows = rows.filter(pl.any_horizontal(pl.col(texts).fill_null("") != ""))
-        return as_products(_with_attributes(rows, sieve, part), self.answers, sieve, part.place, part.place)
+        return as_products(_with_attributes(rows, validator, part), self.answers, validator, part.place, part.place)
 
 
-def _with_attributes(rows: pl.DataFrame, sieve: Sieve, part: Any) -> pl.DataFrame:
+def _with_attributes(rows: pl.DataFrame, validator: RowValidator, part: Any) -> pl.DataFrame:
     if own := [name for name in rows.columns if name.startswith(_OWN_COLUMN)]:
         keys = [name.removeprefix(_OWN_COLUMN) for name in own]
         found = [_as_json(zip(keys, cells, strict=True)) for cells in rows.select(own).iter_rows()]
@@ -108,7 +108,7 @@ def _with_attributes(rows: pl.DataFrame, sieve: Sieve, part: Any) -> pl.DataFram
         f"the attributes are not up to {MAX_ATTRIBUTES} pairs of a name and a value. "
         "Write them as a JSON object, as `name: value; name: value` or as `name#value*name#value`."
     )
-    return sieve.reject(rows, part.place, pl.col("attributes") == "", cause)
+    return validator.reject(rows, part.place, pl.col("attributes") == "", cause)
 
 
 def _pairs(text: str) -> Iterable[tuple[str, Any]]:

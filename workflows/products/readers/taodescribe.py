@@ -5,12 +5,12 @@ from functools import partial
 import polars as pl
 
 from workflows.errors import InputError
-from workflows.files.chunks import Section, Source
-from workflows.files.lines import Lines, cut_lines, readable, split_lines
+from workflows.files.chunks import Dataset, Section
+from workflows.files.lines import LineRange, cut_lines, readable, split_lines
 from workflows.files.paths import neighbours
 from workflows.files.reading import Reading
 from workflows.files.streams import Stream
-from workflows.files.validation import Place, Sieve
+from workflows.files.validation import Place, RowValidator
 from workflows.products.readers.rows import as_products
 from workflows.storage import Location
 
@@ -21,7 +21,7 @@ _LAYOUTS = {
 _CONDITION = r"^<(?<user_category>[^<>\s]{1,256})>\s*<(?<aspect>[^<>\s]{1,256})>"
 
 
-def open_aligned(location: Location, found: list[Stream], reading: Reading) -> tuple[str, Source] | None:
+def open_aligned(location: Location, found: list[Stream], reading: Reading) -> tuple[str, Dataset] | None:
     """`location` is the files' stem, one of them, a folder with one set, or a glob of sets."""
     for name, endings in _LAYOUTS.items():
         stems = {stem: each for each in found for stem in _stems(each, endings)}
@@ -53,9 +53,9 @@ def _files(stem: str, one: Stream, endings: dict[str, str]) -> dict[str, Stream]
 
 
 def _section(files: dict[str, Stream], parse: partial, reading: Reading) -> Section:
-    intake = reading.intake
+    context = reading.context
     cuts = [
-        cut_lines(Place(str(stream)), intake.text(stream).plain(intake.staging), reading.chunk_lines)
+        cut_lines(Place(str(stream)), context.text(stream).plain(context.staging), reading.chunk_lines)
         for stream in files.values()
     ]
     if len({cut.count for cut in cuts}) > 1:
@@ -69,37 +69,39 @@ def _section(files: dict[str, Stream], parse: partial, reading: Reading) -> Sect
     )
 
 
-def _kobe_v2(answers: bool, columns: list[str], sieve: Sieve, *parts: Lines) -> pl.DataFrame:
+def _kobe_v2(answers: bool, columns: list[str], validator: RowValidator, *parts: LineRange) -> pl.DataFrame:
     files = dict(zip(columns, parts, strict=True))
-    rows = _side_by_side(files, sieve)
+    rows = _side_by_side(files, validator)
     if "condition" in files:
-        rows = _with_condition(rows, "condition", _CONDITION + "$", sieve, files["condition"].place)
+        rows = _with_condition(rows, "condition", _CONDITION + "$", validator, files["condition"].place)
     if "facts" in files:
         facts = pl.col("facts").str.split("<sep>").list.eval(pl.element().str.strip_chars())
         rows = rows.with_columns(facts.list.filter(pl.element() != ""))
-    return as_products(rows, answers, sieve, parts[0].place, files.get("description", parts[0]).place)
+    return as_products(rows, answers, validator, parts[0].place, files.get("description", parts[0]).place)
 
 
-def _kobe_v1(answers: bool, columns: list[str], sieve: Sieve, *parts: Lines) -> pl.DataFrame:
-    rows = _side_by_side(dict(zip(columns, parts, strict=True)), sieve)
+def _kobe_v1(answers: bool, columns: list[str], validator: RowValidator, *parts: LineRange) -> pl.DataFrame:
+    rows = _side_by_side(dict(zip(columns, parts, strict=True)), validator)
     if rows["title"].str.contains(_CONDITION).any():
-        rows = _with_condition(rows, "title", _CONDITION, sieve, parts[0].place)
+        rows = _with_condition(rows, "title", _CONDITION, validator, parts[0].place)
     # Every character was followed by a space, so a space of the text's own became three.
     texts = pl.col(columns).str.replace(_CONDITION, "").str.strip_chars().str.replace_all(r"(?s)(.) ?", "$1")
-    return as_products(rows.with_columns(texts), answers, sieve, parts[0].place, parts[-1].place)
+    return as_products(rows.with_columns(texts), answers, validator, parts[0].place, parts[-1].place)
 
 
-def _side_by_side(files: dict[str, Lines], sieve: Sieve) -> pl.DataFrame:
+def _side_by_side(files: dict[str, LineRange], validator: RowValidator) -> pl.DataFrame:
     """One column for each file, without the lines that are blank in all of them."""
     tables = {name: split_lines(lines.file.read(lines.start, lines.end), lines.first) for name, lines in files.items()}
     rows = tables["title"].select("row", **{name: table["line"].str.strip_chars() for name, table in tables.items()})
     for name, lines in files.items():
-        rows = readable(rows, sieve, lines.place, name)
+        rows = readable(rows, validator, lines.place, name)
     return rows.filter(pl.any_horizontal(pl.exclude("row") != ""))
 
 
-def _with_condition(rows: pl.DataFrame, column: str, pattern: str, sieve: Sieve, place: Place) -> pl.DataFrame:
-    rows = sieve.reject(
+def _with_condition(
+    rows: pl.DataFrame, column: str, pattern: str, validator: RowValidator, place: Place
+) -> pl.DataFrame:
+    rows = validator.reject(
         rows,
         place,
         ~pl.col(column).str.contains(pattern),
