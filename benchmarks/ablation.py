@@ -30,20 +30,23 @@ def score(data: Path, settings: list[str]) -> str:
     from modeling.training.distributed import DistributedContext
     from modeling.training.sampler import BatchSampler
     from modeling.training.trainer import Trainer
+    from workflows.cluster.executor import RayExecutor
+    from workflows.commands.request import TrainRequest
     from workflows.files.context import ReadContext
+    from workflows.news.spec import NRMS
     from workflows.stages.config import read_overrides
-    from workflows.stages.inputs import Inputs, TrainRequest
-    from workflows.training.tasks import build_task
+    from workflows.stages.inputs import Resources
+    from workflows.stages.task import build_task
 
-    scores = []
+    scores, resources = [], Resources(environment.storage(), RayExecutor(serial_up_to=0))
     for seed in _SEEDS:
         fixed = ["data.valid_share=0.333", "train.keep_start=false", f"train.seed={seed}"]
         request = TrainRequest("nrms", "nrms", str(data), overrides=read_overrides(None, fixed + settings, {}))
-        config, prepared = Inputs.open(request, ReadContext()).prepare(
-            environment.storage(), request.configure("pretrained", None)
-        )
+        config, prepared = request.prepare("pretrained", request.open(ReadContext()), resources)
         sampler = BatchSampler(prepared.train, config.train.batch_size, seed)
-        trainer = Trainer(build_task(config, prepared), sampler, config.train, DistributedContext(torch.device("cpu")))
+        trainer = Trainer(
+            build_task(NRMS, config, prepared), sampler, config.train, DistributedContext(torch.device("cpu"))
+        )
         trainer.run(lambda _: None, lambda: None)
         scores.append(trainer.progress.curve[-1]["auc"])
     return f"{statistics.mean(scores):.4f} ({min(scores):.4f} to {max(scores):.4f})"
@@ -52,9 +55,9 @@ def score(data: Path, settings: list[str]) -> str:
 def with_first_showings(mind: Path, folder: Path) -> Path:
     """MIND has no publication times, so each article gets the time at which it was first shown."""
     from workflows.files.context import ReadContext
-    from workflows.stages.data import open_data
+    from workflows.news.spec import NRMS
 
-    data = open_data("nrms", str(mind), ReadContext())
+    data = NRMS.open_data(str(mind), ReadContext())
     shown = pl.concat(chunk.read() for chunk in data.rows.chunks).explode("candidates")
     first = shown.group_by(id="candidates").agg(published_at=pl.col("time").min())
     data.articles.drop("published_at").join(first, "id", "left", maintain_order="left").write_csv(folder / "news.csv")

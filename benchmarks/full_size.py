@@ -44,15 +44,15 @@ def generate(folder: Path) -> None:
 @app.command()
 def prepare(kind: Kind, data: str, knowledge: Annotated[str | None, typer.Argument()] = None) -> None:
     """`copydesk train --preset paper`, up to the point where training would start."""
-    from workflows.cluster.session import ray_session
-    from workflows.files.context import ReadContext
-    from workflows.stages.config import Override, resolve
-    from workflows.stages.inputs import Inputs, TrainRequest
+    from workflows.cluster.executor import RayExecutor, parallel_reading
+    from workflows.commands.request import TrainRequest
+    from workflows.stages.config import Override
+    from workflows.stages.inputs import Resources
 
-    config = resolve(kind, "paper", [Override("data.valid_share", _VALID_SHARE, "benchmark")])
-    inputs = Inputs.open(TrainRequest(kind, kind, data, knowledge=knowledge), ReadContext())
-    with ray_session():
-        inputs.prepare(environment.storage(), config)
+    overrides = [Override("data.valid_share", _VALID_SHARE, "benchmark")]
+    request = TrainRequest(kind, kind, data, knowledge=knowledge, overrides=overrides)
+    with parallel_reading(request.read) as context, RayExecutor(serial_up_to=0) as executor:
+        request.prepare("paper", request.open(context), Resources(environment.storage(), executor))
 
 
 @app.command()

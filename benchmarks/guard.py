@@ -13,9 +13,9 @@ _TITLES = 128
 
 
 def main(model: str, titles: Path) -> None:
-    from workflows.stages.handle import ModelHandle
+    from workflows.commands.find import find_model
 
-    describer = ModelHandle.find(model, "kobe", batch=True).load()
+    describer = find_model(model, "kobe", batch=True).load()
     distinct = list(dict.fromkeys(titles.read_text(encoding="utf-8").splitlines()))[:_TITLES]
     requests = [DescribeRequest(title=title) for title in distinct]
     for search in ("greedy", "beam"):

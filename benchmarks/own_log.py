@@ -7,11 +7,11 @@ import polars as pl
 import typer
 
 from workflows.files.context import ReadContext
-from workflows.stages.data import screened_data
+from workflows.news.spec import NRMS
 
 
 def main(split: str, folder: Path) -> None:
-    log = screened_data("nrms", split, ReadContext())
+    log = NRMS.open_screened(split, ReadContext())
     impressions = pl.concat(chunk.read() for chunk in log.rows.chunks)
     shown = impressions.explode("candidates", "labels").select(
         "user", item="candidates", time="time", clicked="labels", impression="impression"

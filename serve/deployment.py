@@ -1,13 +1,15 @@
 """The Ray Serve application, and how a Serve config asks for it."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import ray.serve
+import urllib3
 from pydantic import BaseModel, ConfigDict, ValidationError
-from ray.serve.config import HTTPOptions
-from ray.serve.context import _get_global_client
+from ray.exceptions import AuthenticationError
+from ray.job_submission import JobSubmissionClient
 
 from knowledge.address import Address
 from modeling.bundle import Kind
@@ -20,7 +22,8 @@ from serve.products.facts import KnowledgeUse
 from serve.registry.references import Reference
 from serve.registry.store import ModelStore
 from serve.runtime.backends import CAPACITY
-from serve.runtime.replicas import DescriberReplica, Gateway, ReplicaConfig
+from serve.runtime.reloading import ReplicaConfig
+from serve.runtime.replicas import DescriberReplica, Gateway
 from serve.runtime.scaling import Scaling
 from serve.schemas import explain
 
@@ -42,6 +45,7 @@ class Settings:
     int8: bool = False
     scaling: Scaling = field(default_factory=Scaling)
     allow_no_key: bool = False
+    may_share_serve: bool = True  # On a cluster, someone else may have started Serve on another address.
 
 
 def actor_options(variables: Mapping[str, str] | None = None, gpus: float = 0) -> dict[str, Any]:
@@ -56,7 +60,11 @@ def application(
     gateway_variables: Mapping[str, str] | None = None,
 ) -> ray.serve.Application:
     """A model that is named by an alias follows that alias."""
-    require_protection(_serve_host(), key := ApiKey.from_environment(), settings.allow_no_key)
+    key = ApiKey.from_environment()
+    loopback_only = not (key or settings.allow_no_key)
+    if loopback_only and settings.may_share_serve and (host := _serve_host()) is not None:
+        require_protection(host, key, settings.allow_no_key)
+
     configs, names = {}, []
     for kind, model in served.items():
         resolved = models.locate(model).require(kind)
@@ -76,13 +84,24 @@ def application(
         ray.serve.ingress()(Gateway), name="gateway", ray_actor_options=actor, **GATEWAY_LIMITS, **shared
     )
     kobe = describer.bind(configs["kobe"]) if "kobe" in configs else None
-    return gateway.bind(configs.get("nrms"), kobe, database_url(models.home), models, names, key)
+    return gateway.bind(configs.get("nrms"), kobe, database_url(models.home), models, names, key, loopback_only)
 
 
-def _serve_host() -> str:
-    """Where Serve really listens. On a cluster, whoever started it chose that."""
-    client = _get_global_client(raise_if_no_controller_running=False) if ray.is_initialized() else None
-    return (client.http_config if client else HTTPOptions()).host or ""
+def _serve_host() -> str | None:
+    """Asks Serve's REST API where it listens, since on a cluster whoever started Serve chose that.
+
+    Returns None where there is no dashboard to ask.
+    """
+    if not ray.is_initialized():
+        return None
+    token = os.environ.get("RAY_AUTH_TOKEN")
+    try:
+        dashboard = JobSubmissionClient(ray.get_runtime_context().gcs_address).get_address()
+        url = f"{dashboard}/api/serve/applications/"
+        reply = urllib3.request("GET", url, headers={"Authorization": f"Bearer {token}"} if token else {}, timeout=10)
+        return reply.json()["http_options"]["host"] or ""
+    except (OSError, RuntimeError, ValueError, KeyError, TypeError, AuthenticationError, urllib3.exceptions.HTTPError):
+        return None
 
 
 class _Arguments(BaseModel):

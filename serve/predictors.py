@@ -1,28 +1,67 @@
-"""Loads whichever predictor a bundle needs."""
+"""What every model offers to the command line, the MLflow pyfunc and the server, and how one is loaded.
 
+Stored MLflow models import `load_predictor` from here, and use `request_type`, `check` and `answer`.
+"""
+
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, Protocol
 
 from safetensors import SafetensorError
 
-from modeling.bundle import Bundle
-from modeling.devices import best_device
+from modeling.bundle import Bundle, Kind
 from modeling.errors import BundleError
-from serve.news.recommender import Recommender
-from serve.products.describer import Describer
 from serve.products.facts import KnowledgeUse
-from serve.schemas import ModelId
+from serve.schemas import ModelCard, ModelId, RequestBody
 
-Predictor = Recommender | Describer
+
+class Predictor(Protocol):
+    """A loaded model that answers requests in batches."""
+
+    identity: ModelId
+
+    @property
+    def request_type(self) -> type[RequestBody]: ...
+
+    @property
+    def card(self) -> ModelCard: ...
+
+    def warm_up(self) -> list[str]:
+        """Tries a request, so that the first real one is quick. Returns the warnings that every request would get."""
+
+    def check(self, request: Any) -> None:
+        """Raises RequestError if this model cannot answer the request."""
+
+    def answer(self, requests: Sequence[Any]) -> Sequence[Any]:
+        """Answers each request, in order."""
 
 
 def load_predictor(
     folder: Path, identity: ModelId, knowledge: KnowledgeUse | None = None, int8: bool = False
 ) -> Predictor:
     bundle = Bundle.open(folder)
-    device = best_device()
     try:
-        if bundle.kind == "nrms":
-            return Recommender(bundle, identity, device)
-        return Describer(bundle, identity, device, knowledge or KnowledgeUse(), int8)
+        return _LOADERS[bundle.kind](bundle, identity, knowledge or KnowledgeUse(), int8)
     except (OSError, SafetensorError) as error:
         raise BundleError(f"The bundle {folder} cannot be loaded: {error}. Copy or train it again.") from None
+
+
+# Each loader imports its own model, so that a process which holds none does not import torch.
+def _load_recommender(bundle: Bundle, identity: ModelId, knowledge: KnowledgeUse, int8: bool) -> Predictor:
+    from modeling.devices import best_device
+    from serve.news.recommender import Recommender
+
+    return Recommender(bundle, identity, best_device())
+
+
+def _load_describer(bundle: Bundle, identity: ModelId, knowledge: KnowledgeUse, int8: bool) -> Predictor:
+    from modeling.devices import best_device
+    from serve.products.describer import Describer
+
+    return Describer(bundle, identity, best_device(), knowledge, int8)
+
+
+_LOADERS: dict[Kind, Callable[[Bundle, ModelId, KnowledgeUse, bool], Predictor]] = {
+    "nrms": _load_recommender,
+    "kobe": _load_describer,
+}

@@ -14,7 +14,7 @@ class CopydeskModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
         from serve.predictors import load_predictor
         from serve.schemas import ModelId
 
-        self._predictor: Any = load_predictor(Path(context.artifacts["bundle"]), ModelId(name="pyfunc", version=None))
+        self._predictor = load_predictor(Path(context.artifacts["bundle"]), ModelId(name="pyfunc", version=None))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         requests = [

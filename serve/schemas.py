@@ -11,6 +11,7 @@ from modeling.kobe.product import MAX_ATTRIBUTES
 
 _TEXT = r"^[^\x00]*$"  # PostgreSQL stores no NUL
 _MAX_NEW_CANDIDATES = 1000  # each has to be encoded, while other readers wait
+_CANDIDATES_PER_PLAIN_REQUEST = 100
 _ERRORS_SHOWN = 10
 
 
@@ -63,6 +64,11 @@ class RecommendRequest(RequestBody):
             raise ValueError(f"at most {_MAX_NEW_CANDIDATES} candidates may bring a title; publish the others first")
         return self
 
+    @property
+    def weight(self) -> int:
+        """Estimates how many plain requests this one is worth in a queue."""
+        return 1 + (len(self.candidates or []) + (self.n or 0)) // _CANDIDATES_PER_PLAIN_REQUEST
+
 
 class DescribeRequest(RequestBody):
     title: Title | None = Field(None, description="A product needs a title, attributes or both.")
@@ -83,6 +89,11 @@ class DescribeRequest(RequestBody):
         if not (self.title or self.attributes):
             raise ValueError("give a title, attributes or both")
         return self
+
+    @property
+    def weight(self) -> int:
+        """Estimates how many plain requests this one is worth in a queue."""
+        return self.n
 
 
 class ModelId(BaseModel):

@@ -2,7 +2,6 @@
 
 import json
 import os
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -22,13 +21,15 @@ from serve.predictors import load_predictor
 from serve.runtime.backends import LocalBackend
 from serve.runtime.metrics import Metrics
 from serve.schemas import ModelId
+from workflows.commands.request import TrainRequest
+from workflows.commands.specs import SPECS
 from workflows.files.context import ReadContext
 from workflows.news.demo_data import headlines
+from workflows.stages.bundling import make_bundle
 from workflows.stages.config import Override
-from workflows.stages.inputs import Inputs, TrainRequest
+from workflows.stages.inputs import Resources
+from workflows.stages.task import build_task
 from workflows.storage import Location
-from workflows.training.bundling import make_bundle
-from workflows.training.tasks import build_task
 
 CPU = torch.device("cpu")
 ROOT = Path(__file__).parent.parent
@@ -53,15 +54,17 @@ def fixtures(pattern):
     return found
 
 
-def client_of(nrms=None, kobe=None, desk=None, key=None):
-    """The real routes and queues over these predictors, without Ray."""
-    return TestClient(app_of(nrms, kobe, desk, key))
+def client_of(nrms=None, kobe=None, newsroom=None, **service):
+    """Gives the real routes and queues over these predictors, without Ray."""
+    return TestClient(app_of(nrms, kobe, newsroom, **service))
 
 
-def app_of(nrms=None, kobe=None, desk=None, key=None, versions=list):
-    metrics, given = Metrics(), {"nrms": nrms or desk, "kobe": kobe}
+def app_of(nrms=None, kobe=None, newsroom=None, key=None, **service):
+    metrics, given = Metrics(), {"nrms": nrms, "kobe": kobe}
     backends = {kind: LocalBackend(kind, lambda each=each: each, metrics) for kind, each in given.items() if each}
-    return create_app(Service(backends, desk and (lambda: desk), metrics, versions, key and ApiKey.of(key)))
+    if newsroom:
+        backends["nrms"] = LocalBackend("nrms", lambda: newsroom.predictor, metrics)
+    return create_app(Service(backends, newsroom=newsroom, metrics=metrics, key=key and ApiKey.of(key), **service))
 
 
 class Outcome(NamedTuple):
@@ -74,39 +77,31 @@ class Outcome(NamedTuple):
         return json.loads(self.out)
 
 
-@contextmanager
-def without_ray():
-    """Preparation with a plain `map` in place of Ray Data."""
-
-    def plain_map(work, items, *_, **__):
-        return map(work, items)
-
-    with (
-        mock.patch("workflows.news.prepare.map_in_ray", plain_map),
-        mock.patch("workflows.news.encoder.map_in_ray", plain_map),
-        mock.patch("workflows.products.prepare.map_in_ray", plain_map),
-    ):
-        yield
-
-
 def prepare(folder, kind, data, settings=None, knowledge=None, valid=None, preset="tiny", init=None, read=None):
+    """Prepares data in this process, and returns the final config, the prepared data and the inputs."""
     overrides = [Override(key, value, "test") for key, value in (settings or {}).items()]
     valid, knowledge, init = (path and str(path) for path in (valid, knowledge, init))
     request = TrainRequest(kind, kind, str(data), valid, None, knowledge, preset, init, overrides)
-    with mock.patch.dict(os.environ, COPYDESK_HOME=str(folder)), without_ray():
-        inputs = Inputs.open(request, ReadContext(read))
-        return *inputs.prepare(Location.parse(folder), request.configure(preset, inputs.parent)), inputs.store
+    with mock.patch.dict(os.environ, COPYDESK_HOME=str(folder)):
+        inputs = request.open(ReadContext(read))
+        return *request.prepare(preset, inputs, Resources(Location.parse(folder))), inputs
 
 
 def train_without_ray(folder, kind, data, settings=None, knowledge=None, init=None, preset="tiny"):
-    """The folder of a bundle, trained in this process."""
-    config, prepared, store = prepare(folder, kind, data, settings, knowledge, preset=preset, init=init)
+    """Trains a model in this process, and returns its bundle's folder."""
+    spec, checkpoint = SPECS[kind], folder / "checkpoint"
+    config, prepared, inputs = prepare(folder, kind, data, settings, knowledge, preset=preset, init=init)
     sampler = BatchSampler(prepared.train, config.train.batch_size, config.train.seed)
-    trainer = Trainer(build_task(config, prepared), sampler, config.train, DistributedContext(CPU))
+    trainer = Trainer(build_task(spec, config, prepared), sampler, config.train, DistributedContext(CPU))
     trainer.run(lambda _: None, lambda: None)
-    (folder / "checkpoint").mkdir()
-    save_checkpoint(trainer, folder / "checkpoint")
-    return make_bundle(folder / "bundle", folder / "checkpoint", preset, config, prepared, store).folder
+    checkpoint.mkdir()
+    save_checkpoint(trainer, checkpoint)
+    resources = Resources(Location.parse(folder))
+    return make_bundle(spec, folder / "bundle", checkpoint, preset, config, prepared, inputs, resources).folder
+
+
+def evaluate(predictor, data, bertscore=None):
+    return SPECS[predictor.card.kind].evaluate(predictor, data, bertscore)
 
 
 def load(bundle, knowledge=None):

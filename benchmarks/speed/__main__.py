@@ -60,15 +60,13 @@ def serving(behaviors: Path) -> None:
 
 
 def kobe(samples: Path, scratch: Path) -> None:
-    from workflows.cluster.session import ray_session
+    from workflows.commands.request import TrainRequest
     from workflows.files.context import ReadContext
-    from workflows.stages.config import resolve
-    from workflows.stages.inputs import Inputs, TrainRequest
+    from workflows.stages.inputs import Resources
 
     data, knowledge = str(samples / "taodescribe/train"), str(samples / "knowledge/baike_triples.txt")
-    inputs = Inputs.open(TrainRequest("kobe", "kobe", data, knowledge=knowledge), ReadContext())
-    with ray_session():
-        shards = inputs.prepare(environment.storage(), resolve("kobe", "paper"))[1].train
+    request = TrainRequest("kobe", "kobe", data, knowledge=knowledge)
+    shards = request.prepare("paper", request.open(ReadContext()), Resources(environment.storage()))[1].train
     columns = shards.read(range(len(shards.sizes))).lists
     np.savez(lengths := scratch / "lengths.npz", **{name: column.lengths for name, column in columns.items()})
     peer = Side.run("Stock `torch.nn` layers", "kobe", "train-stock", lengths)

@@ -34,17 +34,21 @@ def in_memory(mind: Path) -> dict[str, float]:
     from modeling.training.distributed import DistributedContext
     from modeling.training.sampler import BatchSampler
     from modeling.training.trainer import EpochDone, Trainer
+    from workflows.commands.request import TrainRequest
     from workflows.files.context import ReadContext
-    from workflows.stages.config import Override, resolve
-    from workflows.stages.inputs import Inputs, TrainRequest
-    from workflows.training.tasks import build_task
+    from workflows.news.spec import NRMS
+    from workflows.stages.config import Override
+    from workflows.stages.inputs import Resources
+    from workflows.stages.task import build_task
 
     epochs = 2 * _EPOCHS + 1
-    config = resolve("nrms", "paper", [Override("train.epochs", epochs, ""), Override("train.patience", 0, "")])
-    inputs = Inputs.open(TrainRequest("nrms", "nrms", str(mind / "train"), str(mind / "dev")), ReadContext())
-    _, prepared = inputs.prepare(environment.storage(), config)
+    overrides = [Override("train.epochs", epochs, ""), Override("train.patience", 0, "")]
+    request = TrainRequest("nrms", "nrms", str(mind / "train"), str(mind / "dev"), overrides=overrides)
+    config, prepared = request.prepare("paper", request.open(ReadContext()), Resources(environment.storage()))
     sampler = BatchSampler(prepared.train, config.train.batch_size, config.train.seed)
-    trainer = Trainer(build_task(config, prepared), sampler, config.train, DistributedContext(torch.device("cpu")))
+    trainer = Trainer(
+        build_task(NRMS, config, prepared), sampler, config.train, DistributedContext(torch.device("cpu"))
+    )
     ready, fed = {epoch: list(trainer.micro_batches(epoch)) for epoch in range(1, epochs, 2)}, trainer.micro_batches
     trainer.micro_batches = lambda epoch, skip: iter(ready[epoch]) if epoch in ready else fed(epoch, skip)
     ends: list[float] = []
@@ -62,15 +66,14 @@ def _gaps(ends: list[float]) -> list[float]:
 
 def evaluate(mind: Path) -> dict[str, float]:
     """Each repeat reads the files, encodes the articles afresh, and scores the baselines too."""
-    from workflows.commands.evaluate import evaluate
+    from workflows.commands.find import find_model
     from workflows.files.context import ReadContext
-    from workflows.stages.data import open_data
-    from workflows.stages.handle import ModelHandle
+    from workflows.news.spec import NRMS
 
-    predictor = ModelHandle.find("nrms", batch=True).load()
+    predictor = find_model("nrms", batch=True).load()
     return {
         "evaluation_s": timing.median_seconds(
-            lambda: evaluate(predictor, open_data("nrms", str(mind / "dev"), ReadContext())), 5
+            lambda: NRMS.evaluate(predictor, NRMS.open_data(str(mind / "dev"), ReadContext())), 5
         )
     }
 

@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 from modeling.rows import Ragged
 
 PERIOD_S = 600
+_HALF_LIFE_S = 6 * 3600
 
 # An impression's attention is 1, shared among what it shows. It is `judged` if its clicks are known.
 COUNTS = SHOWN, ATTENTION, JUDGED, CLICKS = range(4)
@@ -23,6 +24,11 @@ _PERIODS = 2**32  # a key is an article's row times this, plus the period
 
 def period_of(times: np.ndarray | float) -> np.ndarray:
     return np.floor_divide(times, PERIOD_S).astype(np.int64)
+
+
+def fade(ages_s: np.ndarray) -> np.ndarray:
+    """Gives the share of its weight that a click of each age keeps."""
+    return np.exp2(-np.maximum(ages_s, 0) / _HALF_LIFE_S)
 
 
 @dataclass(frozen=True)
@@ -77,11 +83,11 @@ class Activity:
     def __len__(self) -> int:
         return len(self.keys)
 
-    @property
+    @cached_property
     def rows(self) -> np.ndarray:
         return (self.keys + _PERIODS // 2) // _PERIODS
 
-    @property
+    @cached_property
     def periods(self) -> np.ndarray:
         return self.keys - self.rows * _PERIODS
 
@@ -104,6 +110,34 @@ class Activity:
     def overall(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """The same, for all articles together."""
         return self._of_all.between(np.zeros(1, np.int64), starts, ends)
+
+    def faded_clicks(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """Sums each article's clicks in the periods that ended by its time, each faded since its period's end."""
+        clicked = self._clicked
+        if not len(clicked):
+            return np.zeros(len(rows))
+        latest = clicked.keys.searchsorted(rows.astype(np.int64) * _PERIODS + period_of(times)) - 1
+        has_clicks = (latest >= 0) & (clicked.rows[latest] == rows)
+        ages_s = times - (clicked.periods[latest] + 1) * PERIOD_S
+        return np.where(has_clicks, clicked._faded_sums[latest] * fade(ages_s), 0)
+
+    def running_clicks(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """Counts each article's clicks in the periods that had not ended by its time."""
+        return self._clicked.between(rows, period_of(times), np.array(_PERIODS // 2 - 1))[..., CLICKS]
+
+    @cached_property
+    def _clicked(self) -> "Activity":
+        return self.keep(self.counts[:, CLICKS] > 0)
+
+    @cached_property
+    def _faded_sums(self) -> np.ndarray:
+        """Gives each key its article's faded clicks at that period's end. Each pass reaches twice as far back."""
+        rows, periods, sums = self.rows, self.periods, self.counts[:, CLICKS].copy()
+        step = 1
+        while (same_article := rows[step:] == rows[:-step]).any():
+            sums[step:] += same_article * sums[:-step] * fade((periods[step:] - periods[:-step]) * PERIOD_S)
+            step *= 2
+        return sums
 
     # Running sums are whole numbers of this. In floats, other articles' futures would show in their rounding.
     _UNIT = 2.0**-24

@@ -1,4 +1,4 @@
-"""Ranks articles with a trained NRMS. Validation, evaluation and serving all come through here."""
+"""Scores articles with a trained NRMS. Validation, evaluation, prediction and serving all call `Ranker.score`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,36 +6,43 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from modeling.nrms.activity import Activity
+from modeling.nrms.activity import PERIOD_S, Activity, fade, period_of
 from modeling.nrms.batches import pack_lists
-from modeling.nrms.catalogue import UNKNOWN, Article, Catalogue, tiebreaks, usable_history, with_rows
-from modeling.nrms.metrics import ranks_of
+from modeling.nrms.candidates import ArticleTable, Candidates, ScoredCandidates
+from modeling.nrms.catalogue import UNKNOWN, Article, Catalogue, usable_history, with_rows
 from modeling.nrms.model import Nrms
-from modeling.nrms.signals import category_codes, category_share, timed_signals
-from modeling.nrms.texts import TextEncoder, TextVectors, texts_of
+from modeling.nrms.signals import category_share, timed_signals
+from modeling.nrms.texts import TextEncoder
 from modeling.rows import Ragged
 
-_READERS_AT_ONCE = 256
+_USERS_AT_ONCE = 256
 _PAIRS_AT_ONCE = 8192
+# The most that training clicks are worth, in live clicks. They only order the articles that have no live ones.
+_TRAINING_CLICKS_WORTH = 1e-3
 
 
 @dataclass(frozen=True)
 class CatalogueSnapshot:
-    """Articles, and what is known of them."""
+    """The articles of a bundle or of prepared data, and what is known of them."""
 
     catalogue: Catalogue
     activity: Activity = field(default_factory=Activity.none)
-    vectors: np.ndarray | None = None  # from a frozen encoder
+    vectors: np.ndarray | None = None  # Only a frozen encoder's vectors are stored.
 
 
 @dataclass(frozen=True)
 class UserEmbeddings:
+    """Each reader's vector, and the categories of the articles that they read."""
+
     vectors: np.ndarray
-    categories: Ragged  # of what each has read
+    categories: Ragged
+
+    def __len__(self) -> int:
+        return len(self.vectors)
 
     @property
     def cold(self) -> np.ndarray:
-        """Who has no click on a known article."""
+        """Tells which readers have no click on a known article."""
         return self.categories.lengths == 0
 
     def take(self, readers: np.ndarray) -> "UserEmbeddings":
@@ -43,95 +50,163 @@ class UserEmbeddings:
 
 
 class Ranker:
-    """A score has two parts: how well an article suits the reader, and how it is doing at the time."""
+    """A model together with its articles and their activity."""
 
     def __init__(self, model: Nrms, encoder: TextEncoder, snapshot: CatalogueSnapshot) -> None:
-        self.model, self.catalogue, self.activity = model, snapshot.catalogue, snapshot.activity
-        self.texts = TextVectors(encoder)
-        self.codes: dict[str, int] = {}  # of the categories
-        self.slots, self.tiebreaks, self.categories = (np.zeros(0, np.int64) for _ in range(3))
-        self.published, self.popularity = np.zeros(0), np.zeros(0, np.float32)
-        self._describe(np.arange(len(self.catalogue)), self.catalogue.articles, snapshot.vectors)
+        self.model = model
+        self.catalogue = snapshot.catalogue
+        self.articles = ArticleTable(snapshot.catalogue, model.config, encoder, snapshot.vectors)
+        self._trained_activity = self._activity = snapshot.activity
+        self._has_observed = False
+        self._live_clicks: Activity | None = None
+
+        # What every reader of the whole catalogue shares is computed once.
+        self._context_period: int | None = None
+        self._context_of_all = np.zeros(0, np.float32)
+        self._popularity_of_all: np.ndarray | None = None
 
     def put(self, articles: Sequence[Article]) -> np.ndarray:
-        """Add or replace articles, and give their rows."""
-        self._describe(rows := self.catalogue.put(articles), articles, None)
+        """Adds or replaces articles, and returns their rows."""
+        rows = self.articles.put(articles)
+        if self._context_period is not None:
+            self._context_of_all = with_rows(self._context_of_all, rows, self._context_in(self._context_period, rows))
+        self._popularity_of_all = None
         return rows
 
-    def _describe(self, rows: np.ndarray, articles: Sequence[Article], vectors: np.ndarray | None) -> None:
-        self.slots = with_rows(self.slots, rows, self.texts.add(texts_of(articles, self.model.config), vectors))
-        self.tiebreaks = with_rows(self.tiebreaks, rows, tiebreaks(each.id for each in articles))
-        self.categories = with_rows(self.categories, rows, category_codes((a.category for a in articles), self.codes))
-        self.published = with_rows(self.published, rows, np.array([each.published for each in articles], float))
-        self.popularity = with_rows(self.popularity, rows, [self.catalogue.clicks[row] for row in rows.tolist()])
+    def observe(self, activity: Activity) -> None:
+        """Takes the showings and clicks since training, from a log or from a server's database."""
+        self._activity = self._trained_activity.followed_by(activity)
+        self._has_observed = True
+        self._context_period = self._popularity_of_all = None
 
-    def vectors(self, rows: np.ndarray) -> np.ndarray:
-        return self.texts.take(self.slots[rows])
+    def observe_live_clicks(self, clicks: Activity) -> None:
+        """Takes the clicks that reached a server after its last `observe`.
+
+        A server cannot see the future, so from then on the running period counts towards popularity too.
+        """
+        self._live_clicks = clicks
+        self._popularity_of_all = None
 
     @torch.inference_mode()
-    def readers(self, histories: Ragged) -> UserEmbeddings:
+    def embed_users(self, histories: Ragged) -> UserEmbeddings:
+        """Encodes each history, which lists catalogue rows, oldest first."""
+        articles, device = self.articles, self.model.device
         histories = usable_history(histories, self.model.config.history_clicks)
-        self.texts.encode(self.slots[histories.values])
-        vectors = np.empty((len(histories), self.texts.encoder.size), np.float32)
+        articles.texts.encode(articles.slots[histories.values])
+
+        vectors = np.empty((len(histories), articles.texts.encoder.size), np.float32)
         by_length = np.argsort(histories.lengths, kind="stable")
-        for start in range(0, len(by_length), _READERS_AT_ONCE):
-            rows = by_length[start : start + _READERS_AT_ONCE]
-            part = histories.take(rows)
+        for start in range(0, len(by_length), _USERS_AT_ONCE):
+            readers = by_length[start : start + _USERS_AT_ONCE]
+            part = histories.take(readers)
             read, places = np.unique(part.values, return_inverse=True)
-            news_ND = torch.as_tensor(self.vectors(read), device=self.model.device)
-            users_BD = self.model.user(news_ND, pack_lists(part.with_values(places), self.model.device))
-            vectors[rows] = users_BD.cpu().numpy()
-        return UserEmbeddings(vectors, histories.with_values(self.categories[histories.values]))
+            news_ND = torch.as_tensor(articles.vectors(read), device=device)
+            vectors[readers] = self.model.user(news_ND, pack_lists(part.with_values(places), device)).cpu().numpy()
+        return UserEmbeddings(vectors, histories.with_values(articles.categories[histories.values]))
 
-    def content_score(
-        self, readers: UserEmbeddings, owners: np.ndarray, vectors: np.ndarray, categories: np.ndarray
-    ) -> np.ndarray:
-        """Of each article, for the reader that `owners` names. The arguments broadcast."""
-        return rowwise_dot(readers.vectors[owners], vectors) + self._by_category(readers, owners, categories)
+    def score(self, users: UserEmbeddings, candidates: Candidates) -> list[ScoredCandidates]:
+        """Scores each reader's candidates by content plus context, or by popularity if the reader is cold."""
+        scored: dict[int, ScoredCandidates] = {}
 
-    def content_score_of_all(self, readers: UserEmbeddings) -> np.ndarray:
-        """Readers × articles."""
-        scores = self.texts.products(readers.vectors).take(self.slots, 1)
+        if len(warm := np.flatnonzero(~users.cold)):
+            offered = candidates.take(warm)
+            scores = self.content_score(users.take(warm), offered)
+            scores += self.context_score(offered)
+            scored.update(zip(warm.tolist(), offered.with_scores(scores), strict=True))
+
+        if len(cold := np.flatnonzero(users.cold)):
+            offered = candidates.take(cold)
+            scored.update(zip(cold.tolist(), offered.with_scores(self.popularity(offered)), strict=True))
+
+        return [scored[reader] for reader in range(len(users))]
+
+    def content_score(self, users: UserEmbeddings, candidates: Candidates) -> np.ndarray:
+        """Scores how well each article suits its reader: the paper's uᵀr, and the category signal.
+
+        Lists give one score for each entry, end to end. The whole catalogue gives readers × articles.
+        """
+        if candidates.lists is None:
+            return self._content_score_of_all(users)
+
+        articles, rows, readers = candidates.articles, candidates.lists.values, candidates.lists.owners
+        articles.texts.encode(articles.slots[rows])
+        scores = np.empty(len(rows), np.float32)
+        for start in range(0, len(rows), _PAIRS_AT_ONCE):
+            part = slice(start, start + _PAIRS_AT_ONCE)
+            scores[part] = rowwise_dot(users.vectors[readers[part]], articles.vectors(rows[part]))
         if self.model.config.category:
-            for reader, row in enumerate(scores):
-                row += self._by_category(readers, np.array(reader), np.arange(len(self.codes)))[self.categories]
+            scores += self._weigh("category", category_share(users.categories, readers, articles.categories[rows]))
         return scores
 
-    def _by_category(self, readers: UserEmbeddings, owners: np.ndarray, categories: np.ndarray) -> np.ndarray:
-        if not self.model.config.category:
-            return np.zeros(1, np.float32)
-        return self._weigh("category", category_share(readers.categories, owners, categories))
+    def _content_score_of_all(self, users: UserEmbeddings) -> np.ndarray:
+        articles = self.articles
+        scores = articles.texts.products(users.vectors).take(articles.slots, 1)
+        if self.model.config.category:
+            for reader, readers_scores in enumerate(scores):
+                shares = category_share(users.categories, np.array(reader), np.arange(len(articles.codes)))
+                readers_scores += self._weigh("category", shares)[articles.categories]
+        return scores
 
-    def context_score(self, rows: np.ndarray, published: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """What age, exposure and click rate add."""
-        signals = timed_signals(self.model.config, self.activity, rows, published, times)
-        return sum((self._weigh(*signal) for signal in signals.items()), np.zeros(len(rows), np.float32))
+    def context_score(self, candidates: Candidates) -> np.ndarray:
+        """Scores how each article is doing at the time, by its age, exposure and click rate."""
+        if candidates.lists is None:
+            period = int(period_of(candidates.times[0]))
+            if period != self._context_period:
+                self._context_of_all = self._context_in(period, np.arange(len(self.articles)))
+                self._context_period = period
+            return self._context_of_all
 
-    def _weigh(self, name: str, values: np.ndarray) -> np.ndarray:
-        return rowwise_dot(values, self.model.signals[name].detach().cpu().numpy())
+        lists = candidates.lists
+        rows = self._catalogue_rows(candidates.articles, lists.values)
+        # An unknown article must not get the counts that all unknown ones share, so it gets a row that has none.
+        rows = np.where(rows == UNKNOWN, len(self.articles), rows)
+        return self._context(rows, candidates.articles.published[lists.values], candidates.times[lists.owners])
 
-    def scores(self, histories: Ragged, candidates: Ragged, times: np.ndarray) -> Ragged:
-        """Unknown articles get -inf. A cold reader gets what was clicked most, unless the model knows better."""
-        readers = self.readers(histories)
-        known = np.flatnonzero(candidates.values != UNKNOWN)
-        rows, owners = candidates.values[known], candidates.owners[known]
-        self.texts.encode(self.slots[rows])
-        found = self.context_score(rows, self.published[rows], times[owners])
-        found += self._by_category(readers, owners, self.categories[rows])
-        for start in range(0, len(known), _PAIRS_AT_ONCE):
-            part = slice(start, start + _PAIRS_AT_ONCE)
-            found[part] += rowwise_dot(readers.vectors[owners[part]], self.vectors(rows[part]))
-        if not self.model.config.counts_activity:
-            found = np.where(readers.cold[owners], self.popularity[rows], found)
-        scores = np.full(len(candidates.values), -np.inf, np.float32)
-        scores[known] = found
-        return candidates.with_values(scores)
+    def _context_in(self, period: int, rows: np.ndarray) -> np.ndarray:
+        return self._context(rows, self.articles.published[rows], np.array([period * PERIOD_S]))
 
-    def rank(self, histories: Ragged, candidates: Ragged, times: np.ndarray) -> Ragged:
-        """The 1-based rank of each candidate."""
-        return ranks_of(self.scores(histories, candidates, times), self.tiebreaks[candidates.values])
+    def _context(self, rows: np.ndarray, published: np.ndarray, times: np.ndarray) -> np.ndarray:
+        scores = np.zeros(len(rows), np.float32)
+        for name, values in timed_signals(self.model.config, self._activity, rows, published, times).items():
+            scores += self._weigh(name, values)
+        return scores
+
+    def _weigh(self, signal: str, values: np.ndarray) -> np.ndarray:
+        return rowwise_dot(values, self.model.signals[signal].detach().cpu().numpy())
+
+    def popularity(self, candidates: Candidates) -> np.ndarray:
+        """Counts each article's clicks, which fade with age. Being published counts as one click.
+
+        A ranker that has observed no activity knows only the clicks in the training data, and gives those.
+        """
+        if candidates.lists is None:
+            if self._popularity_of_all is None:
+                self._popularity_of_all = self._popularity(np.arange(len(self.articles)), candidates.times[:1])
+            return self._popularity_of_all
+
+        rows = self._catalogue_rows(candidates.articles, candidates.lists.values)
+        return np.where(rows == UNKNOWN, 0.0, self._popularity(rows, candidates.times[candidates.lists.owners]))
+
+    def _popularity(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+        training_clicks = self.articles.training_clicks
+        if not self._has_observed:
+            return training_clicks[rows]
+
+        prior = training_clicks[rows] * (_TRAINING_CLICKS_WORTH / training_clicks.max(initial=1))
+        scores = prior + np.nan_to_num(fade(times - self.articles.published[rows]))
+        scores += self._activity.faded_clicks(rows, times)
+        if self._live_clicks is not None:
+            scores += self._live_clicks.faded_clicks(rows, times)
+            scores += self._activity.running_clicks(rows, times) + self._live_clicks.running_clicks(rows, times)
+        return scores
+
+    def _catalogue_rows(self, articles: ArticleTable, rows: np.ndarray) -> np.ndarray:
+        """Translates rows of a request's own table into the rows under which clicks are counted."""
+        if articles is self.articles:
+            return rows
+        return self.catalogue.rows(articles.catalogue.ids)[rows]
 
 
-def rowwise_dot(readers: np.ndarray, articles: np.ndarray) -> np.ndarray:
-    """uᵀr row by row. Unlike a matrix product, it rounds a row the same wherever that row stands."""
-    return (readers * articles).sum(-1)
+def rowwise_dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Multiplies row by row. Unlike a matrix product, it rounds a row the same wherever that row stands."""
+    return (left * right).sum(-1)

@@ -9,8 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from modeling.devices import on_device
+from modeling.nrms.activity import Activity
 from modeling.nrms.batches import draw_negatives, training_batch
-from modeling.nrms.metrics import MetricAccumulator
+from modeling.nrms.candidates import Candidates
+from modeling.nrms.metrics import MetricAccumulator, ranks_of
 from modeling.nrms.model import Batch, Nrms
 from modeling.nrms.ranker import CatalogueSnapshot, Ranker
 from modeling.nrms.signals import category_codes, category_share, timed_signals
@@ -80,10 +82,15 @@ class NrmsTask:
 
     def validate(self, distributed: DistributedContext) -> dict[str, float]:
         ranker = Ranker(self.model, self.encoder, self.valid_snapshot)
+        ranker.observe(Activity.none())  # The snapshot already holds what the validation period showed.
+
         mine, total = MetricAccumulator(), MetricAccumulator()
         for rows in distributed.share_of(self.valid):
-            ranks = ranker.rank(rows.lists["history"], rows.lists["candidates"], rows.numbers["time"])
-            mine.add(ranks, rows.lists["labels"].values)
+            shown = rows.lists["candidates"]
+            users = ranker.embed_users(rows.lists["history"])
+            scored = ranker.score(users, Candidates(ranker.articles, rows.numbers["time"], shown))
+            scores = shown.with_values(np.concatenate([each.scores for each in scored]))
+            mine.add(ranks_of(scores, ranker.articles.tiebreaks[shown.values]), rows.lists["labels"].values)
         for accumulator in distributed.gather(mine):
             total.merge(accumulator)
         return total.means()

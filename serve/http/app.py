@@ -1,8 +1,7 @@
-"""Puts the routes behind the gate."""
+"""Assembles the routes and the middleware into one application."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from fastapi import FastAPI, Request, Response
@@ -12,6 +11,7 @@ from serve.errors import NotFoundError
 from serve.http.key import ApiKey
 from serve.http.middleware.access_log import AccessLog
 from serve.http.middleware.auth import Auth
+from serve.http.middleware.validation import RequestValidation
 from serve.http.problems import EXPECTED, PROBLEM_JSON, Problem, response_to
 from serve.http.routes.console import console_routes
 from serve.http.routes.models import model_routes
@@ -22,16 +22,21 @@ from serve.runtime.backends import Backend
 from serve.runtime.metrics import Metrics
 
 if TYPE_CHECKING:
-    from serve.news.online import OnlineRecommender  # it imports torch
+    from serve.db.engine import Database
+    from serve.news.newsroom import Newsroom  # It imports torch.
 
 
 @dataclass(frozen=True)
 class Service:
+    """Everything that the routes use."""
+
     backends: Mapping[Kind, Backend]
-    desk: Callable[[], "OnlineRecommender"] | None = None  # the one behind the NRMS backend
+    database: "Database | None" = None  # It is None only if it could not be opened, and no model needs it.
+    newsroom: "Newsroom | None" = None  # There is one wherever a recommender is served.
     metrics: Metrics = field(default_factory=Metrics)
     versions: Callable[[], list[ScoredVersion]] = list
     key: ApiKey | None = None
+    loopback_only: bool = False
 
 
 def create_app(service: Service, echoes_id: bool = True) -> FastAPI:
@@ -48,13 +53,19 @@ def create_app(service: Service, echoes_id: bool = True) -> FastAPI:
     def backend(kind: Kind) -> Backend:
         return service.backends.get(kind) or _not_served(kind)
 
+    def newsroom() -> "Newsroom":
+        return service.newsroom or _not_served("nrms")
+
     app.include_router(model_routes(backend))
-    app.include_router(newsroom_routes(service.desk or partial(_not_served, "nrms")))
+    app.include_router(newsroom_routes(newsroom))
     app.include_router(status_routes(service.backends.values(), service.versions, service.metrics))
     app.include_router(console_routes())
     for kind in EXPECTED:
         app.add_exception_handler(kind, _problem)
-    app.add_middleware(Auth, service.key)
+
+    # A request meets these from the last to the first.
+    app.add_middleware(RequestValidation)
+    app.add_middleware(Auth, service.key, service.loopback_only)
     app.add_middleware(AccessLog, service.metrics, echoes_id)
     if service.key:
         _declare_key(app.openapi())

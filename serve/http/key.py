@@ -35,14 +35,18 @@ class ApiKey:
 
 
 def require_protection(host: str, key: ApiKey | None, allow_no_key: bool) -> None:
-    if not (key or allow_no_key or _is_loopback(host)):
-        raise UnprotectedError(
-            f"Whoever reaches {host or 'this machine'} could use the models and change the catalogue. Set {VARIABLE}, "
-            "or, if something else guards the port, give --allow-no-key (in a Serve config, allow_no_key: true)."
-        )
+    if not (key or allow_no_key or is_loopback(host)):
+        raise UnprotectedError(unprotected_message(host))
 
 
-def _is_loopback(host: str) -> bool:
+def unprotected_message(host: str) -> str:
+    return (
+        f"Whoever reaches {host or 'this machine'} could use the models and change the catalogue. Set {VARIABLE}, "
+        "or, if something else guards the port, give --allow-no-key (in a Serve config, allow_no_key: true)."
+    )
+
+
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -1,80 +1,56 @@
-"""The catalogue as it stands now: what may be recommended, and how each article is doing."""
+"""The catalogue as one version of the model sees it."""
 
+import threading
 from collections.abc import Sequence
 
 import numpy as np
 
-from modeling.nrms.activity import CLICKS, PERIOD_S, Activity, period_of
-from modeling.nrms.catalogue import UNKNOWN, with_rows
+from modeling.nrms.catalogue import Article, with_rows
 from modeling.nrms.ranker import Ranker
 from serve.db.records import CatalogueEntry
 
-_HALF_LIFE_S = 6 * 3600
-_TRAINING_CLICKS_WORTH = 1e-3  # at most, in live clicks: they only order what has none
+_RETRACTED = -np.inf  # A retracted article is one that closed before all time.
 
 
 class CatalogueView:
+    """A ranker's articles, with the times between which each may be shown.
+
+    A server holds `lock` while it reads or changes the ranker. Encoding and SQL happen outside that lock, so an answer
+    waits only while arrays change.
+    """
+
     def __init__(self, ranker: Ranker) -> None:
-        self._ranker, self._trained_activity = ranker, ranker.activity
-        self._opens, self._closes = (np.full(len(ranker.catalogue), end) for end in (-np.inf, np.inf))
-        self._latest_clicks: Activity | None = None  # None without a server
-        self._momentum, self._momentum_at = np.zeros(0, np.float32), -np.inf
-        self._trending: np.ndarray | None = None
+        self.ranker = ranker
+        self.lock = threading.Lock()
+        self.revision = 0  # The last write to the database that this view has seen.
+        self._opens = np.full(len(ranker.catalogue), -np.inf)
+        self._closes = np.full(len(ranker.catalogue), np.inf)
 
     def update(self, entries: Sequence[CatalogueEntry]) -> None:
-        rows = self._ranker.put([each.article for each in entries])
-        opens = [-np.inf if each.article.published is None else each.article.published for each in entries]
-        closes = [-np.inf if each.retracted else np.inf if each.expires is None else each.expires for each in entries]
-        self._opens, self._closes = with_rows(self._opens, rows, opens), with_rows(self._closes, rows, closes)
-        if self._momentum_at > -np.inf:
-            self._momentum = with_rows(self._momentum, rows, self._momentum_of(rows))
-        self._trending = None
+        rows = self.ranker.put([entry.article for entry in entries])
+        opens = [-np.inf if entry.article.published is None else entry.article.published for entry in entries]
+        self._opens = with_rows(self._opens, rows, opens)
+        self._closes = with_rows(self._closes, rows, [_closing_time(entry) for entry in entries])
 
-    def observe(self, activity: Activity) -> None:
-        self._ranker.activity = self._trained_activity.followed_by(activity)
-        self._momentum_at = -np.inf
-        self.observe_clicks(Activity.none())
-
-    def observe_clicks(self, clicks: Activity) -> None:
-        """All those since `observe`."""
-        self._latest_clicks, self._trending = clicks, None
-
-    def is_open(self, now: float) -> np.ndarray:
+    def is_live(self, now: float) -> np.ndarray:
+        """Tells, for each row, whether the article may be shown at this time."""
         return (self._opens <= now) & (now < self._closes)
 
-    def entry(self, row: int) -> CatalogueEntry:
-        """Of an article that is not retracted."""
-        return CatalogueEntry(
-            self._ranker.catalogue[row], None if self._closes[row] == np.inf else float(self._closes[row])
-        )
-
     def is_retracted(self, row: int) -> bool:
-        return self._closes[row] == -np.inf
+        return self._closes[row] == _RETRACTED
 
-    def context_score(self, now: float) -> np.ndarray:
-        if period_of(now) * PERIOD_S != self._momentum_at:
-            self._momentum_at = float(period_of(now) * PERIOD_S)
-            self._momentum = self._momentum_of(np.arange(len(self._opens)))
-        return self._momentum
+    def entry(self, row: int) -> CatalogueEntry:
+        """Describes an article that is not retracted."""
+        expires = None if self._closes[row] == np.inf else float(self._closes[row])
+        return CatalogueEntry(self.ranker.catalogue[row], expires)
 
-    def _momentum_of(self, rows: np.ndarray) -> np.ndarray:
-        return self._ranker.context_score(rows, self._ranker.published[rows], np.array([self._momentum_at]))
-
-    def popularity(self, now: float) -> np.ndarray:
-        """Clicks, each fading with its age. Being published counts as one."""
-        ranker = self._ranker
-        if self._latest_clicks is None:
-            return ranker.popularity
-        if self._trending is None:
-            scores = ranker.popularity * (_TRAINING_CLICKS_WORTH / ranker.popularity.max(initial=1))
-            scores = scores + np.nan_to_num(_faded(now - ranker.published))
-            for activity in (ranker.activity, self._latest_clicks):
-                clicked = activity.keep((activity.counts[:, CLICKS] > 0) & (activity.rows != UNKNOWN))
-                ends = (clicked.periods + 1) * PERIOD_S
-                np.add.at(scores, clicked.rows, clicked.counts[:, CLICKS] * _faded(now - ends))
-            self._trending = scores
-        return self._trending
+    def find(self, article_id: str) -> Article | None:
+        """Looks an article up, and takes the lock to do so."""
+        with self.lock:
+            return self.ranker.catalogue.find(article_id)
 
 
-def _faded(seconds: np.ndarray) -> np.ndarray:
-    return np.exp2(-np.maximum(seconds, 0) / _HALF_LIFE_S)
+def _closing_time(entry: CatalogueEntry) -> float:
+    if entry.retracted:
+        return _RETRACTED
+    return np.inf if entry.expires is None else entry.expires

@@ -1,19 +1,26 @@
-"""Which earlier reads led to a result: those without which it would have scored lowest."""
+"""Finds which earlier reads led to a result: those without which it would have scored lowest."""
 
 import numpy as np
 
+from modeling.nrms.candidates import Candidates
 from modeling.nrms.catalogue import usable_history
 from modeling.nrms.ranker import Ranker
 from modeling.rows import Ragged
+from serve.news.ranking import Ranking
 
 
-def reasons(ranker: Ranker, history: np.ndarray, vectors: np.ndarray, categories: np.ndarray) -> list[list[int]]:
-    """For each of these articles, the rows of the reads that raised its score, most first."""
+def reasons(ranker: Ranker, history: np.ndarray, ranking: Ranking) -> list[list[int]]:
+    """Lists, for each chosen article, the rows of the reads that raised its score, the strongest first."""
     history = usable_history(Ragged.of([history.tolist()]), ranker.model.config.history_clicks).values
     reads = np.unique(history)
-    readers = ranker.readers(Ragged.of([history.tolist(), *(history[history != read].tolist() for read in reads)]))
-    scores = np.stack(
-        [ranker.content_score(readers, np.array(at), vectors, categories) for at in range(len(reads) + 1)]
-    )
-    gains = (scores[0] - scores[1:]).T
-    return [[int(reads[at]) for at in np.argsort(-gain, kind="stable") if gain[at] > 0] for gain in gains]
+    histories = [history.tolist()] + [history[history != read].tolist() for read in reads]
+
+    chosen = ranking.candidates.rows_at(np.array(ranking.places)).tolist()
+    candidates = Candidates(ranking.candidates.articles, np.zeros(len(histories)), Ragged.of([chosen] * len(histories)))
+    scores = ranker.content_score(ranker.embed_users(Ragged.of(histories)), candidates).reshape(len(histories), -1)
+
+    gains_by_article = (scores[0] - scores[1:]).T
+    return [
+        [int(reads[read]) for read in np.argsort(-gains, kind="stable") if gains[read] > 0]
+        for gains in gains_by_article
+    ]

@@ -1,7 +1,7 @@
 """The bodies of the catalogue's and the readers' routes."""
 
 from collections import Counter
-from datetime import datetime
+from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -68,3 +68,8 @@ class Erased(BaseModel):
     user: str
     clicks: int
     impressions: int
+
+
+def moment_of(seconds: float | None) -> datetime | None:
+    """Turns a stored time, in seconds since 1970, into the form that answers have."""
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

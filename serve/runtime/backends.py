@@ -6,13 +6,12 @@ from typing import Any, Protocol
 
 from modeling.bundle import Kind
 from serve.errors import RequestError
+from serve.predictors import Predictor
 from serve.runtime.batching import Batcher
 from serve.runtime.metrics import Metrics
-from serve.schemas import DescribeRequest, ModelCard, RecommendRequest
+from serve.schemas import ModelCard
 
 CAPACITY: dict[Kind, int] = {"nrms": 256, "kobe": 64}  # in plain requests, for each replica
-
-_CANDIDATES_PER_REQUEST = 100
 
 
 class Backend(Protocol):
@@ -26,10 +25,14 @@ class LocalBackend:
     """A model in this process."""
 
     def __init__(
-        self, kind: Kind, predictor: Callable[[], Any], metrics: Metrics, card: Callable[[], ModelCard] | None = None
+        self,
+        kind: Kind,
+        predictor: Callable[[], Predictor],
+        metrics: Metrics,
+        card: Callable[[], ModelCard] | None = None,
     ) -> None:
         """`predictor` gives the version that is in service."""
-        self._kind, self.predictor, self._metrics = kind, predictor, metrics
+        self._kind, self._predictor, self._metrics = kind, predictor, metrics
         self._card = card or (lambda: predictor().card)
         self._batcher = Batcher(self._answer_batch, CAPACITY[kind])
         metrics.watch(kind, lambda: predictor().identity, lambda: self.load)
@@ -42,10 +45,10 @@ class LocalBackend:
         return await asyncio.to_thread(self._card)
 
     async def answer(self, requests: Sequence[Any]) -> list[Any]:
-        return await asyncio.wrap_future(self._batcher.submit(requests, sum(map(_weight, requests))))
+        return await asyncio.wrap_future(self._batcher.submit(requests, sum(request.weight for request in requests)))
 
     def _answer_batch(self, requests: Sequence[Any]) -> list[Any]:
-        predictor = self.predictor()
+        predictor = self._predictor()
         refusals = [_refusal(predictor, request) for request in requests]
         fit = [request for request, refusal in zip(requests, refusals, strict=True) if not refusal]
         answers = predictor.answer(fit) if fit else []
@@ -54,16 +57,9 @@ class LocalBackend:
         return [refusal or next(in_turn) for refusal in refusals]
 
 
-def _refusal(predictor: Any, request: Any) -> RequestError | None:
+def _refusal(predictor: Predictor, request: Any) -> RequestError | None:
     try:
         predictor.check(request)
     except RequestError as refusal:
         return refusal
     return None
-
-
-def _weight(request: RecommendRequest | DescribeRequest) -> int:
-    """About how many plain requests it is worth."""
-    if isinstance(request, DescribeRequest):
-        return request.n
-    return 1 + (len(request.candidates or []) + (request.n or 0)) // _CANDIDATES_PER_REQUEST

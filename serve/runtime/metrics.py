@@ -32,6 +32,10 @@ class Metrics:
         self._guarded = Counter("guarded", "Answers in which the guard acted.", ["replica", "action"], **ours)
         self._load = Gauge("queue_load", "At 1, requests are refused.", ["replica", "kind"], **ours)
         self._version = Gauge("model_version", "In service. 0 is a folder.", ["replica", "kind", "name"], **ours)
+        self._count_outcomes: dict[Kind, Callable[[Sequence[Any]], None]] = {
+            "nrms": self._count_fallbacks,
+            "kobe": self._count_guard_actions,
+        }
 
     def watch(self, kind: Kind, identity: Callable[[], ModelId], load: Callable[[], float]) -> None:
         self._version.labels(self._replica, kind, identity().name).set_function(lambda: identity().version or 0)
@@ -44,15 +48,18 @@ class Metrics:
     def count_batch(self, kind: Kind, answers: Sequence[Any]) -> None:
         if answers:
             self._batches.labels(self._replica, kind).observe(len(answers))
-        self._count_answers(kind, [each for each in answers if isinstance(each, RecommendResponse | DescribeResponse)])
+        self._count_answers(kind, [each for each in answers if not isinstance(each, Exception)])
 
     def _count_answers(self, kind: Kind, answers: Sequence[Any]) -> None:
         self._answers.labels(self._replica, kind).inc(len(answers))
-        if kind == "nrms":
-            self._fallbacks.labels(self._replica).inc(sum(bool(answer.fallback) for answer in answers))
-        else:
-            for action, applies in _GUARD_ACTIONS.items():
-                self._guarded.labels(self._replica, action).inc(sum(map(applies, answers)))
+        self._count_outcomes[kind](answers)
+
+    def _count_fallbacks(self, answers: Sequence[RecommendResponse]) -> None:
+        self._fallbacks.labels(self._replica).inc(sum(bool(answer.fallback) for answer in answers))
+
+    def _count_guard_actions(self, answers: Sequence[DescribeResponse]) -> None:
+        for action, applies in _GUARD_ACTIONS.items():
+            self._guarded.labels(self._replica, action).inc(sum(map(applies, answers)))
 
     def snapshot(self) -> str:
         return generate_latest(self._registry).decode()

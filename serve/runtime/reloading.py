@@ -1,13 +1,14 @@
-"""A model that follows its alias. A new version is loaded on the side, and takes over only if it works."""
+"""Keeps a model in step with its alias. A new version is loaded on the side, and takes over only if it works."""
 
 import math
 import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Protocol
 
+from modeling.bundle import Kind
 from serve.errors import RegistryError, UnknownModelError
-from serve.predictors import load_predictor
+from serve.predictors import Predictor, load_predictor
 from serve.products.facts import KnowledgeUse
 from serve.registry.references import Reference
 from serve.registry.store import ModelStore
@@ -15,39 +16,72 @@ from serve.runtime.logs import logger
 from serve.schemas import ModelCard
 
 POLL_S = 2
-_RETRY_BROKEN_S = 60  # its download may only have been unlucky
+_RETRY_BROKEN_S = 60  # A version that did not load may only have had an unlucky download.
+
+
+@dataclass(frozen=True)
+class ReplicaConfig:
+    """What a replica needs to load a model and follow it."""
+
+    kind: Kind
+    models: ModelStore
+    model: str
+    start_with: str  # A version of `model` that is known to work, in case the alias no longer points at one.
+    knowledge: KnowledgeUse = field(default_factory=KnowledgeUse)
+    int8: bool = False
+
+
+class ModelSlot(Protocol):
+    """Holds the version of a model that is in service."""
+
+    @property
+    def predictor(self) -> Predictor: ...
+
+    @property
+    def problem(self) -> str | None:
+        """Says what is wrong, if the model is answering from stale state."""
+
+    def install(self, predictor: Predictor) -> list[str]:
+        """Warms a version up, puts it into service and returns its warnings. If this raises, the old one stays."""
+
+
+class PlainSlot:
+    """The slot of a model that keeps nothing from one version to the next."""
+
+    predictor: Predictor
+    problem = None
+
+    def install(self, predictor: Predictor) -> list[str]:
+        warnings = predictor.warm_up()
+        self.predictor = predictor  # A batch that has begun finishes on the predictor that it began with.
+        return warnings
 
 
 class HotReloader:
-    def __init__(
-        self,
-        models: ModelStore,
-        model: str,
-        start_with: str,
-        knowledge: KnowledgeUse,
-        int8: bool = False,
-        install: Callable[[Any], Any] = lambda predictor: predictor,
-    ) -> None:
-        """`start_with` is a version of `model` that is known to work, in case the alias no longer points at one.
+    """Loads the version that an alias points at into a slot."""
 
-        `install` makes each loaded predictor into what is served.
-        """
-        self._install = install
-        self._models, self._knowledge, self._int8 = models, knowledge, int8
-        self._alias = Reference.parse(model) if model != start_with else None
-        self._broken, self._retry_at = "", -math.inf
+    def __init__(self, config: ReplicaConfig, slot: ModelSlot) -> None:
+        self._config = config
+        self._slot = slot
+        self._alias = Reference.parse(config.model) if config.model != config.start_with else None
+        self._broken = ""
+        self._retry_at = -math.inf
         self._problem: str | None = None
-        self.predictor: Any = self._load(start_with)
+
+        self._load(config.start_with)
         if self._alias:
-            self._registry = models.registry()
+            self._registry = config.models.registry()
             self.refresh()
 
     @property
     def card(self) -> ModelCard:
-        card: ModelCard = self.predictor.card
-        return card.model_copy(update={"problem": self._problem}) if self._problem else card
+        card = self._slot.predictor.card
+        problem = self._problem or self._slot.problem
+        return card.model_copy(update={"problem": problem}) if problem else card
 
     def follow(self) -> None:
+        """Starts a thread that keeps calling `refresh`, if the model was named by an alias."""
+
         def poll() -> None:
             while True:
                 time.sleep(POLL_S)
@@ -57,30 +91,31 @@ class HotReloader:
             threading.Thread(target=poll, daemon=True).start()
 
     def refresh(self) -> None:
+        """Asks the registry once, and switches versions if the alias has moved."""
         assert self._alias
         try:
             version = self._registry.find(self._alias)
         except (RegistryError, UnknownModelError) as error:
-            return self._report(f"Cannot follow the alias: {error}")
+            self._report(f"Cannot follow the alias: {error}")
+            return
+
         reference = f"{version.name}/{version.version}"
-        if version.version == self.predictor.identity.version:
+        if version.version == self._slot.predictor.identity.version:
             self._problem = None
         elif reference != self._broken or time.monotonic() >= self._retry_at:
             try:
-                self._models.locate(reference).require(self.predictor.card.kind)
-                # One assignment: a batch that has begun finishes on the predictor that it began with.
-                self.predictor, self._problem = self._load(reference), None
-            except Exception as error:  # whatever is wrong with the new version, the old one goes on
+                self._load(reference)
+                self._problem = None
+            except Exception as error:  # Whatever is wrong with the new version, the old one goes on.
                 self._broken, self._retry_at = reference, time.monotonic() + _RETRY_BROKEN_S
                 self._report(f"{reference} did not load, so the version before it stays: {error}")
-        return None
 
-    def _load(self, reference: str) -> Any:
-        resolved = self._models.locate(reference)
-        predictor = self._install(load_predictor(resolved.folder, resolved.identity, self._knowledge, self._int8))
-        for warning in predictor.warm_up():
+    def _load(self, reference: str) -> None:
+        config = self._config
+        resolved = config.models.locate(reference).require(config.kind)
+        predictor = load_predictor(resolved.folder, resolved.identity, config.knowledge, config.int8)
+        for warning in self._slot.install(predictor):
             logger.warning(warning)
-        return predictor
 
     def _report(self, problem: str) -> None:
         if problem != self._problem:

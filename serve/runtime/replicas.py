@@ -3,11 +3,9 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI
 from ray.serve.handle import DeploymentHandle
@@ -16,56 +14,42 @@ from starlette.types import ASGIApp
 
 from modeling.bundle import Kind
 from serve.db.engine import Database
-from serve.errors import DatabaseError, UnavailableError
+from serve.errors import DatabaseError, DatabaseUrlError, UnavailableError
 from serve.http.app import Service, create_app
 from serve.http.key import ApiKey
 from serve.http.middleware.load_shedding import LoadShedding
-from serve.products.facts import KnowledgeUse
 from serve.registry.store import ModelStore
 from serve.registry.versions import VersionList
 from serve.runtime.backends import Backend, LocalBackend
 from serve.runtime.logs import log_to_stderr, logger
 from serve.runtime.metrics import Metrics
+from serve.runtime.reloading import HotReloader, ModelSlot, PlainSlot, ReplicaConfig
 from serve.runtime.remote_backend import RemoteBackend
 from serve.runtime.scaling import LOAD
 from serve.runtime.shared_metrics import shared_metrics
 from serve.schemas import ModelCard
 
+if TYPE_CHECKING:
+    from serve.news.newsroom import Newsroom
+
 _MAX_DECODING_THREADS = 8
 _DECODING_NICENESS = 19
 
 
-@dataclass(frozen=True)
-class ReplicaConfig:
-    """What a replica needs to load a model and follow it."""
-
-    kind: Kind
-    models: ModelStore
-    model: str
-    start_with: str
-    knowledge: KnowledgeUse
-    int8: bool
-
-    def start(self, metrics: Metrics, install: Callable[[Any], Any] = lambda predictor: predictor) -> LocalBackend:
-        from serve.runtime.reloading import HotReloader  # a gateway without a recommender needs no torch
-
-        live = HotReloader(self.models, self.model, self.start_with, self.knowledge, self.int8, install)
-        live.follow()
-        return LocalBackend(self.kind, lambda: live.predictor, metrics, lambda: live.card)
-
-
 class DescriberReplica:
+    """Holds KOBE in a process of its own, so that decoding never delays a recommendation."""
+
     def __init__(self, config: ReplicaConfig) -> None:
         import torch
 
         log_to_stderr()
-        torch.set_num_threads(min(len(os.sched_getaffinity(0)), _MAX_DECODING_THREADS))  # Ray would leave it one
+        torch.set_num_threads(min(len(os.sched_getaffinity(0)), _MAX_DECODING_THREADS))  # Ray would leave it one.
         metrics = shared_metrics()
-        os.nice(_DECODING_NICENESS)  # on shared cores, recommendations go first. The model's threads inherit it
-        self._backend = config.start(metrics)
+        os.nice(_DECODING_NICENESS)  # On shared cores, recommendations go first. The model's threads inherit this.
+        self._backend = _start_backend(config, PlainSlot(), metrics)
 
     async def answer(self, requests: Sequence[Any]) -> list[Any] | None:
-        """None if it is full. Ray would log an exception as a failure."""
+        """Answers the requests, or returns None if the queue is full. Ray would log an exception as a failure."""
         try:
             return await self._backend.answer(requests)
         except UnavailableError:
@@ -78,67 +62,89 @@ class DescriberReplica:
         return {LOAD: self._backend.load}
 
 
-class _Newsroom:
-    """The recommender, with the live catalogue and the log. Each version of the model gets a desk of its own."""
-
-    def __init__(self, config: ReplicaConfig, url: URL, metrics: Metrics) -> None:
-        from serve.db.events import EventStore
-        from serve.db.items import ItemStore
-        from serve.news.online import REFRESH_S, OnlineRecommender
-
-        database = Database.open(url)
-        self.log = EventStore(database)
-        self.backend = config.start(metrics, partial(OnlineRecommender, items=ItemStore(database), log=self.log))
-        threading.Thread(target=self._follow, args=(REFRESH_S,), daemon=True).start()
-
-    def _follow(self, seconds: float) -> None:
-        while True:
-            time.sleep(seconds)
-            try:
-                self.backend.predictor().refresh()
-            except Exception:  # a thread that ended would leave retracted articles in service
-                logger.exception("The catalogue could not be refreshed.")
-
-
 class Gateway:
-    """It holds the recommender itself, since a call to another replica would cost more than the answer does."""
+    """Answers HTTP. It holds the recommender itself, since a call to another replica would cost more than an answer."""
+
+    # A gateway whose start failed is deleted too, so these have defaults.
+    _newsroom: "Newsroom | None" = None
+    _recommender: LocalBackend | None = None
 
     def __init__(
         self,
         nrms: ReplicaConfig | None,
         kobe: DeploymentHandle | None,
-        database: URL,
+        database_url: URL,
         models: ModelStore,
-        names: list[str],
+        registered_names: list[str],
         key: ApiKey | None,
+        loopback_only: bool,
     ) -> None:
-        """`names` are those that the served models have in the registry."""
         log_to_stderr()
-        metrics, desk = shared_metrics(), None
+        metrics = shared_metrics()
         _prepare_a_direct_port(metrics)
+        database = _open_database(database_url, is_vital=nrms is not None)
+
         backends: dict[Kind, Backend] = {}
-        self._newsroom = _Newsroom(nrms, database, metrics) if nrms else None
-        if self._newsroom:
-            backends["nrms"], desk = self._newsroom.backend, self._newsroom.backend.predictor
+        if nrms and database:
+            from serve.news.newsroom import REFRESH_S, Newsroom  # A gateway without a recommender needs no torch.
+
+            self._newsroom = Newsroom(database)
+            backends["nrms"] = self._recommender = _start_backend(nrms, self._newsroom, metrics)
+            threading.Thread(target=_keep_refreshing, args=(self._newsroom, REFRESH_S), daemon=True).start()
         if kobe:
             backends["kobe"] = RemoteBackend(kobe)
-        self._service = Service(backends, desk, metrics, VersionList(models, names), key)
+
+        self._service = Service(
+            backends=backends,
+            database=database,
+            newsroom=self._newsroom,
+            metrics=metrics,
+            versions=VersionList(models, registered_names),
+            key=key,
+            loopback_only=loopback_only,
+        )
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return create_app(self._service, echoes_id=False)
 
     async def record_autoscaling_stats(self) -> dict[str, float]:
-        return {LOAD: self._newsroom.backend.load if self._newsroom else 0}
+        return {LOAD: self._recommender.load if self._recommender else 0}
 
     def __del__(self) -> None:
-        """Ray Serve calls this once the last request has been answered."""
-        if newsroom := getattr(self, "_newsroom", None):
+        """Stores the last showings. Ray Serve calls this once the last request has been answered."""
+        if self._newsroom:
             with suppress(DatabaseError):
-                newsroom.log.count_showings()
+                self._newsroom.events.count_showings()
+
+
+def _open_database(url: URL, is_vital: bool) -> Database | None:
+    """Opens the database whichever models are served. Descriptions can be written without it."""
+    try:
+        return Database.open(url)
+    except (DatabaseError, DatabaseUrlError, OSError) as error:
+        if is_vital:
+            raise
+        logger.warning(f"Serving without the database: {error}")
+        return None
+
+
+def _start_backend(config: ReplicaConfig, slot: ModelSlot, metrics: Metrics) -> LocalBackend:
+    reloader = HotReloader(config, slot)
+    reloader.follow()
+    return LocalBackend(config.kind, lambda: slot.predictor, metrics, lambda: reloader.card)
+
+
+def _keep_refreshing(newsroom: "Newsroom", seconds: float) -> None:
+    while True:
+        time.sleep(seconds)
+        try:
+            newsroom.refresh()
+        except Exception:  # A thread that ended would leave retracted articles in service.
+            logger.exception("The catalogue could not be refreshed.")
 
 
 def _prepare_a_direct_port(metrics: Metrics) -> None:
-    """Puts a door before a replica's own port, and lets it be reused: after a restart Ray would find it taken."""
+    """Sheds load on a replica's own port, and lets that port be reused: after a restart Ray would find it taken."""
     from ray.serve._private import http_util, replica
 
     def start(app: ASGIApp, *arguments: Any, **options: Any) -> Any:

@@ -9,6 +9,7 @@ from modeling.kobe.inputs import InputEncoder, Labels
 from modeling.kobe.task import KobeTask
 from modeling.kobe.tokenizer import TextTokenizer
 from modeling.nrms.activity import Activity
+from modeling.nrms.candidates import Candidates
 from modeling.nrms.catalogue import Article, Catalogue
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.model import Nrms
@@ -66,3 +67,8 @@ def kobe_toy(rows=33, dropout=0.0, mode="full", copy=False):
 
 
 TOYS = {"nrms": nrms_toy, "kobe": kobe_toy}
+
+
+def scores_of(ranker, histories, shown, times):
+    scored = ranker.score(ranker.embed_users(histories), Candidates(ranker.articles, times, shown))
+    return shown.with_values(np.concatenate([each.scores for each in scored]))

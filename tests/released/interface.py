@@ -6,8 +6,8 @@ import typer.main
 from prometheus_client.parser import text_string_to_metric_families
 
 from workflows.cli import app
-from workflows.stages.config import flatten, resolve
-from workflows.stages.presets import PRESETS
+from workflows.commands.specs import SPECS
+from workflows.stages.config import flatten
 
 
 def commands(group=None, prefix=""):
@@ -39,7 +39,7 @@ def _parameter(parameter):
 
 def settings():
     """Gives every setting's value under each preset of each model."""
-    return {kind: {preset: flatten(resolve(kind, preset)) for preset in presets} for kind, presets in PRESETS.items()}
+    return {kind: {preset: flatten(spec.resolve(preset)) for preset in spec.presets} for kind, spec in SPECS.items()}
 
 
 def prometheus_labels(page):

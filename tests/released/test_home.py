@@ -43,7 +43,7 @@ def test_its_articles_and_clicks_are_served(release, tmp_path, monkeypatch):
     release.enter(tmp_path, monkeypatch)
     nrms, kobe = (environment.models().locate(name).folder for name in ("nrms", "kobe"))
     replica = Replica(nrms)
-    client = client_of(desk=replica.desk, kobe=load(kobe))
+    client = client_of(newsroom=replica.newsroom, kobe=load(kobe))
 
     for case in release.read("outputs")["http"]:
         case["output"].get("model", {}).pop("name", None)  # The tests load every bundle under one name.

@@ -9,7 +9,8 @@ from tests.released import interface
 from tests.released.openapi import breaking_changes
 from tests.released.releases import RELEASES, assert_has_released_keys, every_release
 from tests.support import client_of
-from workflows.stages.config import Override, flatten, resolve
+from workflows.commands.specs import SPECS
+from workflows.stages.config import Override, flatten
 
 
 def assert_takes_as_before(current, released, place):
@@ -42,7 +43,7 @@ def test_every_preset_and_setting_is_accepted(release):
     for kind, presets in release.read("interface")["settings"].items():
         for preset, settings in presets.items():
             overrides = [Override(key, value, "the release") for key, value in settings.items()]
-            assert flatten(resolve(kind, preset, overrides)).items() >= settings.items()
+            assert flatten(SPECS[kind].resolve(preset, overrides)).items() >= settings.items()
 
 
 @every_release

@@ -1,13 +1,11 @@
-"""The HTTP routes over a desk of their own, without Ray."""
+"""The HTTP routes over a newsroom of their own, without Ray."""
 
 import time
 
 from fastapi.testclient import TestClient
 
 from serve.db.engine import Database, database_url
-from serve.db.events import EventStore
-from serve.db.items import ItemStore
-from serve.news.online import OnlineRecommender
+from serve.news.newsroom import Newsroom
 from tests.support import app_of, load
 from workflows import environment
 
@@ -23,9 +21,10 @@ class Clock:
 
 class Replica(TestClient):
     def __init__(self, bundle, clock=time.time):
-        self.database, self.recommender = Database.open(database_url(environment.home())), load(bundle)
-        self.desk = OnlineRecommender(self.recommender, ItemStore(self.database), EventStore(self.database), clock)
-        super().__init__(app_of(desk=self.desk))
+        self.database = Database.open(database_url(environment.home()))
+        self.newsroom = Newsroom(self.database, clock)
+        self.newsroom.install(load(bundle))
+        super().__init__(app_of(newsroom=self.newsroom))
 
     def recommend(self, **body):
         return self.post("/v1/recommend", json=body).raise_for_status().json()

@@ -11,13 +11,13 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from workflows.commands.specs import SPECS
 from workflows.files.context import ReadContext
 from workflows.files.options import ReadOptions
-from workflows.stages.data import screened_data
 
 
 def opened(kind, path, answers=False, **options):
-    return screened_data(kind, str(path), ReadContext(ReadOptions(**options)), answers)
+    return SPECS[kind].open_screened(str(path), ReadContext(ReadOptions(**options)), answers)
 
 
 def read(kind, path, answers=False, **options):

@@ -27,15 +27,15 @@ def check(
     read: ReadOptions,
 ) -> None:
     """Report everything that is wrong with some data, in one pass."""
+    from workflows.cluster.executor import parallel_reading
     from workflows.commands.check import check_data, check_knowledge
-    from workflows.files.context import ReadContext
     from workflows.stages.config import read_overrides, take_outer_settings
 
     overrides, preset, read = take_outer_settings(read_overrides(config, assignments or [], {}), preset, read)
     if (knowledge and kind != "kobe") or (valid and kind == "knowledge"):
         raise InputError(f"`check {kind}` takes no {'--knowledge' if knowledge else '--valid'}. Leave it out.")
     try:
-        with stdout_reserved(), ReadContext(read) as context:
+        with stdout_reserved(), parallel_reading(read) as context:
             if kind == "knowledge":
                 checked = check_knowledge(path, context)
             else:
@@ -64,16 +64,16 @@ def init(
     read: ReadOptions,
 ) -> None:
     """Write a commented config for some data."""
+    from workflows.cluster.executor import parallel_reading
     from workflows.commands.check import check_data
     from workflows.commands.init import starter_config
-    from workflows.files.context import ReadContext
     from workflows.storage import Location
 
     if bool(path) == bool(data):
         raise InputError(f"Give the data once: `copydesk init {kind} --data PATH`.")
     if (output := output or Path(f"{kind}.yaml")).exists():
         raise InputError(f"{output} already exists. Give another --output, or remove it.")
-    with stdout_reserved(), ReadContext(read) as context:
+    with stdout_reserved(), parallel_reading(read) as context:
         checked = check_data(kind, [str(path or data)], None, preset, [], context)
     context.rejects.settle()
     stop_at_failures(checked.findings)

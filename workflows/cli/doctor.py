@@ -18,11 +18,12 @@ def doctor(
 ) -> None:
     """Check the installation, MLflow, the storage and the cluster, as `train` does before it starts."""
     from workflows.commands.doctor import examine
-    from workflows.stages.config import read_overrides, resolve
+    from workflows.news.spec import NRMS
+    from workflows.stages.config import read_overrides
 
     overrides = read_overrides(None, assignments or [], {"--workers": ("cluster.workers", workers)})
     with stdout_reserved():
-        findings = examine(resolve("nrms", "tiny", overrides).cluster, data, knowledge)
+        findings = examine(NRMS.resolve("tiny", overrides).cluster, data, knowledge)
     healthy = all(finding.status != "fail" for finding in findings)
     if as_json:
         print_json({"ok": healthy, "checks": [asdict(finding) for finding in findings]})

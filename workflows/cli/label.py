@@ -22,12 +22,12 @@ def label(
     read: ReadOptions,
 ) -> None:
     """Fill in a catalogue's missing aspects and user categories, from its descriptions."""
+    from workflows.cluster.executor import parallel_reading
     from workflows.commands.label import label
-    from workflows.files.context import ReadContext
     from workflows.products.labels.aspects import SEEDS, read_seeds
     from workflows.storage import Location
 
-    with stdout_reserved(), ReadContext(read) as context:
+    with stdout_reserved(), parallel_reading(read) as context:
         target = Location.parse(output)
         labelled = label(data, target, read_seeds(Location.parse(seeds)) if seeds else SEEDS, context)
     if as_json:

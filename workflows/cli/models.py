@@ -69,10 +69,10 @@ def promote(
     read: ReadOptions,
 ) -> None:
     """Make a version the champion, unless it scores worse than the champion on the same data."""
+    from workflows.cluster.executor import parallel_reading
     from workflows.commands.promote import promote
-    from workflows.files.context import ReadContext
 
-    with stdout_reserved(), ReadContext(read) as context:
+    with stdout_reserved(), parallel_reading(read) as context:
         result = promote(model, data, knowledge, force, context)
     compared = ""
     if result.candidate_score is not None:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from modeling.bundle import Kind
 from workflows.cli.options import AsJson, DataPath, Int8, Knowledge, MaxLength, Model, Strict, pairs, reads_files
 from workflows.cli.output import print_evaluation, print_json, print_table, stdout_reserved
 from workflows.errors import InputError
@@ -13,7 +12,7 @@ from workflows.files.options import ReadOptions
 from workflows.terminal import note, warn
 
 if TYPE_CHECKING:
-    from workflows.stages.handle import ModelHandle
+    from serve.predictors import Predictor
 
 
 @reads_files
@@ -28,13 +27,13 @@ def evaluate(
     read: ReadOptions,
 ) -> None:
     """Score a model on labelled data, beside baselines."""
+    from workflows.cluster.executor import parallel_reading
     from workflows.commands.evaluate import evaluate
-    from workflows.files.context import ReadContext
-    from workflows.stages.data import screened_data
+    from workflows.commands.find import find_model
 
-    with stdout_reserved(), ReadContext(read) as context:
-        predictor = _find(model, "kobe" if bertscore else None, knowledge, batch=True, int8=int8).load()
-        evaluation = evaluate(predictor, screened_data(predictor.card.kind, data, context), bertscore)
+    with stdout_reserved(), parallel_reading(read) as context:
+        found = find_model(model, "kobe" if bertscore else None, knowledge, batch=True, int8=int8)
+        evaluation = evaluate(found, data, context, bertscore)
     for warning in evaluation.warnings:
         warn(warning)
     if as_json:
@@ -57,13 +56,14 @@ def predict(
     read: ReadOptions,
 ) -> None:
     """Answer every row of a data set, in order. Labels are not needed."""
+    from workflows.cluster.executor import parallel_reading
+    from workflows.commands.find import find_model
     from workflows.commands.predict import predict
-    from workflows.files.context import ReadContext
     from workflows.storage import Location
 
-    with stdout_reserved(), ReadContext(read) as context:
+    with stdout_reserved(), parallel_reading(read) as context:
         target = Location.parse(output)
-        found = _find(model, "kobe" if strict or max_length else None, knowledge, batch=True, int8=int8)
+        found = find_model(model, "kobe" if strict or max_length else None, knowledge, batch=True, int8=int8)
         rows = predict(found, data, target, context, strict=strict, max_length=max_length)
     if as_json:
         print_json({"rows": rows, "output": str(target)})
@@ -78,8 +78,10 @@ def recommend(
     as_json: AsJson = False,
 ) -> None:
     """Recommend articles to one reader."""
+    from workflows.commands.find import find_model
+
     ids = [article.strip() for article in history.split(",") if article.strip()]
-    answer = _answer(_find(model, "nrms", batch=False).load(), history=ids, n=count)
+    answer = _answer(find_model(model, "nrms", batch=False).load(), history=ids, n=count)
     if as_json:
         return print_json(answer.model_dump())
     if answer.unknown_ids:
@@ -106,7 +108,9 @@ def describe(
     as_json: AsJson = False,
 ) -> None:
     """Write descriptions of one product."""
-    predictor = _find(model, "kobe", knowledge, batch=False, int8=int8).load()
+    from workflows.commands.find import find_model
+
+    predictor = find_model(model, "kobe", knowledge, batch=False, int8=int8).load()
     product = {"title": title, "attributes": pairs(attributes, "--attribute", "KEY=VALUE") or None}
     limits = {"max_length": max_length, "banned": banned or [], "guard": guard, "strict": strict}
     answer = _answer(predictor, **product, **limits, aspect=aspect, user_category=user_category, n=count, seed=seed)
@@ -123,15 +127,7 @@ def describe(
     return print("\n".join(description.text for description in answer.descriptions))
 
 
-def _find(
-    model: str, kind: Kind | None = None, knowledge: str | None = None, *, batch: bool, int8: bool = False
-) -> "ModelHandle":
-    from workflows.stages.handle import ModelHandle
-
-    return ModelHandle.find(model, kind, knowledge, batch=batch, int8=int8)
-
-
-def _answer(predictor: Any, **fields: Any) -> Any:
+def _answer(predictor: "Predictor", **fields: Any) -> Any:
     from pydantic import ValidationError
 
     from serve.schemas import explain

@@ -53,14 +53,15 @@ def train(
     read: ReadOptions,
 ) -> None:
     """Prepare data, train, evaluate and register a model."""
-    from workflows.stages.config import resolve, take_outer_settings
+    from workflows.commands.specs import SPECS
+    from workflows.stages.config import take_outer_settings
 
     overrides, preset, read = take_outer_settings(_overrides(config, assignments, epochs, seed, workers), preset, read)
     if not init:
-        resolve(kind, preset or "tiny", overrides)  # a mistyped key is refused before the slow imports
+        SPECS[kind].resolve(preset or "tiny", overrides)  # a mistyped key is refused before the slow imports
 
+    from workflows.commands.request import TrainRequest
     from workflows.commands.train import train
-    from workflows.stages.inputs import TrainRequest
 
     with stdout_reserved():
         trained = train(
@@ -93,14 +94,14 @@ def tune(
     read: ReadOptions,
 ) -> None:
     """Search the ranges in a config file's `search` section, one trial for each worker, and register the best."""
-    from workflows.commands.tune import tune_and_register
+    from workflows.commands.request import TrainRequest
+    from workflows.commands.tune import tune
     from workflows.stages.config import take_outer_settings
-    from workflows.stages.inputs import TrainRequest
 
     overrides, preset, read = take_outer_settings(_overrides(config, assignments, epochs, seed, workers), preset, read)
     with stdout_reserved():
         request = TrainRequest(kind, name or kind, data, valid, test, knowledge, preset, init, overrides, read)
-        trained, tried = tune_and_register(request, trials)
+        trained, tried = tune(request, trials)
     if as_json:
         print_json({**asdict(trained), "trials": [asdict(trial) for trial in tried]})
     else:

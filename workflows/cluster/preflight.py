@@ -18,6 +18,7 @@ from workflows import environment
 from workflows.cluster.nodes import ask_nodes, live_nodes
 from workflows.errors import EXPECTED, RunError
 from workflows.stages.findings import Finding
+from workflows.stages.handle import ModelHandle
 from workflows.storage import Location
 
 _BRIEF_RETRIES = RetryPolicy(tries=2, timeout_s=10)
@@ -60,6 +61,15 @@ def loadable_model(reference: str) -> NodeRequirement:
     if database := models.database:
         return readable_file("MLflow's SQLite file", Location.parse(database), remedy)
     return NodeRequirement("the MLflow server", lambda: models.registry().versions(reference.partition("/")[0]), remedy)
+
+
+def model_requirements(model: ModelHandle) -> list[NodeRequirement]:
+    """Lists what a worker must reach to load a model. A knowledge server that is down only degrades a request."""
+    requirements = [loadable_model(model.reference)]
+    place = model.knowledge.place
+    if place and (model.knowledge.required or isinstance(place, Path)):
+        requirements.append(reachable_knowledge(place))
+    return requirements
 
 
 @contextmanager

@@ -6,20 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
-from knowledge.retrieval import Retriever
-from knowledge.words import WordCounts
 from modeling.bundle import Kind
+from workflows.commands.specs import SPECS
 from workflows.files.context import ReadContext
-from workflows.news import checks as click_checks
-from workflows.products import checks as product_checks
-from workflows.products.knowledge import build_store, open_knowledge
+from workflows.products.knowledge import build_store
 from workflows.products.readers.dumps import Dump
-from workflows.products.readers.rows import product_texts
-from workflows.stages.config import KobeRun, NrmsRun, Override, resolve
-from workflows.stages.data import Data, open_data
+from workflows.stages.config import Override
 from workflows.stages.findings import Finding
-from workflows.stages.presets import enough_data, pick_preset
-from workflows.stages.profile import DataProfile, empty_sets, profile_data
+from workflows.stages.profile import empty_sets, profile_data
 
 
 @dataclass
@@ -39,39 +33,20 @@ def check_data(
     overrides: list[Override],
     context: ReadContext,
 ) -> Checked:
-    """`paths` are the training data, and then any validation data."""
-    resolve(kind, preset or "tiny", overrides)
-    sets = [open_data(kind, path, context) for path in paths]
-    inspect = click_checks.inspector(sets) if kind == "nrms" else product_checks.inspect
-    profiles = profile_data(sets, inspect, context.rejects, context.map)
-    checked = Checked(profiles[0].rows, profiles[0].fingerprint(sets[0].articles), empty_sets(sets, profiles))
+    """Checks the training data, which is the first of `paths`, and any validation data after it."""
+    spec = SPECS[kind]
+    spec.resolve(preset or "tiny", overrides)  # A mistyped setting is refused before the data is read.
+    splits = [spec.open_data(path, context) for path in paths]
+    profiles = profile_data(splits, spec.inspector(splits), context.rejects, context.executor)
+
+    checked = Checked(profiles[0].rows, profiles[0].fingerprint(splits[0]), empty_sets(splits, profiles))
     if not checked.findings:
-        checked.preset = preset or pick_preset(kind, sets[0].rows.lines, has_gpus=False)
-        config = resolve(kind, checked.preset, overrides)
-        if isinstance(config, NrmsRun):
-            checked.findings = click_checks.findings(sets, profiles, config.model)
-            checked.lengths = {"title": click_checks.title_lengths(sets[0])}
-        else:
-            _check_products(checked, sets, profiles, config, knowledge, context)
-        checked.findings.append(enough_data(kind, checked.preset, checked.rows))
-    checked.findings[:0] = _bad_rows(context)
+        checked.preset = preset or spec.default_preset(splits[0].rows.lines, has_gpus=False)
+        draft = spec.resolve(checked.preset, overrides)
+        checked.findings, checked.lengths = spec.check(splits, profiles, draft, knowledge, context)
+        checked.findings.append(spec.check_size(checked.preset, checked.rows))
+    checked.findings = _bad_rows(context) + checked.findings
     return checked
-
-
-def _check_products(
-    checked: Checked,
-    sets: list[Data],
-    profiles: list[DataProfile],
-    config: KobeRun,
-    knowledge: str | None,
-    context: ReadContext,
-) -> None:
-    tokenizer, retriever = product_checks.learn_tokenizer(profiles[0].sample, config.model.vocabulary_size), None
-    if knowledge:
-        counts = WordCounts.of([product.subject for product in product_texts(profiles[0].sample)])
-        retriever = Retriever(open_knowledge(knowledge, context), counts, config.model.facts)
-    checked.findings = product_checks.findings(sets, profiles, config.model, tokenizer, retriever)
-    checked.lengths = product_checks.token_lengths(profiles[0], tokenizer)
 
 
 def check_knowledge(path: str, context: ReadContext) -> Checked:

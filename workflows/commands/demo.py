@@ -12,12 +12,12 @@ from modeling.bundle import Kind
 from serve.http.key import VARIABLE
 from workflows import environment
 from workflows.cluster.session import ray_session
+from workflows.commands.request import TrainRequest
 from workflows.commands.serve import free_port, require_free, serving
 from workflows.commands.train import train
 from workflows.news.demo_data import headlines, write_click_log
 from workflows.products.demo_data import unseen_brands, write_shop
 from workflows.stages.config import Override
-from workflows.stages.inputs import TrainRequest
 from workflows.terminal import note
 
 _HOST = "127.0.0.1"

@@ -8,10 +8,10 @@ from typing import Any
 
 from modeling.bundle import Kind
 from workflows.commands.check import Checked
+from workflows.commands.specs import SPECS
 from workflows.files.context import ReadContext
 from workflows.files.options import ROLES
-from workflows.stages.config import flatten, resolve
-from workflows.stages.presets import PRESETS
+from workflows.stages.config import flatten
 
 _EXPLAINED = {
     "train.epochs": "At most. The epoch with the best validation score is kept.",
@@ -26,6 +26,8 @@ _EXPLAINED = {
     "data.valid_share": "Held out when there is no --valid.",
     "data.word_vectors": "A GloVe or word2vec text file, for the presets without an encoder.",
 }
+# These are written as comments. Setting the epochs would lift a pretrained KOBE's limit on steps without a GPU.
+_ONLY_SHOWN = ("train.epochs",)
 _LONGEST = 512
 
 
@@ -36,13 +38,13 @@ def starter_config(kind: Kind, checked: Checked, context: ReadContext) -> str:
 def _lines(kind: Kind, checked: Checked, context: ReadContext) -> Iterator[str]:
     yield f"# Settings for `copydesk train {kind} --data PATH --config FILE`. What `copydesk check` found:"
     yield from (f"#   {_printable(str(finding))}" for finding in checked.findings)
-    yield f"\npreset: {checked.preset}  # One of {', '.join(PRESETS[kind])}. It sets all that is not set below."
+    yield f"\npreset: {checked.preset}  # One of {', '.join(SPECS[kind].presets)}. It sets all that is not set below."
     yield "\nread:  # How the files are read. `evaluate` and `predict` take the same as flags."
     columns = {role: name for role, name in context.columns.items() if role in ROLES} | context.options.columns
     yield f"  columns: {_yaml(columns)}"
     for name in ("encoding", "date_order", "timezone", "sheet", "skip_bad_rows"):
         yield f"  {name}: {_yaml(asdict(context.options)[name])}"
-    values = flatten(resolve(kind, str(checked.preset)))
+    values = flatten(SPECS[kind].resolve(str(checked.preset)))
     settings = {key: (values[key], comment) for key, comment in _EXPLAINED.items() if key in values}
     for name, lengths in checked.lengths.items():
         most, key = math.ceil(lengths.quantile(0.99) or 0), f"model.{name}_tokens"
@@ -53,7 +55,8 @@ def _lines(kind: Kind, checked: Checked, context: ReadContext) -> Iterator[str]:
         yield f"\n{section}:"
         for key, (value, comment) in settings.items():
             if key.startswith(f"{section}."):
-                yield f"  {key.partition('.')[2]}: {_yaml(value)}  # {comment}"
+                mark = "# " if key in _ONLY_SHOWN else ""
+                yield f"  {mark}{key.partition('.')[2]}: {_yaml(value)}  # {comment}"
 
 
 def _yaml(value: Any) -> str:

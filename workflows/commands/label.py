@@ -14,8 +14,8 @@ from workflows.files.output import check_output
 from workflows.products.labels.aspects import AspectLabeller, Seeds
 from workflows.products.labels.fitting import fit_classifier
 from workflows.products.readers.rows import product_texts
-from workflows.products.write_back import ENDINGS, write_back
-from workflows.stages.data import screened_data
+from workflows.products.spec import KOBE
+from workflows.products.write_back import TABLE_ENDINGS, write_back
 from workflows.storage import Location
 from workflows.terminal import note, warn
 
@@ -46,8 +46,8 @@ class Labelled:
 
 
 def label(path: str, output: Location, seeds: Seeds, context: ReadContext) -> Labelled:
-    check_output(output, (*ENDINGS, ".jsonl"), path, context)
-    data = screened_data("kobe", path, context)
+    check_output(output, (*TABLE_ENDINGS, ".jsonl"), path, context)
+    data = KOBE.open_screened(path, context)
     stride = 1 + data.rows.lines // _SAMPLE
     samples, labelled = [], []
     for products in (chunk.read() for chunk in data.rows.chunks):

@@ -1,22 +1,21 @@
 """`models promote`: a candidate becomes the champion only if it scores no worse on the same data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
-from modeling import bundle as files
-from modeling.nrms.catalogue import Catalogue
 from serve.errors import UnknownModelError
 from serve.predictors import Predictor
 from serve.registry.client import Registry, Version
 from serve.registry.references import Reference
 from workflows import environment
-from workflows.commands.evaluate import evaluate, evaluate_tables
+from workflows.commands.find import find_model
+from workflows.commands.specs import SPECS
 from workflows.errors import InputError
 from workflows.files.context import ReadContext
-from workflows.stages.data import screened_data
-from workflows.stages.handle import ModelHandle
 from workflows.stages.prepared import find_prepared
-from workflows.stages.scores import MAIN_SCORE, Evaluation
+from workflows.stages.scores import Evaluation
+from workflows.stages.spec import ModelSpec
 from workflows.terminal import note
 
 
@@ -38,34 +37,45 @@ def promote(model: str, data: str | None, knowledge: str | None, force: bool, co
         champion: Version | None = registry.find(Reference(candidate.name))
     except UnknownModelError:
         champion = None
-    predictor = _load(candidate, knowledge)  # even --force cannot promote a broken bundle
-    metric, scores = MAIN_SCORE[candidate.kind], []
-    if champion and champion.version != candidate.version and not force:
-        score = _scorer(registry, candidate, data, context)
-        scores = [score(each).metrics[metric] for each in (predictor, _load(champion, knowledge))]
-    if promoted := not scores or scores[0] >= scores[1]:
-        registry.promote(candidate, champion)
-    return Promotion(
-        candidate.name, candidate.version, champion.version if champion else None, promoted, metric, *scores
+    predictor = _load(candidate, knowledge)  # Even --force cannot promote a broken bundle.
+
+    spec = SPECS[candidate.kind]
+    result = Promotion(
+        name=candidate.name,
+        version=candidate.version,
+        champion_before=champion.version if champion else None,
+        promoted=True,
+        metric=spec.main_metric,
     )
+    if champion and champion.version != candidate.version and not force:
+        evaluate = _evaluator(spec, registry, candidate, data, context)
+        candidate_score = evaluate(predictor).metrics[spec.main_metric]
+        champion_score = evaluate(_load(champion, knowledge)).metrics[spec.main_metric]
+        result = replace(
+            result,
+            promoted=candidate_score >= champion_score,
+            candidate_score=candidate_score,
+            champion_score=champion_score,
+        )
+    if result.promoted:
+        registry.promote(candidate, champion)
+    return result
 
 
 def _load(version: Version, knowledge: str | None) -> Predictor:
-    return ModelHandle.find(f"{version.name}/{version.version}", version.kind, knowledge, batch=True).load()
+    return find_model(f"{version.name}/{version.version}", version.kind, knowledge, batch=True).load()
 
 
-def _scorer(
-    registry: Registry, candidate: Version, path: str | None, context: ReadContext
+def _evaluator(
+    spec: ModelSpec, registry: Registry, candidate: Version, path: str | None, context: ReadContext
 ) -> Callable[[Predictor], Evaluation]:
+    """Gives a function that scores a model on the data at `path`, or else on the candidate's validation data."""
     if path:
-        data = screened_data(candidate.kind, path, context)
-        return lambda predictor: evaluate(predictor, data)
+        return partial(spec.evaluate, data=spec.open_screened(path, context))
+
     storage = environment.storage()
     prepared = find_prepared(storage, registry.runs.record(candidate.run_id).params.get("prepared", "unknown"))
     if prepared is None:
         raise InputError(f"The candidate's validation data is not in {storage}. Give --data, or set COPYDESK_STORAGE.")
     note("Scoring both models on the candidate's validation data.")
-    articles = []
-    if candidate.kind == "nrms":  # the champion has never seen the newer ones
-        articles = Catalogue.load(registry.fetch(candidate) / files.CATALOGUE).articles
-    return lambda predictor: evaluate_tables(predictor, prepared.valid_as_read, "the validation data", articles)
+    return partial(spec.evaluate_validation, prepared=prepared)

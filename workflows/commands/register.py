@@ -1,7 +1,6 @@
 """From a finished run's checkpoint to a scored, registered version."""
 
 import tempfile
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,18 +9,19 @@ import ray
 from modeling.bundle import Bundle
 from modeling.training.trainer import Progress
 from serve.predictors import load_predictor
+from serve.products.facts import KnowledgeUse
 from serve.registry.runs import Run
 from serve.schemas import ModelId
 from workflows import environment
-from workflows.commands.evaluate import evaluate, evaluate_tables
+from workflows.cluster.hardware import Hardware
 from workflows.commands.setup import Setup
 from workflows.errors import EXPECTED, RunError
+from workflows.stages.bundling import make_bundle
 from workflows.stages.config import flatten
-from workflows.stages.inputs import Inputs
+from workflows.stages.inputs import Inputs, Resources
 from workflows.stages.report.page import RunSummary, render
 from workflows.stages.scores import Evaluation
 from workflows.terminal import note, warn
-from workflows.training.bundling import make_bundle
 from workflows.training.checkpoints import fetch_newest
 from workflows.training.progress import log_epoch
 from workflows.training.worker import Job
@@ -44,30 +44,42 @@ class Trained:
     report: str
 
 
-def release(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Trained:
-    inputs, preset = setup.inputs, setup.preset
+def register(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Trained:
+    """Bundles a finished job's best weights, scores them, registers them and writes the report."""
+    scoring = _Scoring(job, setup.preset, setup.inputs, setup.resources)
     with tempfile.TemporaryDirectory(dir=environment.home(), prefix="bundle-") as scratch:
-        bundle, progress = _bundle(job, preset, inputs, Path(scratch))
+        bundle, progress = scoring.bundle(Path(scratch))
         note(f"Scoring the weights of epoch {progress.best_epoch}.")
-        if environment.ray_address() is None:
-            evaluations = _score(bundle, job, inputs)
-        else:  # a head node has no GPU, and decoding there could take longer than an epoch did
-            evaluations = _on_a_worker(
-                lambda folder: _score(_bundle(job, preset, inputs, folder)[0], job, inputs), setup
-            )
+        # A cluster's head node has no GPU, and decoding there could take longer than an epoch did.
+        evaluations = (
+            _score_on_a_worker(scoring, setup.hardware) if environment.ray_address() else scoring.score(bundle)
+        )
+
         logged = run.history("train/epoch_loss")
         for epoch, metrics in enumerate(progress.curve, 1):
-            if epoch not in logged:  # MLflow was away, or the driver was
+            if epoch not in logged:  # MLflow was away, or the driver was.
                 log_epoch(run, epoch, metrics)
         for prefix, evaluation in evaluations.items():
             _record(run, prefix, evaluation)
         run.log_json("config.json", asdict(job.config))
         version = setup.registry.register(setup.request.name, run, bundle)
+
     warnings = setup.warnings + evaluations["final"].warnings
-    settings = setup.params | {key: str(value) for key, value in flatten(job.config).items()}  # a search changes some
-    about = (f"{version.name}/{version.version}", version.kind, preset, run.id, settings)
-    learning = (progress.curve, run.history("train/loss"), progress.best_epoch)
-    report = _publish(RunSummary(*about, *learning, evaluations, warnings), run)
+    summary = RunSummary(
+        model=f"{version.name}/{version.version}",
+        kind=version.kind,
+        main_metric=job.spec.main_metric,
+        row_name=job.spec.row_name,
+        preset=setup.preset,
+        run_id=run.id,
+        # A search changes some of the settings that the run began with.
+        settings=setup.params | {key: str(value) for key, value in flatten(job.config).items()},
+        curve=progress.curve,
+        losses=run.history("train/loss"),
+        kept_epoch=progress.best_epoch,
+        evaluations=evaluations,
+        warnings=warnings,
+    )
     return Trained(
         name=version.name,
         version=version.version,
@@ -75,13 +87,13 @@ def release(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tra
         run_id=run.id,
         metrics=evaluations["final"].metrics,
         baselines=evaluations["final"].baselines,
-        test_metrics=evaluations["test"].metrics if inputs.test else None,
+        test_metrics=evaluations["test"].metrics if setup.inputs.test else None,
         epochs=progress.epochs,
         best_epoch=progress.best_epoch,
         last_loss=progress.last_loss,
         resumed_from_step=resumed_from_step,
         warnings=warnings,
-        report=str(report),
+        report=str(_publish(summary, run)),
     )
 
 
@@ -93,31 +105,47 @@ def _publish(summary: RunSummary, run: Run) -> Path:
     return path
 
 
-def _bundle(job: Job, preset: str, inputs: Inputs, scratch: Path) -> tuple[Bundle, Progress]:
-    progress = fetch_newest(job.run_folder, scratch / "checkpoint")
-    if progress is None or not progress.finished:
-        raise RunError(f"The last checkpoint in {job.run_folder} is not whole. Check its free space.")
-    return make_bundle(
-        scratch / "bundle", scratch / "checkpoint", preset, job.config, job.prepared, inputs.store
-    ), progress
+@dataclass(frozen=True)
+class _Scoring:
+    """What bundling and scoring a job need. It can travel to a Ray worker."""
+
+    job: Job
+    preset: str
+    inputs: Inputs
+    resources: Resources
+
+    def bundle(self, scratch: Path) -> tuple[Bundle, Progress]:
+        job, checkpoint = self.job, scratch / "checkpoint"
+        progress = fetch_newest(job.run_folder, checkpoint)
+        if progress is None or not progress.finished:
+            raise RunError(f"The last checkpoint in {job.run_folder} is not whole. Check its free space.")
+        bundle = make_bundle(
+            job.spec, scratch / "bundle", checkpoint, self.preset, job.config, job.prepared, self.inputs, self.resources
+        )
+        return bundle, progress
+
+    def score(self, bundle: Bundle) -> dict[str, Evaluation]:
+        # The bundle's own record of a knowledge server has no credentials, but the run's has.
+        knowledge = KnowledgeUse(self.inputs.knowledge, required=True)
+        predictor = load_predictor(bundle.folder, ModelId(name=bundle.kind, version=None), knowledge)
+        evaluations = {"final": self.job.spec.evaluate_validation(predictor, self.job.prepared)}
+        if self.inputs.test:
+            evaluations["test"] = self.job.spec.evaluate(predictor, self.inputs.test)
+        return evaluations
 
 
-def _score(bundle: Bundle, job: Job, inputs: Inputs) -> dict[str, Evaluation]:
-    predictor = load_predictor(bundle.folder, ModelId(name=bundle.kind, version=None), inputs.knowledge)
-    evaluations = {"final": evaluate_tables(predictor, job.prepared.valid_as_read, "the validation data")}
-    return evaluations | ({"test": evaluate(predictor, inputs.test)} if inputs.test else {})
-
-
-def _on_a_worker(work: Callable[[Path], dict[str, Evaluation]], setup: Setup) -> dict[str, Evaluation]:
+def _score_on_a_worker(scoring: _Scoring, hardware: Hardware) -> dict[str, Evaluation]:
     def attempt() -> dict[str, Evaluation] | Exception:
         try:
             with tempfile.TemporaryDirectory() as scratch:
-                return work(Path(scratch))
-        except EXPECTED as error:
+                bundle, _ = scoring.bundle(Path(scratch))
+                return scoring.score(bundle)
+        except EXPECTED as error:  # It is returned, so that the user sees one message and none of Ray's tracebacks.
             return error
 
-    task = ray.remote(attempt).options(num_cpus=setup.hardware.cpus_per_worker, num_gpus=int(setup.hardware.gpus))
-    if isinstance(result := ray.get(task.remote()), Exception):
+    task = ray.remote(attempt).options(num_cpus=hardware.cpus_per_worker, num_gpus=int(hardware.gpus))
+    result = ray.get(task.remote())
+    if isinstance(result, Exception):
         raise result
     return result
 

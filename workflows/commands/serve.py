@@ -4,6 +4,7 @@ import logging
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import ray.serve
 
@@ -11,14 +12,14 @@ from modeling.bundle import Kind
 from serve.db.engine import VARIABLE, Database, database_url
 from serve.deployment import Settings, application
 from serve.http.key import ApiKey, require_protection
-from serve.products.describer import Describer
 from serve.products.facts import KnowledgeUse
 from workflows import environment
-from workflows.cluster.preflight import check_nodes
+from workflows.cluster.preflight import check_nodes, model_requirements
 from workflows.cluster.session import ray_session
+from workflows.commands.find import find_model
+from workflows.commands.specs import SPECS
 from workflows.errors import InputError, RunError
 from workflows.stages.findings import enforce
-from workflows.stages.handle import ModelHandle
 from workflows.terminal import warn
 
 QUIET = {"log_level": "WARNING", "enable_access_log": False}
@@ -36,21 +37,26 @@ def serving(
     show_logs: bool = False,
 ) -> Iterator[str]:
     """Yields the server's URL once every model is loaded."""
-    settings = settings or Settings()
+    settings = replace(settings or Settings(), may_share_serve=environment.ray_address() is not None)
     require_protection(host, ApiKey.from_environment(), settings.allow_no_key)
-    if (knowledge or settings.int8) and "kobe" not in served:
+    if (knowledge or settings.int8) and not any(SPECS[kind].takes_knowledge for kind in served):
         flag = "--knowledge" if knowledge else "--int8"
         raise InputError(f"{flag} is for a KOBE model. Give --kobe MODEL too, or leave it out.")
+
+    # Each model is loaded here first, so that a mistake is one line and not a replica's traceback.
     use, requirements = KnowledgeUse(), []
-    for kind, model in served.items():  # found out here, a mistake is one line and not a replica's traceback
-        found = ModelHandle.find(model, kind, knowledge if kind == "kobe" else None, batch=False)
-        requirements += found.requirements
-        if isinstance(predictor := found.load(), Describer):
+    for kind, model in served.items():
+        takes_knowledge = SPECS[kind].takes_knowledge
+        found = find_model(model, kind, knowledge if takes_knowledge else None, batch=False)
+        requirements += model_requirements(found)
+        predictor = found.load()
+        if takes_knowledge:
             use = found.knowledge
             for warning in predictor.warm_up():
                 warn(warning)
-    if "nrms" in served:
+    if "nrms" in served:  # Only the recommender cannot do without it.
         _check_database()
+
     require_free(host, port)
     with ray_session(show_logs=show_logs):
         enforce(check_nodes(requirements))

@@ -3,27 +3,34 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from modeling import hub
 from modeling.bundle import Kind
-from modeling.errors import PretrainedError
 from serve.registry.client import Registry
 from serve.registry.references import NAME
 from workflows import environment
+from workflows.cluster.executor import RayExecutor, parallel_reading
 from workflows.cluster.hardware import Hardware, choose_hardware
-from workflows.cluster.preflight import check_local_state, check_nodes, shared_storage
+from workflows.cluster.preflight import (
+    NodeRequirement,
+    check_local_state,
+    check_nodes,
+    reachable_knowledge,
+    readable_file,
+    shared_storage,
+)
 from workflows.cluster.session import ray_session
+from workflows.commands.request import TrainRequest
 from workflows.errors import InputError
-from workflows.files.context import ReadContext
-from workflows.news.encoder import encoder_for
-from workflows.stages.config import NrmsRun, RunConfig, flatten, resolve
+from workflows.stages.config import RunConfig, flatten
 from workflows.stages.findings import enforce, messages
-from workflows.stages.inputs import Inputs, TrainRequest
+from workflows.stages.inputs import Inputs, Resources
 from workflows.stages.prepared import Prepared
-from workflows.stages.presets import CPU_STEPS, enough_data, pick_preset
 from workflows.storage import Location
-from workflows.terminal import note, warn
+from workflows.terminal import note
+from workflows.training.worker import Job
+
+_CHUNKS_PREPARED_BY_DRIVER = 2
 
 
 @dataclass(frozen=True)
@@ -32,11 +39,18 @@ class Setup:
     registry: Registry
     inputs: Inputs
     hardware: Hardware
+    resources: Resources
     preset: str
     config: RunConfig
     prepared: Prepared
-    runs_folder: Location
     warnings: list[str]
+
+    @property
+    def runs_folder(self) -> Location:
+        return self.resources.storage / "runs"
+
+    def job(self, run_id: str) -> Job:
+        return Job(self.request.spec, self.config, self.prepared, self.runs_folder / run_id)
 
     @property
     def params(self) -> dict[str, str]:
@@ -54,55 +68,58 @@ class Setup:
 
 @contextmanager
 def set_up(request: TrainRequest) -> Iterator[Setup]:
-    registry = environment.models().registry()
+    """Checks the request, joins Ray and prepares the data. The Ray session lasts until the block ends."""
+    spec, registry = request.spec, environment.models().registry()
     _check_name(registry, request.name, request.kind)
-    cluster = resolve(
-        request.kind, "tiny", [each for each in request.overrides if each.key.startswith("cluster.")]
-    ).cluster
+    cluster = spec.resolve("tiny", [each for each in request.overrides if each.key.startswith("cluster.")]).cluster
+    min_cpus = cluster.workers or 1
+
     with ExitStack() as stack:
-        inputs = Inputs.open(request, stack.enter_context(ReadContext(request.read, min_cpus=cluster.workers or 1)))
-        storage_requirement = stack.enter_context(shared_storage())
-        stack.enter_context(ray_session(min_cpus=cluster.workers or 1))
+        inputs = request.open(stack.enter_context(parallel_reading(request.read, min_cpus)))
+        storage = stack.enter_context(shared_storage())
+        stack.enter_context(ray_session(min_cpus))
         hardware = choose_hardware(cluster)
-        enforce(check_nodes([storage_requirement, *inputs.requirements]) + check_local_state(hardware.autoscales))
-        preset = (
-            request.preset or (inputs.parent and inputs.parent.preset) or picked_preset(request, inputs, hardware.gpus)
+        enforce(check_nodes([storage, *_requirements(inputs)]) + check_local_state(hardware.autoscales))
+
+        # On a cluster the driver is a small head node, so it does none of the work itself.
+        executor = RayExecutor(serial_up_to=0 if environment.ray_address() else _CHUNKS_PREPARED_BY_DRIVER)
+        resources = Resources(environment.storage(), stack.enter_context(executor), hardware.gpus)
+        preset = _preset(request, inputs, hardware.gpus)
+        config, prepared = request.prepare(preset, inputs, resources)
+
+        size = [] if inputs.parent else [spec.check_size(preset, inputs.train.rows.lines)]
+        enforce(size)
+        yield Setup(
+            request=request,
+            registry=registry,
+            inputs=inputs,
+            hardware=hardware,
+            resources=resources,
+            preset=preset,
+            config=config,
+            prepared=prepared,
+            warnings=prepared.summary.warnings + messages(size, "warn"),
         )
-        storage = environment.storage()
-        config = _within_reach(request.configure(preset, inputs.parent), request, hardware.gpus)
-        config, prepared = inputs.prepare(storage, config, hardware.gpus)
-        enforce(size := [] if inputs.parent else [enough_data(request.kind, preset, inputs.train.rows.lines)])
-        warnings = prepared.summary.warnings + messages(size, "warn")
-        yield Setup(request, registry, inputs, hardware, preset, config, prepared, storage / "runs", warnings)
 
 
-def _within_reach(config: RunConfig, request: TrainRequest, has_gpus: bool) -> RunConfig:
-    asked = {each.key for each in request.overrides} & {"train.epochs", "train.max_steps"}
-    if isinstance(config, NrmsRun) or not config.model.backbone or has_gpus or asked:
-        return config
-    note(f"Without a GPU, training stops after {CPU_STEPS} steps. Give --epochs to train for longer.")
-    return replace(config, train=replace(config.train, max_steps=CPU_STEPS))
+def _requirements(inputs: Inputs) -> list[NodeRequirement]:
+    """Lists what Ray's workers will read."""
+    first_chunks = [data.rows.chunks[0] for data in (*inputs.splits, inputs.test) if data and data.rows.chunks]
+    requirements = [readable_file("the data", chunk.parts[0].file) for chunk in first_chunks]
+    if inputs.knowledge:
+        requirements.append(reachable_knowledge(inputs.knowledge))
+    return requirements
 
 
-def picked_preset(request: TrainRequest, inputs: Inputs, has_gpus: bool) -> str:
-    rows = inputs.train.rows.lines
-    preset = pick_preset(request.kind, rows, has_gpus, request.kind == "nrms" and not _has_encoder(request, inputs))
-    note(f"Picked the preset {preset} for {rows:,} rows {'on GPUs' if has_gpus else 'without a GPU'}.")
+def _preset(request: TrainRequest, inputs: Inputs, has_gpus: bool) -> str:
+    if request.preset:
+        return request.preset
+    if inputs.parent:
+        return inputs.parent.preset
+    preset = request.spec.usable_preset(inputs.train, request.overrides, has_gpus)
+    hardware = "on GPUs" if has_gpus else "without a GPU"
+    note(f"Picked the preset {preset} for {inputs.train.rows.lines:,} rows {hardware}.")
     return preset
-
-
-def _has_encoder(request: TrainRequest, inputs: Inputs) -> bool:
-    """An encoder that was asked for must load. One that nobody asked for may be out of reach."""
-    config = request.configure("pretrained", None)
-    assert isinstance(config, NrmsRun)
-    if config.model.encoder != "auto" or config.data.word_vectors:
-        return config.model.encoder not in (None, "auto")
-    try:
-        hub.locate(encoder_for(inputs.train.articles["title"].to_list()))
-    except PretrainedError as error:
-        warn(f"{error} Training from scratch instead, which needs far more clicks.")
-        return False
-    return True
 
 
 def _check_name(registry: Registry, name: str, kind: Kind) -> None:

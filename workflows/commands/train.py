@@ -8,17 +8,15 @@ from knowledge.errors import StoreUnavailableError
 from modeling.training.trainer import Progress
 from serve.errors import RegistryError
 from serve.registry.runs import Run
-from workflows.commands.register import Trained, release
+from workflows.commands.register import Trained, register
+from workflows.commands.request import TrainRequest
 from workflows.commands.setup import Setup, set_up
 from workflows.errors import RunError
-from workflows.stages.config import KobeRun
-from workflows.stages.inputs import TrainRequest
 from workflows.terminal import note
 from workflows.training.checkpoints import fetch_newest
 from workflows.training.launcher import launch
 from workflows.training.progress import watch
 from workflows.training.resume import heartbeat, run_to_resume
-from workflows.training.worker import Job
 
 _HOW_TO_RESUME = "Its checkpoints are kept: run the same command with --resume to carry on."
 
@@ -26,15 +24,14 @@ _HOW_TO_RESUME = "Its checkpoints are kept: run the same command with --resume t
 def train(request: TrainRequest, resume: bool = False) -> Trained:
     with set_up(request) as setup:
         run, progress = _open_run(setup, resume)
-        job = Job(setup.config, setup.prepared, setup.runs_folder / run.id)
+        job = setup.job(run.id)
         try:
             with run, heartbeat(job.run_folder):
                 if not progress.finished:
-                    mode = f" in {job.config.model.mode} mode" if isinstance(job.config, KobeRun) else ""
                     rows = sum(job.prepared.train.sizes)
-                    note(f"Training {request.kind}{mode} on {rows:,} rows with {setup.hardware}.")
+                    note(f"Training {job.spec.variant_name(job.config)} on {rows:,} rows with {setup.hardware}.")
                     launch(job, setup.hardware, partial(watch, run=run, batch_size=job.config.train.batch_size))
-                trained = release(setup, job, run, resumed_from_step=progress.step)
+                trained = register(setup, job, run, resumed_from_step=progress.step)
         except (RunError, RegistryError, StoreUnavailableError, OSError) as error:
             raise RunError(f"{error}\nThe run is unfinished. {_HOW_TO_RESUME}") from error
         except KeyboardInterrupt:

@@ -1,8 +1,8 @@
 """A data set that has been measured and cut up, but not parsed."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -17,7 +17,7 @@ Parse = Callable[..., pl.DataFrame]
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows of one or more files, and how to make a table of them: `parse(sieve, *parts)`."""
+    """Some rows of one or more files, and how to make a table of them: `parse(validator, *parts)`."""
 
     index: int
     parts: tuple[Any, ...]  # each has a `file`
@@ -34,29 +34,50 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Section:
-    """One file's share of a data set, or that of files that are read side by side."""
-
-    digest: str
-    lines: int
-    parts: Sequence[tuple[Any, ...]]
-    parse: Parse
-
-
-@dataclass(frozen=True)
 class Dataset:
+    """The chunks of one or more files."""
+
     label: str
-    digest: str  # of the bytes, and of how they are read
+    digest: str  # It covers the bytes, and how they are read.
     lines: int
     chunks: list[Chunk]
 
     @classmethod
-    def of(cls, label: str, sections: Iterable[Section], *how: object) -> "Dataset":
+    def of_parts(cls, label: str, digest: str, lines: int, parts: Iterable[tuple[Any, ...]], parse: Parse) -> "Dataset":
+        """Makes a chunk of each tuple of parts."""
+        return cls(label, digest, lines, [Chunk(index, each, parse) for index, each in enumerate(parts)])
+
+    @classmethod
+    def concat(cls, label: str, files: Iterable["Dataset"], *how: object) -> "Dataset":
+        """Joins the data sets of single files. `how` is whatever else decides which rows their bytes give."""
         digest, lines = hashlib.sha256(repr(how).encode()), 0
         chunks: list[Chunk] = []
-        for number, section in enumerate(sections):
-            digest.update(section.digest.encode())
-            lines += section.lines
-            for parts in section.parts:
-                chunks.append(Chunk(len(chunks), parts, section.parse, number))
+        for number, file in enumerate(files):
+            digest.update(file.digest.encode())
+            lines += file.lines
+            for chunk in file.chunks:
+                chunks.append(replace(chunk, index=len(chunks), file_number=number))
         return cls(label, digest.hexdigest(), lines, chunks)
+
+
+@dataclass(frozen=True)
+class ChunkedFile:
+    """A file that is cut into parts, before a reader has said how to parse them."""
+
+    name: str
+    digest: str
+    lines: int  # It counts the rows of data, less any blank ones at the end.
+    parts: Sequence[Any]
+
+    def dataset(self, parse: Parse) -> Dataset:
+        return Dataset.of_parts(self.name, self.digest, self.lines, [(part,) for part in self.parts], parse)
+
+    def column(self, role: str) -> Iterator[pl.Series]:
+        """Yields the unparsed values of one role, part by part."""
+        for part in self.parts:
+            if role in (rows := part.read(RowValidator())):
+                yield rows[role].drop_nulls()
+
+
+def digest_of(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()

@@ -1,60 +1,68 @@
 """One command's reading: its options, its bad rows, and what it has found out and should say."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack
-from typing import TypeVar
+from collections.abc import Collection, Sequence
 
 from workflows import environment
 from workflows.errors import InputError
-from workflows.files import documents
-from workflows.files.chunks import Dataset
+from workflows.files import chunks, documents
+from workflows.files.chunks import ChunkedFile, Dataset
 from workflows.files.columns import Columns, Role, assign, known_names
 from workflows.files.delimited import HEAD_BYTES, DelimitedTable, Positional, sniff
 from workflows.files.encodings import NAMES
+from workflows.files.executor import Executor, SerialExecutor
 from workflows.files.objects import ObjectTable, has_an_object_a_line, is_json
 from workflows.files.options import ReadOptions
 from workflows.files.parquet import ParquetTable
 from workflows.files.paths import find_streams
 from workflows.files.streams import ZIP, Stream
 from workflows.files.text import Text, staged
+from workflows.files.times import TimeParser
 from workflows.files.validation import Place, RejectedRows
 from workflows.storage import Location
 from workflows.terminal import note, tracked
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Table = DelimitedTable | ObjectTable | ParquetTable
 
-_CHUNKS_WITHOUT_RAY = 12
 
+class ReadContext:
+    """What every reader is given: the user's options, a place for bad rows, and what has been found out so far."""
 
-class ReadContext(ExitStack):
-    """Use it as a context if the data may be large: a Ray that it starts lasts until the block ends."""
+    def __init__(self, options: ReadOptions | None = None, executor: Executor | None = None) -> None:
+        self.options = options or ReadOptions()
+        self.executor: Executor = executor or SerialExecutor()
+        self.staging = environment.storage() / "intake"
+        self.needs_answers = True  # A row that lacks its clicks or its description is then a bad one.
+        self.chunk_lines = chunks.CHUNK_LINES
 
-    def __init__(self, options: ReadOptions | None = None, min_cpus: int = 1) -> None:
-        super().__init__()
-        self.options, self._min_cpus = options or ReadOptions(), min_cpus
         skipped = self.options.skip_bad_rows
         self.rejects = RejectedRows(Location.parse(skipped) if skipped else None)
-        self.staging = environment.storage() / "intake"
         self.notes: list[str] = []
-        self.columns: dict[str, str] = {}  # the names that the roles turned out to have
+        self.columns: dict[str, str] = {}  # The column name that each role turned out to have.
 
     def __reduce__(self) -> tuple[type, tuple[ReadOptions]]:
-        return ReadContext, (self.options,)  # its Ray and its bad rows stay with the driver
+        return ReadContext, (self.options,)  # The executor and the bad rows stay with the driver.
+
+    def for_rows(self, needs_answers: bool, chunk_lines: int | None) -> "ReadContext":
+        """Makes a context that reads rows another way, and shares this one's bad rows, notes and columns."""
+        other = ReadContext(self.options, self.executor)
+        other.rejects, other.notes, other.columns = self.rejects, self.notes, self.columns
+        other.needs_answers, other.chunk_lines = needs_answers, chunk_lines or self.chunk_lines
+        return other
 
     def say(self, message: str) -> None:
+        """Prints a note, once."""
         if message not in self.notes:
             self.notes.append(message)
             note(message)
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item], description: str) -> Iterator[Result]:
-        if len(items) <= _CHUNKS_WITHOUT_RAY:
-            return map(work, tracked(items, description, len(items)))
-        from workflows.cluster import ray_data, session  # small inputs never pay for importing Ray
+    def dataset(self, label: str, format_name: str, files: Sequence[Dataset]) -> Dataset:
+        """Joins some files into a data set whose digest also covers how they are read."""
+        return Dataset.concat(label, files, format_name, self.needs_answers, self.options.key)
 
-        self.enter_context(session.ray_session(self._min_cpus))
-        return ray_data.map_in_ray(work, items, description)
+    def time_parser(self, files: Sequence[ChunkedFile], role: str, mind: bool = False) -> TimeParser:
+        """Makes one parser for all the files, since a single day's file may not show which number is the day."""
+        columns = (column for file in files for column in file.column(role) if len(column))
+        return TimeParser.for_column(columns, files[0].name, self.options, mind)
 
     def screen(self, source: Dataset) -> None:
         """Stop at bad rows, or set them aside, before any work is done on the good ones."""

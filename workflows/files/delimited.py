@@ -1,10 +1,11 @@
 """CSV and TSV, with a header or without."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from workflows.files.chunks import ChunkedFile
 from workflows.files.columns import Columns, plain
 from workflows.files.lines import LineRange, cut_lines, cut_records, quoted_field, split_lines
 from workflows.files.validation import Place, RowValidator
@@ -104,14 +105,15 @@ class DelimitedTable:
     def header(self) -> Sequence[str]:
         return self.layout.header
 
-    def cut(self, columns: Columns, chunk_lines: int) -> tuple[str, int, list[Records]]:
+    def cut(self, columns: Columns, chunk_lines: int) -> ChunkedFile:
         layout = self.layout
         if layout.quoting:
             cut = cut_records(self.place, self.file, chunk_lines, layout.delimiter)
         else:
             cut = cut_lines(self.place, self.file, chunk_lines)
         above = 0 if layout.header_row is None else layout.header_row + 1
-        return cut.digest, max(cut.count - above, 0), [Records(lines, layout, columns) for lines in cut.parts]
+        parts = [Records(lines, layout, columns) for lines in cut.parts]
+        return replace(cut, lines=max(cut.lines - above, 0), parts=parts)
 
 
 def sniff(head: bytes, known: Collection[str], positional: Positional | None, is_csv: bool) -> tuple[Layout, int]:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from workflows.files import limits
+from workflows.files.chunks import ChunkedFile
 from workflows.files.text import UNREADABLE, count_line_ends, decode, whole_lines
 from workflows.files.validation import Place, RowValidator
 from workflows.storage import Location
@@ -28,13 +29,6 @@ class LineRange:
     def read(self, validator: RowValidator, delimiter: str | None = None) -> pl.DataFrame:
         lines = split_lines(self.file.read(self.start, self.end), self.first, delimiter)
         return readable(lines, validator, self.place)
-
-
-@dataclass(frozen=True)
-class Cut:
-    digest: str  # of the bytes
-    count: int  # of lines or records, less any blank ones at the end
-    parts: list[LineRange]
 
 
 def quoted_field(delimiter: str, possessive: str = "") -> str:
@@ -68,7 +62,7 @@ def readable(lines: pl.DataFrame, validator: RowValidator, place: Place, column:
     return validator.reject(lines, place, pl.col(column).str.contains(UNREADABLE, literal=True), cause)
 
 
-def cut_lines(place: Place, file: Location, chunk_lines: int) -> Cut:
+def cut_lines(place: Place, file: Location, chunk_lines: int) -> ChunkedFile:
     digest, starts, offset, newlines, count, end = hashlib.sha256(), [0], 0, 0, 0, 0
     for block in whole_lines(file.blocks(), place.file):
         digest.update(block)
@@ -79,16 +73,16 @@ def cut_lines(place: Place, file: Location, chunk_lines: int) -> Cut:
         offset, newlines = offset + len(block), newlines + len(breaks)
     bounds = [*(start for start in starts if start < end), end]
     parts = [LineRange(place, file, at * chunk_lines, bounds[at], bounds[at + 1]) for at in range(len(bounds) - 1)]
-    return Cut(digest.hexdigest(), count, parts)
+    return ChunkedFile(place.file, digest.hexdigest(), count, parts)
 
 
-def cut_records(place: Place, file: Location, chunk_lines: int, delimiter: str) -> Cut:
+def cut_records(place: Place, file: Location, chunk_lines: int, delimiter: str) -> ChunkedFile:
     digest, parts, start, first, count = hashlib.sha256(), [], 0, 0, 0
     for content, records in _runs_of_records(whole_lines(file.blocks(), place.file), chunk_lines, delimiter):
         digest.update(content)
         parts.append(LineRange(place, file, first, start, start + len(content)))
         start, first, count = start + len(content), first + count_line_ends(content), count + records
-    return Cut(digest.hexdigest(), count, parts)
+    return ChunkedFile(place.file, digest.hexdigest(), count, parts)
 
 
 def _runs_of_records(blocks: Iterator[bytes], size: int, delimiter: str) -> Iterator[tuple[bytes, int]]:

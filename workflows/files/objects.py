@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
 import polars as pl
 
 from workflows.files import limits
+from workflows.files.chunks import ChunkedFile
 from workflows.files.columns import Columns, plain
 from workflows.files.lines import LineRange, cut_lines, split_lines
 from workflows.files.validation import Place, RowValidator
@@ -101,9 +102,7 @@ class ObjectTable:
         keys = dict.fromkeys(key for row in rows if isinstance(row, dict) for key in row)
         return cls(place, file, list({plain(key): key for key in keys}.values()))
 
-    def cut(self, columns: Columns, chunk_lines: int) -> tuple[str, int, list[Objects]]:
-        cut, keys = (
-            cut_lines(self.place, self.file, chunk_lines),
-            {role: self.header[at] for role, at in columns.items()},
-        )
-        return cut.digest, cut.count, [Objects(lines, keys) for lines in cut.parts]
+    def cut(self, columns: Columns, chunk_lines: int) -> ChunkedFile:
+        cut = cut_lines(self.place, self.file, chunk_lines)
+        keys = {role: self.header[at] for role, at in columns.items()}
+        return replace(cut, parts=[Objects(lines, keys) for lines in cut.parts])

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from workflows.errors import InputError
+from workflows.files.chunks import ChunkedFile
 from workflows.files.columns import Columns
 from workflows.files.objects import cell_text
 from workflows.files.streams import Stream
@@ -60,7 +61,7 @@ class ParquetTable:
         with _opened(stream) as table:
             return cls(Place(str(stream), "row"), stream, table.schema_arrow.names, staging)
 
-    def cut(self, columns: Columns, chunk_lines: int) -> tuple[str, int, list[RowGroup]]:
+    def cut(self, columns: Columns, chunk_lines: int) -> ChunkedFile:
         """The columns are copied into row groups of a chunk's size, since a file's own may hold millions of rows."""
         names = {role: self.header[at] for role, at in columns.items()}
         digest = self.stream.digest(names, chunk_lines)
@@ -70,7 +71,8 @@ class ParquetTable:
             metadata = pq.read_metadata(file)
         sizes = [metadata.row_group(index).num_rows for index in range(metadata.num_row_groups)]
         firsts = enumerate(accumulate(sizes[:-1], initial=0)) if sizes else ()
-        return digest, sum(sizes), [RowGroup(self.place, copy, index, first, names) for index, first in firsts]
+        parts = [RowGroup(self.place, copy, index, first, names) for index, first in firsts]
+        return ChunkedFile(self.place.file, digest, sum(sizes), parts)
 
     def _copy(self, names: list[str], chunk_lines: int, copy: Location) -> None:
         with copy.create() as sink, _opened(self.stream) as table:

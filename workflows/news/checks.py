@@ -8,14 +8,14 @@ import polars as pl
 
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.tokenizer import WordTokenizer
-from workflows.stages.data import Data
+from workflows.news.readers.discovery import ClickLog
 from workflows.stages.findings import Finding
 from workflows.stages.profile import DataProfile, Inspect, hashes_of
 
 _TITLES_MEASURED = 5000
 
 
-def inspector(logs: Sequence[Data]) -> Inspect:
+def inspector(logs: Sequence[ClickLog]) -> Inspect:
     """A later log may use the training log's articles."""
     known = [pl.concat([logs[0].articles["id"], log.articles["id"]]).unique() for log in logs]
     return partial(_inspect, known)
@@ -41,13 +41,13 @@ def _inspect(known: list[pl.Series], impressions: pl.DataFrame, owner: int) -> D
     return DataProfile([sample], counts, [keys], [times.min(), times.max()] if len(times) else [])
 
 
-def findings(logs: Sequence[Data], profiles: Sequence[DataProfile], config: NrmsConfig) -> list[Finding]:
+def findings(logs: Sequence[ClickLog], profiles: Sequence[DataProfile], config: NrmsConfig) -> list[Finding]:
     """The training log comes first, then any validation log."""
     found = [finding for log, each in zip(logs, profiles, strict=True) for finding in _of_one(log, each)]
     return [*found, *(_overlap(*profiles) if len(profiles) > 1 else ()), *_lengths(logs[0], profiles[0], config)]
 
 
-def _of_one(log: Data, profile: DataProfile) -> Iterator[Finding]:
+def _of_one(log: ClickLog, profile: DataProfile) -> Iterator[Finding]:
     name, counts = log.rows.label, profile.counts
     sizes = f"{profile.rows:,} impressions with {counts['clicks']:,} clicks, and {len(log.articles):,} articles"
     yield Finding("counts", "pass", f"{name} is {log.format}: {sizes}.")
@@ -85,12 +85,12 @@ def _overlap(train: DataProfile, valid: DataProfile) -> Iterator[Finding]:
     yield Finding.of("overlap", overlaps, f"{worry} Validate on later clicks.", "Validation comes after training.")
 
 
-def title_lengths(log: Data) -> pl.Series:
+def title_lengths(log: ClickLog) -> pl.Series:
     titles = log.articles["title"].gather_every(1 + len(log.articles) // _TITLES_MEASURED).to_list()
     return pl.Series(WordTokenizer.train([], 1).encode(titles, 10**6).lengths)
 
 
-def _lengths(log: Data, profile: DataProfile, config: NrmsConfig) -> Iterator[Finding]:
+def _lengths(log: ClickLog, profile: DataProfile, config: NrmsConfig) -> Iterator[Finding]:
     titles = float((title_lengths(log) > config.title_tokens).mean() or 0)  # type: ignore[arg-type]
     histories = float((profile.sample["history"] > config.history_clicks).mean() or 0)  # type: ignore[arg-type]
     cut = f"{titles:.1%} of titles are cut to {config.title_tokens} words"

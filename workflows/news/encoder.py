@@ -1,4 +1,4 @@
-"""Chooses a pretrained encoder, and computes its vectors with Ray Data."""
+"""Chooses a pretrained encoder, and computes the articles' vectors with it."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ from safetensors import numpy as safetensors
 
 from modeling.devices import best_device
 from modeling.nrms.pretrained import PretrainedEncoder
-from workflows.cluster.ray_data import map_in_ray
+from workflows.stages.inputs import Resources
 from workflows.storage import Location
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -36,30 +36,30 @@ def encoder_for(titles: Sequence[str]) -> str:
 
 
 def vectors_of(
-    texts: Sequence[str], folder: Path, text_tokens: int, storage: Location, known: Mapping[str, np.ndarray]
+    texts: Sequence[str], folder: Path, text_tokens: int, resources: Resources, known: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
     """Each text's vector from the encoder in `folder`. They are kept in the storage, for whichever run asks next."""
     encoder = PretrainedEncoder(folder, text_tokens, torch.device("cpu"))
     missing = sorted(set(texts) - known.keys(), key=lambda text: (len(text), text))  # so that little is padding
     key = hashlib.sha256(json.dumps([encoder.fingerprint, missing]).encode()).hexdigest()[:20]
-    stored = storage / "vectors" / f"{key}.safetensors"
+    stored = resources.storage / "vectors" / f"{key}.safetensors"
     if not stored.is_file():
         vectors = (
             encoder.encode(missing)
             if len(missing) <= _TEXTS_PER_TASK
-            else _in_ray(missing, folder, text_tokens, storage)
+            else _encode_in_tasks(missing, folder, text_tokens, resources)
         )
         stored.write(safetensors.save({"vectors": vectors.astype(np.float16)}))
     return {**known, **dict(zip(missing, safetensors.load(stored.read())["vectors"], strict=True))}
 
 
-def _in_ray(texts: list[str], folder: Path, text_tokens: int, storage: Location) -> np.ndarray:
-    shared = storage / "vectors" / f"encoder-{uuid.uuid4().hex}"
+def _encode_in_tasks(texts: list[str], folder: Path, text_tokens: int, resources: Resources) -> np.ndarray:
+    shared = resources.storage / "vectors" / f"encoder-{uuid.uuid4().hex}"
     try:
         shared.upload(folder)
         tasks = [texts[start : start + _TEXTS_PER_TASK] for start in range(0, len(texts), _TEXTS_PER_TASK)]
         work = _Encode(shared, text_tokens)
-        return np.concatenate([*map_in_ray(work, tasks, "Encoding articles", stateful=True, use_gpus=True)])
+        return np.concatenate([*resources.executor.map(work, tasks, "Encoding articles", stateful=True, use_gpus=True)])
     finally:
         shared.remove()
 

@@ -1,22 +1,81 @@
-"""A predictor's answers for a reader's tables. Evaluation and `predict` share these."""
+"""Writes the ranks of every impression of a log, as MIND's and EB-NeRD's leaderboards take them."""
+
+import zipfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import polars as pl
 
+from modeling.bundle import CATALOGUE
 from modeling.nrms.activity import Activity
 from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.ranker import Ranker
-from modeling.rows import Ragged
+from modeling.nrms.stored import load_config
+from serve.news.recommender import Recommender
+from workflows.files.chunks import Chunk
+from workflows.files.executor import Executor
+from workflows.news.readers import ebnerd
+from workflows.news.readers.articles import articles_in
+from workflows.news.readers.discovery import ClickLog
 from workflows.news.readers.impressions import article_rows, seconds
-from workflows.stages.shards import ragged
+from workflows.news.replay import activity_in, rank_impressions
+from workflows.stages.handle import ModelHandle
+from workflows.storage import Location
+
+_RANKING_VERSION = 2  # Raise it when the same model ranks the same log differently, so that no old shard is reused.
 
 
-def activity_in(catalogue: Catalogue, impressions: pl.DataFrame, with_clicks: bool = False) -> Activity:
-    labels = ragged(impressions["labels"].rechunk().to_arrow()).values if with_clicks else None
-    return Activity.of_impressions(
-        article_rows(impressions["candidates"], catalogue), seconds(impressions["time"]), labels
-    )
+@dataclass(frozen=True)
+class RankPredictions:
+    model: ModelHandle
+    articles: pl.DataFrame
+    exposure: Activity
+
+    @classmethod
+    def for_log(cls, model: ModelHandle, log: ClickLog, executor: Executor) -> "RankPredictions":
+        """Counts what the log showed, and when, if the model uses that. The log's labels are never read."""
+        folder, exposure = model.folder(), Activity.none()
+        if load_config(folder).counts_activity:
+            catalogue = Catalogue.load(folder / CATALOGUE).updated(articles_in(log.articles))
+            exposure = Activity.total(executor.map(partial(_exposure_in, catalogue), log.rows.chunks, "Counting"))
+        return cls(model, log.articles, exposure)
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        recommender = self.model.load()
+        assert isinstance(recommender, Recommender)
+        ranker = recommender.ranker_with(articles_in(self.articles))
+        ranker.observe(self.exposure)
+        return ranker
+
+    def answer(self, chunk: Chunk) -> bytes:
+        impressions, catalogue = chunk.read(), self._ranker.catalogue
+        histories = article_rows(impressions["history"], catalogue)
+        shown = article_rows(impressions["candidates"], catalogue)
+        ranks = rank_impressions(self._ranker, histories, shown, seconds(impressions["time"]))
+        pairs = zip(impressions["impression"], ranks.tolist(), strict=True)
+        return "".join(f"{impression} [{','.join(map(str, each))}]\n" for impression, each in pairs).encode()
+
+    def cache_key(self) -> int:
+        return _RANKING_VERSION
+
+    def write(self, shards: Iterable[bytes], data: ClickLog, output: Location) -> int:
+        with ExitStack() as stack:
+            file = stack.enter_context(output.create())
+            if output.name.lower().endswith(".zip"):
+                # Each leaderboard has its own name for the file inside a submission.
+                name = "predictions.txt" if data.format == ebnerd.NAME else "prediction.txt"
+                archive = stack.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED))
+                file = stack.enter_context(archive.open(name, "w", force_zip64=True))
+
+            rows = 0
+            for shard in shards:
+                file.write(shard)
+                rows += shard.count(b"\n")
+        return rows
 
 
-def rank_impressions(ranker: Ranker, impressions: pl.DataFrame) -> Ragged:
-    history, shown = (article_rows(impressions[name], ranker.catalogue) for name in ("history", "candidates"))
-    return ranker.rank(history, shown, seconds(impressions["time"]))
+def _exposure_in(catalogue: Catalogue, chunk: Chunk) -> Activity:
+    return activity_in(catalogue, chunk.read())

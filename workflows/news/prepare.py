@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,19 +15,18 @@ from modeling.nrms.catalogue import UNKNOWN, Catalogue, usable_history
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.signals import PERIODS_NEEDED
 from modeling.rows import Rows
-from workflows.cluster.ray_data import map_in_ray
 from workflows.errors import InputError
-from workflows.files.validation import RejectedRows
 from workflows.news import checks
+from workflows.news.config import NrmsRun
 from workflows.news.encoder import encoder_for
 from workflows.news.readers import own_log
 from workflows.news.readers.articles import articles_in
+from workflows.news.readers.discovery import ClickLog
 from workflows.news.readers.impressions import impression_rows
 from workflows.news.text_files import text_inputs, write_text_files
-from workflows.stages.config import NrmsRun
-from workflows.stages.data import Data
+from workflows.stages.config import with_settings
 from workflows.stages.findings import messages, stop_at_failures
-from workflows.stages.parent import Parent
+from workflows.stages.inputs import Inputs, Resources
 from workflows.stages.prepared import (
     SPLITS,
     Prepared,
@@ -38,7 +38,6 @@ from workflows.stages.prepared import (
     writing,
 )
 from workflows.stages.profile import empty_sets, profile_data
-from workflows.storage import Location
 from workflows.terminal import note
 
 VALID_ACTIVITY = "valid_activity.safetensors"
@@ -46,45 +45,39 @@ VALID_ACTIVITY = "valid_activity.safetensors"
 _ENOUGH_TO_TUNE = 30_000  # impressions
 
 
-def settle_clicks(config: NrmsRun, train: Data, has_gpus: bool) -> NrmsRun:
-    """Fill in the settings that were left for the data and the hardware to decide."""
-    model = config.model
-    if model.encoder and config.data.word_vectors:
-        raise InputError("A pretrained encoder takes no data.word_vectors. Leave them out, or give --preset paper.")
-    if model.encoder == "auto":
-        model = replace(model, encoder=encoder_for(train.articles["title"].to_list()))
-    if model.tune_encoder is None or not model.encoder:
-        model = replace(model, tune_encoder=bool(model.encoder and has_gpus and train.rows.lines >= _ENOUGH_TO_TUNE))
-    if model.exposure and train.format == own_log.CLICKS_ONLY:
-        note(f"{train.rows.label} does not say what was shown, so model.exposure is off.")
-        model = replace(model, exposure=False)
-    return replace(config, model=model)
-
-
-def prepare_clicks(
-    storage: Location, config: NrmsRun, train: Data, valid: Data | None, parent: Parent | None, rejects: RejectedRows
-) -> Prepared:
-    inputs = {
-        "train": train.digest,
-        "valid": valid.digest if valid else config.data.valid_share,
-        "parent": parent and parent.digest,
-        "texts": text_inputs(config, parent),
+def prepare_clicks(draft: NrmsRun, inputs: Inputs[ClickLog], resources: Resources) -> Prepared:
+    decided = _decide_settings(draft, inputs.train, resources.has_gpus)
+    config = with_settings(draft, decided)
+    key = {
+        "train": inputs.train.digest,
+        "valid": inputs.valid.digest if inputs.valid else config.data.valid_share,
+        "parent": inputs.parent and inputs.parent.digest,
+        "texts": text_inputs(config, inputs.parent),
         "settings": [config.model.history_clicks, config.model.counts_activity],
     }
-    return prepare_once(storage, inputs, lambda to: _prepare(to, storage, config, train, valid, parent, rejects))
+    prepared = prepare_once(resources.storage, key, lambda folder: _prepare(folder, config, inputs, resources))
+    return replace(prepared, decided=decided)
 
 
-def _prepare(
-    folder: PreparedFolder,
-    storage: Location,
-    config: NrmsRun,
-    train: Data,
-    valid: Data | None,
-    parent: Parent | None,
-    rejects: RejectedRows,
-) -> Summary:
-    logs = [train, valid] if valid else [train]
-    profiles = profile_data(logs, checks.inspector(logs), rejects, map_in_ray)
+def _decide_settings(draft: NrmsRun, train: ClickLog, has_gpus: bool) -> dict[str, Any]:
+    """Decides the settings that were left to the data and the hardware."""
+    model, decided = draft.model, dict[str, Any]()
+    if model.encoder and draft.data.word_vectors:
+        raise InputError("A pretrained encoder takes no data.word_vectors. Leave them out, or give --preset paper.")
+
+    if model.encoder == "auto":
+        decided["model.encoder"] = encoder_for(train.articles["title"].to_list())
+    if model.tune_encoder is None or not model.encoder:
+        decided["model.tune_encoder"] = bool(model.encoder and has_gpus and train.rows.lines >= _ENOUGH_TO_TUNE)
+    if model.exposure and train.format == own_log.CLICKS_ONLY:
+        note(f"{train.rows.label} does not say what was shown, so model.exposure is off.")
+        decided["model.exposure"] = False
+    return decided
+
+
+def _prepare(folder: PreparedFolder, config: NrmsRun, inputs: Inputs[ClickLog], resources: Resources) -> Summary:
+    train, valid, logs, rejects = inputs.train, inputs.valid, inputs.splits, inputs.context.rejects
+    profiles = profile_data(logs, checks.inspector(logs), rejects, resources.executor)
     rejects.settle()
     stop_at_failures(findings := empty_sets(logs, profiles) or checks.findings(logs, profiles, config.model))
     catalogue = Catalogue.of(articles_in(train.articles))
@@ -94,7 +87,7 @@ def _prepare(
     written, clicks, held_out = Written(), np.zeros(len(later), np.int64), []
 
     def training_activity() -> Iterator[Activity]:
-        for part in map_in_ray(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
+        for part in resources.executor.map(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
             written.add(part.written)
             np.add.at(clicks, part.clicked, 1)
             held_out.append(part.valid_activity)
@@ -105,15 +98,13 @@ def _prepare(
     with writing(folder.training_files) as training, writing(folder.model_files) as model:
         catalogue.save(training / files.CATALOGUE)
         replace(later, clicks=clicks.tolist()).save(model / files.CATALOGUE)
-        write_text_files(training, model, catalogue, later, config, parent, storage)
+        write_text_files(training, model, catalogue, later, config, inputs.parent, resources)
         if config.model.counts_activity:
             activity.save(training / files.ACTIVITY)
             recent = activity.keep(activity.periods >= valid_activity.periods.min() - PERIODS_NEEDED)
             recent.plus(valid_activity).save(model / files.ACTIVITY)
             recent.followed_by(valid_activity.without_clicks()).save(training / VALID_ACTIVITY)  # as `predict` would
-    fingerprints = {
-        split: each.fingerprint(log.articles) for split, each, log in zip(SPLITS, profiles, logs, strict=False)
-    }
+    fingerprints = {split: each.fingerprint(log) for split, each, log in zip(SPLITS, profiles, logs, strict=False)}
     return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"))
 
 
@@ -126,7 +117,7 @@ def _cutoff(times: pl.Series, share: float) -> datetime:
     return max(cutoff, later_times[0]) if len(later_times) else cutoff
 
 
-def _require_enough(written: Written, train: Data, valid: Data | None) -> None:
+def _require_enough(written: Written, train: ClickLog, valid: ClickLog | None) -> None:
     if not written.train:
         raise InputError(
             f"{train.rows.label} leaves nothing to train on: no impression before the validation period has "

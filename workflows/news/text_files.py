@@ -16,9 +16,10 @@ from modeling.nrms.pretrained import copy_encoder
 from modeling.nrms.stored import load_config, load_snapshot, save_vectors
 from modeling.nrms.texts import texts_of
 from modeling.nrms.tokenizer import WordTokenizer
+from workflows.news.config import NrmsRun
 from workflows.news.encoder import vectors_of
 from workflows.news.readers.word_vectors import read_word_vectors
-from workflows.stages.config import NrmsRun
+from workflows.stages.inputs import Resources
 from workflows.stages.parent import Parent
 from workflows.storage import Location
 from workflows.terminal import note
@@ -42,7 +43,7 @@ def write_text_files(
     later: Catalogue,
     config: NrmsRun,
     parent: Parent | None,
-    storage: Location,
+    resources: Resources,
 ) -> None:
     """`training` gets what only training needs, of `catalogue`. `model` gets the bundle's files, of `later`."""
     settings, texts = config.model, texts_of(catalogue.articles, config.model)
@@ -56,7 +57,9 @@ def write_text_files(
         copy_encoder(settings.encoder, model / files.ENCODER)
     if not settings.tune_encoder:
         texts += texts_of(later.articles, settings)
-        vectors = vectors_of(texts, model / files.ENCODER, settings.text_tokens, storage, _inherited(parent, settings))
+        vectors = vectors_of(
+            texts, model / files.ENCODER, settings.text_tokens, resources, _inherited(parent, settings)
+        )
         save_vectors(training, catalogue, settings, vectors)
         save_vectors(model, later, settings, vectors)
     return None

@@ -8,8 +8,8 @@ import polars as pl
 from knowledge.retrieval import Retriever
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.tokenizer import TextTokenizer
+from workflows.products.readers.discovery import Products
 from workflows.products.readers.rows import LABELS, product_texts, split_keys
-from workflows.stages.data import Data
 from workflows.stages.findings import Finding
 from workflows.stages.profile import DataProfile, hashes_of
 
@@ -34,7 +34,7 @@ def learn_tokenizer(sample: pl.DataFrame, size: int) -> TextTokenizer:
 
 
 def findings(
-    sets: Sequence[Data],
+    sets: Sequence[Products],
     profiles: Sequence[DataProfile],
     config: KobeConfig,
     tokenizer: TextTokenizer,
@@ -51,7 +51,7 @@ def findings(
     return [*found, *_lengths(profiles[0], config, tokenizer), *_coverage(_some(profiles[0]), retriever)]
 
 
-def _of_one(data: Data, profile: DataProfile) -> Iterator[Finding]:
+def _of_one(data: Products, profile: DataProfile) -> Iterator[Finding]:
     name, values = data.rows.label, Counter(label for label, _ in profile.counts)
     labels = "".join(f", {values[label]:,} values of {label}" for label in LABELS if values[label])
     titles = profile.rows - profile.repeats("title")

@@ -10,9 +10,9 @@ from modeling.kobe.classifier import load_classifiers, save_classifiers
 from modeling.kobe.guard.claims import LearntTerms
 from modeling.kobe.guard.lexicon import read_word_list
 from modeling.manifest import write_json
+from workflows.products.config import KobeRun
 from workflows.products.labels.fitting import fit_classifier
 from workflows.products.readers.rows import LABELS, product_texts
-from workflows.stages.config import KobeRun
 from workflows.stages.parent import Parent
 from workflows.storage import Location
 

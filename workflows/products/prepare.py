@@ -4,33 +4,31 @@ import json
 import zlib
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from knowledge.retrieval import Retriever
-from knowledge.store import Store
 from knowledge.words import WordCounts
 from modeling import bundle as files
 from modeling import hub
 from modeling.kobe.backbones.pretrained import copy_backbone
-from modeling.kobe.config import KobeConfig
 from modeling.kobe.inputs import InputEncoder, Labels
 from modeling.kobe.stored import load_tokenizer
 from modeling.kobe.tokenizer import NOTHING
 from modeling.manifest import checksums, write_json
 from modeling.rows import Rows
 from modeling.scripts import is_chinese
-from workflows.cluster.ray_data import map_in_ray
 from workflows.errors import InputError
-from workflows.files.validation import RejectedRows
 from workflows.products import checks
 from workflows.products.companions import word_list_of, write_companions
-from workflows.products.readers.rows import product_texts, split_keys
-from workflows.stages.config import KobeRun
-from workflows.stages.data import Data
+from workflows.products.config import KobeRun
+from workflows.products.readers.discovery import Products
+from workflows.products.readers.rows import LABELS, product_texts, split_keys
+from workflows.stages.config import with_settings
 from workflows.stages.findings import messages, stop_at_failures
-from workflows.stages.parent import Parent
+from workflows.stages.inputs import Inputs, Resources
 from workflows.stages.prepared import (
     SPLITS,
     Prepared,
@@ -42,39 +40,24 @@ from workflows.stages.prepared import (
     writing,
 )
 from workflows.stages.profile import empty_sets, profile_data
-from workflows.storage import Location
+from workflows.terminal import note
 
 WORD_COUNTS = "word_counts.json"
 MAX_SPLIT_ROWS = 5000  # every validation row is decoded every epoch
+CPU_STEPS = 350  # On a CPU, a pretrained backbone would take hours for one epoch of a large catalogue.
 ENGLISH_BACKBONE, CHINESE_BACKBONE = "google/flan-t5-small", "fnlp/bart-base-chinese"
 
 
-def with_backbone(config: KobeRun, train: Data) -> KobeRun:
-    """A pretrained model copies by itself, so it gets no copy mechanism."""
-    backbone = config.model.backbone
-    if backbone == "auto":
-        first = [text for chunk in train.rows.chunks[:1] for text in chunk.read()["description"].head(1000)]
-        backbone = CHINESE_BACKBONE if is_chinese(first) else ENGLISH_BACKBONE
-    return replace(config, model=replace(config.model, backbone=backbone, copy=False)) if backbone else config
-
-
-def prepare_products(
-    storage: Location,
-    config: KobeRun,
-    train: Data,
-    valid: Data | None,
-    store: Store | None,
-    parent: Parent | None,
-    rejects: RejectedRows,
-) -> Prepared:
-    model = config.model
-    backbone = model.backbone and not parent and checksums(hub.locate(model.backbone))
-    inputs = {
-        "train": train.digest,
-        "valid": valid.digest if valid else config.data.valid_share,
-        "knowledge": store.info.fingerprint if store else None,
+def prepare_products(draft: KobeRun, inputs: Inputs[Products], resources: Resources) -> Prepared:
+    decided = _decide_settings(draft, inputs, resources.has_gpus)
+    config = with_settings(draft, decided)
+    model, parent = config.model, inputs.parent
+    key = {
+        "train": inputs.train.digest,
+        "valid": inputs.valid.digest if inputs.valid else config.data.valid_share,
+        "knowledge": inputs.store.info.fingerprint if inputs.store else None,
         "parent": parent and parent.digest,
-        "backbone": backbone,
+        "backbone": model.backbone and not parent and checksums(hub.locate(model.backbone)),
         "word_list": word_list_of(config),
         "settings": [
             model.copy,
@@ -85,20 +68,30 @@ def prepare_products(
             model.fact_tokens,
         ],
     }
-    return prepare_once(storage, inputs, lambda folder: _prepare(folder, config, train, valid, store, parent, rejects))
+    prepared = prepare_once(resources.storage, key, lambda folder: _prepare(folder, config, inputs, resources))
+    return replace(prepared, decided=decided)
 
 
-def _prepare(
-    folder: PreparedFolder,
-    config: KobeRun,
-    train: Data,
-    valid: Data | None,
-    store: Store | None,
-    parent: Parent | None,
-    rejects: RejectedRows,
-) -> Summary:
-    sets = [train, valid] if valid else [train]
-    profiles = profile_data(sets, checks.inspect, rejects, map_in_ray)
+def _decide_settings(draft: KobeRun, inputs: Inputs[Products], has_gpus: bool) -> dict[str, Any]:
+    """Decides the settings of a pretrained backbone. It copies by itself, so it gets no copy mechanism."""
+    backbone = draft.model.backbone
+    if not backbone:
+        return {}
+    if backbone == "auto":
+        first = [text for chunk in inputs.train.rows.chunks[:1] for text in chunk.read()["description"].head(1000)]
+        backbone = CHINESE_BACKBONE if is_chinese(first) else ENGLISH_BACKBONE
+
+    decided: dict[str, Any] = {"model.backbone": backbone, "model.copy": False}
+    if not has_gpus and inputs.own_settings.isdisjoint({"train.epochs", "train.max_steps"}):
+        note(f"Without a GPU, training stops after {CPU_STEPS} steps. Give --epochs to train for longer.")
+        decided["train.max_steps"] = CPU_STEPS
+    return decided
+
+
+def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], resources: Resources) -> Summary:
+    train, valid, sets = inputs.train, inputs.valid, inputs.splits
+    store, parent, rejects = inputs.store, inputs.parent, inputs.context.rejects
+    profiles = profile_data(sets, checks.inspect, rejects, resources.executor)
     rejects.settle()
     stop_at_failures(empty_sets(sets, profiles))
     found = profiles[0]
@@ -106,7 +99,7 @@ def _prepare(
     cutoff = 0 if valid else _cutoff(split_keys(found.sample), share, train.rows.label)
     sample = found.sample.filter(_title_hashes(split_keys(found.sample)) >= cutoff)
     descriptions = sample["description"].to_list()
-    labels = Labels(*(_by_frequency(found.counts, attribute) for attribute in checks.LABELS))
+    labels = Labels(*(_by_frequency(found.counts, attribute) for attribute in LABELS))
     if parent:
         tokenizer = load_tokenizer(config.model, parent.bundle.folder)
         labels = Labels(**parent.bundle.json(files.LABELS)).extended(labels)
@@ -125,7 +118,7 @@ def _prepare(
 
     encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), cutoff, retriever)
     written = Written()
-    for part in map_in_ray(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
+    for part in resources.executor.map(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
         written.add(part)
     with writing(folder.model_files) as scratch:
         tokenizer.save(scratch / files.TOKENIZER)
@@ -137,28 +130,10 @@ def _prepare(
         "has_knowledge": bool(store or written.counts["with_facts"]),
         "short_description": int(np.quantile([len(tokens) for tokens in tokenizer.encode(descriptions[::4])], 0.25)),
     }
-    fingerprints = {split: each.fingerprint() for split, each in zip(SPLITS, profiles, strict=False)}
+    fingerprints = {split: each.fingerprint(data) for split, each, data in zip(SPLITS, profiles, sets, strict=False)}
     if store:
         fingerprints["knowledge"] = store.info.fingerprint
     return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"), settled)
-
-
-def settle_products(config: KobeRun, prepared: Prepared) -> KobeRun:
-    """Fill in the settings that were left for the data to decide."""
-    settled = prepared.summary.settled
-    attributes, knowledge = settled["has_attributes"], settled["has_knowledge"]
-    model: KobeConfig = config.model
-    if model.mode is None:
-        with_knowledge = replace(model, mode="full" if attributes else "knowledge")
-        model = with_knowledge if knowledge else replace(model, mode="attributes" if attributes else "baseline")
-    if model.uses_attributes and not attributes:
-        raise InputError(f"model.mode is {model.mode}, but the data has no attributes. Add aspects, or unset it.")
-    if model.uses_knowledge and not knowledge:
-        raise InputError(f"model.mode is {model.mode}, but there is no knowledge. Give --knowledge, or unset it.")
-    decode = config.decode
-    if decode.min_tokens is None:
-        decode = replace(decode, min_tokens=min(settled["short_description"], decode.max_tokens))
-    return replace(config, model=model, decode=decode)
 
 
 def _by_frequency(counts: Counter, attribute: str) -> list[str]:

@@ -6,22 +6,22 @@ from workflows.files.chunks import CHUNK_LINES, ROWS_PER_FILE
 from workflows.files.columns import plain
 from workflows.files.output import Row, write_table
 from workflows.files.validation import RowValidator
-from workflows.stages.data import Data
+from workflows.products.readers.discovery import Products
 from workflows.storage import Location
 
-ENDINGS = (".csv", ".xlsx")
+TABLE_ENDINGS = (".csv", ".xlsx")
 
 _PARSED = ("title", "description", "aspect", "user_category")  # of line-aligned files, which are no table
 
 
 def write_back(
-    data: Data, output: Location, names: Sequence[str], added: Iterable[tuple[int, Row]], replace: bool = False
+    data: Products, output: Location, names: Sequence[str], added: Iterable[tuple[int, Row]], replace: bool = False
 ) -> int:
     """`added` has a product's `row` and its new cells, in order. Gives their number.
 
     A column whose name is taken gets another, unless it is to `replace` that one.
     """
-    own = list(dict.fromkeys(name for table in data.tables for name in _distinct(table.header)) or _PARSED)
+    own = list(dict.fromkeys(name for table in data.originals for name in _distinct(table.header)) or _PARSED)
     if not replace:
         names = [_free(name, own) for name in names]
     header, pending, count = list(dict.fromkeys([*own, *names])), iter(added), 0
@@ -39,15 +39,15 @@ def write_back(
     return count
 
 
-def _originals(data: Data) -> Iterator[tuple[int, dict[str, str | None]]]:
-    for number, table in enumerate(data.tables):
+def _originals(data: Products) -> Iterator[tuple[int, dict[str, str | None]]]:
+    for number, table in enumerate(data.originals):
         names = _distinct(table.header)
-        for part in table.cut({f"column {at}": at for at in range(len(names))}, CHUNK_LINES)[2]:
+        for part in table.cut({f"column {at}": at for at in range(len(names))}, CHUNK_LINES).parts:
             for row, *cells in (
                 part.read(RowValidator()).select("row", *(f"column {at}" for at in range(len(names)))).rows()
             ):
                 yield number * ROWS_PER_FILE + row, dict(zip(names, cells, strict=True))
-    for chunk in () if data.tables else data.rows.chunks:
+    for chunk in () if data.originals else data.rows.chunks:
         for row, *cells in chunk.read().select("row", *_PARSED).rows():
             yield row, dict(zip(_PARSED, cells, strict=True))
 

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from modeling.bundle import Kind
 from modeling.config import TrainConfig, require_at_least, require_share
-from modeling.kobe.config import DecodeConfig, KobeConfig
-from modeling.nrms.config import NrmsConfig
 from workflows.errors import InputError, suggest
 from workflows.files.options import ReadOptions
-from workflows.stages.presets import PRESETS
 from workflows.storage import Location
 
+if TYPE_CHECKING:
+    pass
+
+BUNDLED_SECTIONS = ("model", "decode")  # A bundle keeps these, since loading and answering need them.
 SEARCH = "search."  # the section that only `tune` reads
 
 
@@ -25,16 +25,6 @@ class DataConfig:
 
     def __post_init__(self) -> None:
         require_share(self, "valid_share")
-
-
-@dataclass(frozen=True)
-class ClickDataConfig(DataConfig):
-    word_vectors: str | None = None  # a GloVe or word2vec text file
-
-
-@dataclass(frozen=True)
-class ProductDataConfig(DataConfig):
-    word_list: str | None = None  # more terms for the guard, which the bundle keeps
 
 
 @dataclass(frozen=True)
@@ -50,23 +40,24 @@ class ClusterConfig:
 
 
 @dataclass(frozen=True)
-class NrmsRun:
-    model: NrmsConfig
+class RunConfig:
+    """All the settings of a run, by section. Each model's subclass names its own types, and may add sections."""
+
+    model: Any
     train: TrainConfig
-    data: ClickDataConfig
+    data: DataConfig
     cluster: ClusterConfig
+
+
+Config = TypeVar("Config", bound=RunConfig)
 
 
 @dataclass(frozen=True)
-class KobeRun:
-    model: KobeConfig
-    decode: DecodeConfig
-    train: TrainConfig
-    data: ProductDataConfig
-    cluster: ClusterConfig
+class Preset:
+    """A named starting point for a run's settings."""
 
-
-RunConfig = NrmsRun | KobeRun
+    fewest_rows: int  # With fewer, the user is told to expect a weak model.
+    settings: Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -119,13 +110,11 @@ def take_outer_settings(
     return [each for each in overrides if each not in outer], preset, replace(read, columns=columns, **unset)
 
 
-def resolve(kind: Kind, preset: str, overrides: Sequence[Override] = ()) -> RunConfig:
-    if preset not in PRESETS[kind]:
-        raise InputError(f"{kind} has no preset {preset!r}. {suggest(preset, list(PRESETS[kind]))}")
-    run = NrmsRun if kind == "nrms" else KobeRun
-    sections = get_type_hints(run)
+def resolve(config_type: type[Config], preset: Preset, overrides: Sequence[Override]) -> Config:
+    """Applies the overrides to a preset, in order, and checks every value."""
+    sections = get_type_hints(config_type)
     types = {f"{section}.{field.name}": field.type for section, of in sections.items() for field in fields(of)}
-    values = {section: dict(PRESETS[kind][preset].get(section, {})) for section in sections}
+    values = {section: dict(preset.settings.get(section, {})) for section in sections}
     for override in overrides:
         section, _, name = override.key.partition(".")
         value = _checked(override, types)
@@ -136,7 +125,7 @@ def resolve(kind: Kind, preset: str, overrides: Sequence[Override] = ()) -> RunC
             built[section] = of(**values[section])
         except ValueError as error:
             raise InputError(f"{section}.{error}. Change it with --set or in your config file.") from None
-    return run(**built)
+    return config_type(**built)
 
 
 def _checked(override: Override, types: Mapping[str, Any]) -> Any:
@@ -155,3 +144,19 @@ def _checked(override: Override, types: Mapping[str, Any]) -> Any:
 
 def flatten(config: RunConfig) -> dict[str, Any]:
     return {f"{section}.{name}": value for section, values in asdict(config).items() for name, value in values.items()}
+
+
+def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
+    """Copies a config with other values for these settings, whose keys are like `model.encoder`."""
+    for key, value in settings.items():
+        section, _, name = key.partition(".")
+        config = replace(config, **{section: replace(getattr(config, section), **{name: value})})
+    return config
+
+
+def as_overrides(sections: Mapping[str, Mapping[str, Any]], origin: str) -> list[Override]:
+    return [
+        Override(f"{section}.{name}", value, origin)
+        for section, settings in sections.items()
+        for name, value in settings.items()
+    ]

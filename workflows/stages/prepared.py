@@ -94,6 +94,8 @@ class PreparedFolder:
 class Prepared:
     folder: PreparedFolder
     summary: Summary
+    # The settings that this run's data and hardware decided, by key. They are not stored with the shards.
+    decided: dict[str, Any] = field(default_factory=dict)
 
     @property
     def key(self) -> str:
@@ -141,3 +143,11 @@ def writing(target: Location) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         yield Path(scratch)
         target.upload(Path(scratch))
+
+
+@contextmanager
+def local_copy(source: Location) -> Iterator[Path]:
+    """Gives a copy of a stored file or folder on this machine, until the block ends."""
+    with tempfile.TemporaryDirectory() as scratch:
+        source.download(copy := Path(scratch) / source.name)
+        yield copy

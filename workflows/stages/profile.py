@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,13 +11,12 @@ import numpy as np
 import polars as pl
 
 from workflows.files.chunks import Chunk
+from workflows.files.executor import Executor
 from workflows.files.validation import BadRow, RejectedRows
 from workflows.stages.data import Data
 from workflows.stages.findings import Finding
 
 SAMPLE_ROWS = 60_000
-
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterable[Any]]
 
 
 @dataclass
@@ -49,20 +48,22 @@ class DataProfile:
         """How many of these rows' keys the other has too."""
         return int(np.isin(self.hashes(name), other.hashes(name)).sum())
 
-    def fingerprint(self, *more: pl.DataFrame) -> str:
-        return f"{(self.hash_sum + sum(map(hash_rows, more))) % 2**128:032x}"
+    def fingerprint(self, data: Data) -> str:
+        return f"{(self.hash_sum + sum(map(hash_rows, data.side_tables))) % 2**128:032x}"
 
 
 # From a chunk's rows, and the number of the data set that it belongs to, to the first four fields of a survey.
 Inspect = Callable[[pl.DataFrame, int], DataProfile]
 
 
-def profile_data(sets: Sequence[Data], inspect: Inspect, rejects: RejectedRows, mapper: Mapper) -> list[DataProfile]:
+def profile_data(
+    sets: Sequence[Data], inspect: Inspect, rejects: RejectedRows, executor: Executor
+) -> list[DataProfile]:
     profiles = [DataProfile() for _ in sets]
     items = [
         (chunk, at, 1 + data.rows.lines // SAMPLE_ROWS) for at, data in enumerate(sets) for chunk in data.rows.chunks
     ]
-    results = mapper(partial(_profile_chunk, inspect), items, "Checking") if items else []
+    results = executor.map(partial(_profile_chunk, inspect), items, "Checking")
     for (chunk, at, _), (part, bad) in zip(items, results, strict=True):
         profiles[at].add(part)
         rejects.add(bad, (sets[at].rows.digest, chunk.index))

@@ -1,15 +1,15 @@
 """Runs the workers with Ray Train, relays what they report, and starts them again when one is lost."""
 
 import logging
+import signal
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from contextlib import contextmanager
 
 from ray.exceptions import RayError
-from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
-from ray.train.v2.api.exceptions import TrainingFailedError
-from ray.train.v2.torch.torch_trainer import TorchTrainer
+from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
+from ray.train.torch import TorchTrainer
 from ray.util.queue import Queue
 
 from modeling.cpu.variables import FORGET_KERNELS, KEEP_FREED_MEMORY, SPIN_BRIEFLY
@@ -21,11 +21,6 @@ from workflows.errors import RunError
 from workflows.terminal import note, warn
 from workflows.training.checkpoints import saved_checkpoints
 from workflows.training.worker import Job, Worker
-
-
-class _Trainer(TorchTrainer):
-    def _register_sigint_handler(self, controller: Any) -> None:
-        """Ray Train's own would turn Ctrl-C into a successful exit."""
 
 
 def launch(job: Job, hardware: Hardware, watch: Callable[[Iterator[Event]], None]) -> None:
@@ -73,25 +68,40 @@ def _persist(job: Job, hardware: Hardware, events: Queue) -> None:
 
 
 def _attempt(job: Job, hardware: Hardware, events: Queue) -> Exception | None:
-    trainer = _Trainer(
+    # Ray picks its config classes as it is imported, and mypy sees only the older ones.
+    no_retries = FailureConfig(controller_failure_limit=0, max_preemption_failures=0)  # type: ignore[call-arg]
+    trainer = TorchTrainer(
         Worker(job, hardware.cpus_per_worker, events).run,
         scaling_config=ScalingConfig(
             num_workers=hardware.workers, use_gpu=hardware.gpus, resources_per_worker=hardware.resources
         ),
-        run_config=RunConfig(
+        run_config=RunConfig(  # type: ignore[call-arg]
             name=f"launch-{uuid.uuid4().hex[:8]}",  # Ray Train does nothing under a finished run's name
             storage_path=job.run_folder.path,
             storage_filesystem=job.run_folder.filesystem,
             worker_runtime_env={"env_vars": KEEP_FREED_MEMORY | FORGET_KERNELS | SPIN_BRIEFLY},
             checkpoint_config=CheckpointConfig(num_to_keep=2),
-            failure_config=FailureConfig(controller_failure_limit=0, max_preemption_failures=0),
+            failure_config=no_retries,
         ),
     )
     try:
-        trainer.fit()
+        with _ctrl_c_interrupts():
+            trainer.fit()
     except (TrainingFailedError, RayError, OSError) as error:
         return error
     return None
+
+
+@contextmanager
+def _ctrl_c_interrupts() -> Iterator[None]:
+    """Ray Train answers Ctrl-C by stopping its workers and exiting with 0. This makes that an interruption again."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit:
+        raise KeyboardInterrupt from None
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _cause(error: BaseException) -> str:

@@ -8,38 +8,33 @@ from ray.tune.search.sample import Domain
 
 from workflows.errors import InputError
 from workflows.stages.config import SEARCH, Override, RunConfig, flatten
+from workflows.stages.spec import ModelSpec
 
-# Every trial reads the same prepared data and must be judged by the same metric.
-_FIXED = (
-    *("cluster.", "data.", "model.vocabulary_size", "model.history_clicks", "model.title_tokens"),
-    *("model.description_tokens", "model.fact", "model.mode", "model.keep_by"),
-    *("model.abstract", "model.click_rate"),
-)
-SETTLED = ("encoder", "tune_encoder", "exposure", "backbone", "copy")  # as the data is prepared
+_SHARED_SECTIONS = ("cluster.", "data.")
 _FORMS = "Write a list of choices, {range: [LOW, HIGH]} or {log: [LOW, HIGH]}."
 
-Configure = Callable[[list[Override]], RunConfig]
+Draft = Callable[[list[Override]], RunConfig]
 
 
-def search_space(ranges: Sequence[Override], configure: Configure) -> dict[str, Domain]:
-    """`configure` checks each choice and each end of a range, so that no trial finds a typo."""
+def search_space(spec: ModelSpec, ranges: Sequence[Override], draft: Draft) -> dict[str, Domain]:
+    """`draft` checks each choice and each end of a range, so that no trial finds a typo."""
     if not ranges:
         raise InputError(
             "There is nothing to search. Give --config a file with a section such as "
             "`search: {train.learning_rate: {log: [0.0001, 0.01]}}`."
         )
-    return {each.key.removeprefix(SEARCH): _domain(each, configure) for each in ranges}
+    return {each.key.removeprefix(SEARCH): _domain(spec, each, draft) for each in ranges}
 
 
-def _domain(wanted: Override, configure: Configure) -> Domain:
+def _domain(spec: ModelSpec, wanted: Override, draft: Draft) -> Domain:
     key, form = wanted.key.removeprefix(SEARCH), wanted.value
-    if key.startswith(_FIXED) or key.removeprefix("model.") in SETTLED:
+    if key.startswith(_SHARED_SECTIONS) or key in spec.unsearchable:
         raise InputError(
             f"{wanted.origin}: {key} cannot be searched, as all trials share it. Tune once for each value."
         )
 
     def checked(values: list[Any]) -> list[Any]:
-        return [flatten(configure([Override(key, value, wanted.origin)]))[key] for value in values]
+        return [flatten(draft([Override(key, value, wanted.origin)]))[key] for value in values]
 
     if isinstance(form, list) and form:
         return tune.choice(checked(form))

@@ -17,18 +17,27 @@ from modeling.training.sampler import BatchSampler
 from modeling.training.trainer import Event, StepDone, Trainer
 from workflows.stages.config import RunConfig
 from workflows.stages.prepared import Prepared
+from workflows.stages.spec import ModelSpec
+from workflows.stages.task import build_task
 from workflows.storage import Location
 from workflows.training.checkpoints import checkpoint_name, fetch_newest
-from workflows.training.tasks import build_task
 
 _REPORT_EVERY_S = 1
 
 
 @dataclass(frozen=True)
 class Job:
+    """One training run, as its workers see it."""
+
+    spec: ModelSpec
     config: RunConfig
     prepared: Prepared
     run_folder: Location
+
+    def new_trainer(self, distributed: DistributedContext) -> Trainer:
+        train = self.config.train
+        sampler = BatchSampler(self.prepared.train, train.batch_size, train.seed)
+        return Trainer(build_task(self.spec, self.config, self.prepared), sampler, train, distributed)
 
 
 class Worker:
@@ -40,10 +49,8 @@ class Worker:
 
     def run(self) -> None:
         torch.set_num_threads(self._threads)
-        config, prepared = self._job.config, self._job.prepared
         distributed = DistributedContext.current(ray.train.torch.get_device())
-        sampler = BatchSampler(prepared.train, config.train.batch_size, config.train.seed)
-        trainer = Trainer(build_task(config, prepared), sampler, config.train, distributed)
+        trainer = self._job.new_trainer(distributed)
         with tempfile.TemporaryDirectory() as scratch:
             if fetch_newest(self._job.run_folder, Path(scratch) / "newest"):
                 load_checkpoint(trainer, Path(scratch) / "newest")

@@ -1,83 +1,36 @@
-"""What a request must pass before a route sees it: the key, the size limit, and being well encoded."""
+"""Decides who may use the routes."""
 
-import asyncio
-import codecs
 import re
-from urllib.parse import unquote_to_bytes
 
-from pydantic_core import from_json
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from serve.errors import RequestError
-from serve.http.key import ApiKey
+from serve.http.key import ApiKey, is_loopback, unprotected_message
 
-MAX_BODY_BYTES = 4 * 2**20
-BODY_TIMEOUT_S = 30
-
-_OPEN = re.compile(r"/(|console/.*|health/.*|metrics|docs|openapi\.json)")  # so that a new route is closed
-_JSON = re.compile(rb"application/(.+\+)?json\s*(;|$)", re.IGNORECASE)
-_CONTROL = re.compile(r"[\x00-\x1f]")
+# The open routes are listed, so that a new route is closed.
+_OPEN = re.compile(r"/(|console/.*|health/.*|metrics|docs|openapi\.json)")
 
 
 class Auth:
-    def __init__(self, app: ASGIApp, key: ApiKey | None) -> None:
-        self._app, self._key = app, key
+    """Asks for the key, if there is one. With `loopback_only`, it refuses what arrived at any other address."""
+
+    def __init__(self, app: ASGIApp, key: ApiKey | None, loopback_only: bool) -> None:
+        self._app = app
+        self._key = key
+        self._loopback_only = loopback_only
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        headers = dict(scope["headers"])
-        is_open = _OPEN.fullmatch(scope["path"].removeprefix(scope.get("root_path", "")))
-        if self._key and not is_open and not self._key.opens(headers.get(b"authorization", b"")):
-            raise HTTPException(401, "Send the server's key in the header `Authorization: Bearer KEY`.")
-        _check_address(scope)
-        if body := await _read_body(receive, headers.get(b"content-length", b"")):
-            _check_json(body, headers.get(b"content-type", b""))
-        unread: list[Message] = [{"type": "http.request", "body": body}]
+        if scope["type"] == "http":
+            self._check(scope)
+        await self._app(scope, receive, send)
 
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
+    def _check(self, scope: Scope) -> None:
+        if self._loopback_only:
+            host, _ = scope.get("server") or ("", None)
+            if not is_loopback(host):
+                raise HTTPException(403, unprotected_message(host))
 
-        return await self._app(scope, replay, send)
-
-
-def _check_address(scope: Scope) -> None:
-    """Servers turn bad bytes into U+FFFD, which would make different ids the same."""
-    try:
-        path = unquote_to_bytes(scope.get("raw_path") or b"").decode()
-        unquote_to_bytes(scope["query_string"]).decode()
-    except UnicodeDecodeError:
-        raise RequestError("The address is not UTF-8. Encode ids as UTF-8, and then with percent signs.") from None
-    if _CONTROL.search(path):
-        raise RequestError("The path has a control character. Leave it out of the id.")
-
-
-async def _read_body(receive: Receive, declared: bytes) -> bytes:
-    too_large = HTTPException(413, f"The body is over {MAX_BODY_BYTES // 2**20} MiB. Send it as several requests.")
-    if declared.isdigit() and int(declared) > MAX_BODY_BYTES:
-        raise too_large
-    body, has_more = bytearray(), True
-    try:
-        async with asyncio.timeout(BODY_TIMEOUT_S):
-            while has_more:
-                message = await receive()
-                if message["type"] == "http.disconnect":
-                    raise HTTPException(400, "The connection closed before the body ended.")
-                body += message.get("body", b"")
-                if len(body) > MAX_BODY_BYTES:
-                    raise too_large
-                has_more = message.get("more_body", False)
-    except TimeoutError:
-        raise HTTPException(408, f"The body took over {BODY_TIMEOUT_S} seconds to arrive. Send it again.") from None
-    return bytes(body)
-
-
-def _check_json(body: bytes, content_type: bytes) -> None:
-    """Python's parser, which the routes use, would take UTF-16, NaN and lone surrogates, and overflow on nesting."""
-    if not _JSON.match(content_type):
-        raise RequestError("The body must be JSON, sent with the header `Content-Type: application/json`.")
-    try:
-        from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
-    except ValueError as error:
-        raise RequestError(f"The body is not valid JSON in UTF-8: {error}.") from None
+        if self._key and not _OPEN.fullmatch(scope["path"].removeprefix(scope.get("root_path", ""))):
+            authorization = dict(scope["headers"]).get(b"authorization", b"")
+            if not self._key.opens(authorization):
+                raise HTTPException(401, "Send the server's key in the header `Authorization: Bearer KEY`.")

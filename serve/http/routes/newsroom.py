@@ -11,7 +11,7 @@ from serve.runtime.batching import OVERLOADED
 from serve.schemas import Id
 
 if TYPE_CHECKING:
-    from serve.news.online import OnlineRecommender  # it imports torch
+    from serve.news.newsroom import Newsroom  # it imports torch
 
 MAX_IN_FLIGHT = 64
 
@@ -19,8 +19,8 @@ ItemId = Annotated[Id, Path(alias="id")]
 UserId = Annotated[Id, Path()]
 
 
-def newsroom_routes(desk: Callable[[], "OnlineRecommender"]) -> APIRouter:
-    """`desk` gives that of the model in service."""
+def newsroom_routes(newsroom: Callable[[], "Newsroom"]) -> APIRouter:
+    """Builds the routes. `newsroom` raises NotFoundError on a server that has none."""
     in_flight = 0
 
     async def admitted() -> AsyncIterator[None]:
@@ -38,47 +38,47 @@ def newsroom_routes(desk: Callable[[], "OnlineRecommender"]) -> APIRouter:
     @routes.get("/items")
     def search(q: Annotated[str, Query(max_length=200)] = "", n: Annotated[int, Query(ge=1, le=1000)] = 20) -> ItemList:
         """Live articles whose headline or category has every word of `q`, most popular first."""
-        return ItemList(items=desk().search(q, n))
+        return ItemList(items=newsroom().catalogue.search(q, n))
 
     @routes.post("/items")
     def publish_many(body: Items) -> ItemList:
         """Publish or replace many articles at once."""
-        return ItemList(items=desk().publish({item.id: item for item in body.items}))
+        return ItemList(items=newsroom().catalogue.publish({item.id: item for item in body.items}))
 
     @routes.get("/items/{id:path}/similar")
     def similar(name: ItemId, n: Annotated[int, Query(ge=1, le=1000)] = 10) -> Similar:
         """The articles that are most like this one."""
-        return desk().similar(name, n)
+        return newsroom().similar(name, n)
 
     @routes.put("/items/{id:path}")
     def publish(name: ItemId, body: ItemFields) -> Item:
         """Publish an article, or replace it."""
         if body.id not in (None, name):
             raise RequestError(f"body.id is {body.id}, but the path has {name}. Leave it out.")
-        return desk().publish({name: body})[0]
+        return newsroom().catalogue.publish({name: body})[0]
 
     @routes.get("/items/{id:path}")
     def item(name: ItemId) -> Item:
-        return desk().item(name)
+        return newsroom().catalogue.item(name)
 
     @routes.delete("/items/{id:path}")
     def retract(name: ItemId) -> Item:
         """Retract an article, whichever model's catalogue has it."""
-        return desk().retract(name)
+        return newsroom().catalogue.retract(name)
 
     @routes.post("/clicks")
     def click(body: Click) -> Click:
         """Record a click. The reader's next answer depends on it."""
-        return desk().click(body)
+        return newsroom().click(body)
 
     @routes.get("/users/{user:path}")
     def reader(user: UserId) -> Reader:
         """What a reader has clicked."""
-        return desk().reader(user)
+        return newsroom().reader(user)
 
     @routes.delete("/users/{user:path}")
     def erase(user: UserId) -> Erased:
         """Erase a reader's clicks, and all that was shown to them."""
-        return desk().erase(user)
+        return newsroom().erase(user)
 
     return routes

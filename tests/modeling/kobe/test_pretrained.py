@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ from safetensors.torch import load_file
 
 from modeling import hub
 from modeling.cpu.inference import optimize_for_inference
+from modeling.cpu.linear import HAS_ONEDNN
 from modeling.errors import PretrainedError
 from modeling.kobe.backbones.pretrained import copy_backbone
 from modeling.kobe.batches import Source, teacher_forcing
@@ -66,9 +68,22 @@ def test_cached_search_matches_the_slow_one(family, tmp_path):
     assert generate(model, rows, sampling, seeds) == [
         generate(model, rows.take(s), sampling, s)[0] for s in seeds[:, None]
     ]
-    assert len(
-        generate(optimize_for_inference(built(tmp_path / "source", tmp_path)[0], int8=True), rows, config)
-    ) == len(rows)
+
+
+@pytest.mark.skipif(not HAS_ONEDNN, reason="int8 is for x86 processors")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_int8_rounds_a_backbones_logits_a_little_and_decodes_from_them(family, tmp_path):
+    exact, inputs, rows = built(write_backbone(tmp_path / "source", family), tmp_path)
+    rounded = optimize_for_inference(deepcopy(exact), int8=True)
+    source, (written, _) = Source.of(rows, CPU), teacher_forcing(inputs.targets(TITLES), CPU)
+    words = [token for token, spelling in enumerate(inputs.tokenizer.spellings) if spelling]
+    greedy = DecodeConfig("greedy", beams=1, min_tokens=1, max_tokens=6, no_repeat_ngram=2)
+
+    with torch.no_grad():
+        expected, found = (model(source, written)[:, words] for model in (exact, rounded))
+        assert 1e-3 < (found - expected).norm() / expected.norm() < 0.1
+        slowly = [slow_beam_search(rounded, row, greedy) for row in rows.split(len(rows))]
+    assert generate(rounded, rows, greedy) == slowly
 
 
 def test_an_encoder_alone_is_refused(encoder, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from modeling.nrms.batches import draw_negatives, pack_lists, pack_titles
+from modeling.nrms.candidates import Candidates
 from modeling.nrms.catalogue import Article, Catalogue
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.model import Nrms, SelfAttention
@@ -14,7 +15,7 @@ from modeling.nrms.ranker import CatalogueSnapshot, Ranker
 from modeling.nrms.texts import WordEncoder
 from modeling.nrms.tokenizer import WordTokenizer
 from modeling.rows import Ragged
-from tests.modeling.toys import CPU, nrms_toy
+from tests.modeling.toys import CPU, nrms_toy, scores_of
 
 
 def softmax(values):
@@ -69,7 +70,7 @@ def test_loss_and_gradients_match_the_equations():
 def test_the_ranker_matches_the_equations():
     task, rows = nrms_toy(rows=10)
     ranker = Ranker(task.model.eval(), task.encoder, task.snapshot)
-    scores = ranker.content_score_of_all(ranker.readers(rows.lists["history"]))
+    scores = ranker.content_score(ranker.embed_users(rows.lists["history"]), Candidates(ranker.articles, np.zeros(10)))
     for at in range(len(rows)):
         expected = torch.stack(literal_scores(task, rows.lists["history"][at], range(20)))
         assert scores[at] == pytest.approx(expected.tolist(), abs=1e-5)
@@ -81,7 +82,8 @@ def test_an_untrained_model_prefers_the_title_that_shares_words_with_the_history
     torch.manual_seed(0)
     model = Nrms.from_scratch(NrmsConfig(), len(tokenizer)).eval()
     ranker = Ranker(model, WordEncoder(model, tokenizer), CatalogueSnapshot(Catalogue.of(map(Article, titles, titles))))
-    assert ranker.rank(Ragged.of([[0]]), Ragged.of([range(1, len(titles))]), np.zeros(1)).values[0] == 1
+    first, *others = scores_of(ranker, Ragged.of([[0]]), Ragged.of([range(1, len(titles))]), np.zeros(1)).values
+    assert first > max(others)
 
 
 def test_scores_do_not_depend_on_padding_or_batch_companions():
@@ -139,5 +141,5 @@ def test_evaluation_encodes_each_article_once():
     task.model.news.register_forward_hook(lambda _, __, vectors: encoded.append(len(vectors)))
     ranker = Ranker(task.model.eval(), task.encoder, task.snapshot)
     for _ in range(2):
-        ranker.rank(rows.lists["history"], Ragged.of([range(20)] * len(rows)), rows.numbers["time"])
+        scores_of(ranker, rows.lists["history"], Ragged.of([range(20)] * len(rows)), rows.numbers["time"])
     assert sum(encoded) == len(set(task.snapshot.catalogue.titles))

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 
 from modeling.nrms.activity import Activity
 from modeling.nrms.batches import draw_negatives, training_batch
+from modeling.nrms.candidates import Candidates
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.ranker import Ranker
 from modeling.nrms.signals import category_share, timed_signals
 from modeling.rows import Ragged
-from tests.modeling.toys import CPU, nrms_toy
+from tests.modeling.toys import CPU, nrms_toy, scores_of
 
 SIGNALS = dict.fromkeys(("category", "recency", "age", "exposure", "click_rate"), True)
 HOUR = 3600
@@ -84,8 +85,13 @@ def test_training_and_ranking_give_the_same_scores():
     assert [name for name, values in signals.items() if values.any()] == ["age", "exposure", "click_rate", "category"]
     trained = task.model(replace(training_batch(rows, candidates, task._texts, CPU), signals=signals))
     ranker = Ranker(task.model.eval(), task.encoder, task.snapshot)
-    ranked = ranker.scores(rows.lists["history"], Ragged.of(candidates), rows.numbers["time"])
-    assert ranked.values == pytest.approx(trained.flatten().tolist(), abs=1e-5)
+    users, offered = ranker.embed_users(rows.lists["history"]), Ragged.of(candidates)
+    parts = Candidates(ranker.articles, rows.numbers["time"], offered)
+    summed = ranker.content_score(users, parts) + ranker.context_score(parts)
+    assert summed == pytest.approx(trained.flatten().tolist(), abs=1e-5)
+
+    ranked = scores_of(ranker, rows.lists["history"], offered, rows.numbers["time"]).values.reshape(trained.shape)
+    assert ranked[~users.cold] == pytest.approx(trained.detach().numpy()[~users.cold], abs=1e-5)
 
 
 def test_only_recency_makes_the_order_of_clicks_matter():
@@ -94,9 +100,41 @@ def test_only_recency_makes_the_order_of_clicks_matter():
         Ranker(task.model.eval(), task.encoder, task.snapshot),
         Ragged.of([[1, 2, 3], [3, 2, 1], [1] * 6]),
     )
-    first, second, _ = ranker.readers(histories).vectors
+    first, second, _ = ranker.embed_users(histories).vectors
     assert first == pytest.approx(second, abs=1e-6)
     torch.nn.init.ones_(task.model.user.recency.power)
-    first, second, _ = ranker.readers(histories).vectors
+    first, second, _ = ranker.embed_users(histories).vectors
     assert first != pytest.approx(second, abs=1e-4)
-    assert first == pytest.approx(ranker.readers(Ragged.of([[1, 2, 3]])).vectors[0], abs=1e-6)
+    assert first == pytest.approx(ranker.embed_users(Ragged.of([[1, 2, 3]])).vectors[0], abs=1e-6)
+
+
+@given(LOGS, st.integers(-60 * HOUR, 60 * HOUR))
+def test_faded_clicks_are_those_of_a_loop(log, now):
+    faded, running = np.zeros(5), np.zeros(5)
+    for time, shown in log:
+        period_end = time // 600 * 600 + 600
+        for row in (row for row, clicked in shown.items() if clicked and row >= 0):
+            if period_end <= now:
+                faded[row] += 0.5 ** ((now - period_end) / (6 * HOUR))
+            else:
+                running[row] += 1
+
+    activity, rows, times = activity_of(log), np.arange(5), np.array([now])
+    np.testing.assert_allclose(activity.faded_clicks(rows, times), faded)
+    np.testing.assert_allclose(activity.running_clicks(rows, times), running)
+
+
+def test_the_whole_catalogues_fast_path_scores_as_a_list_of_it_does():
+    task, rows = nrms_toy(**SIGNALS)
+    for weight in task.model.signals.values():
+        torch.nn.init.normal_(weight)
+    ranker = Ranker(task.model.eval(), task.encoder, task.snapshot)
+    ranker.observe(Activity.none())
+    histories, times = rows.lists["history"], np.full(len(rows), 6 * HOUR)
+    users = ranker.embed_users(histories)
+    assert users.cold.any()
+
+    fast = np.concatenate([each.scores for each in ranker.score(users, Candidates(ranker.articles, times))])
+    assert fast == pytest.approx(
+        scores_of(ranker, histories, Ragged.of([range(20)] * len(rows)), times).values, abs=1e-5
+    )

@@ -15,10 +15,10 @@ from tests.support import SPACE, problem
 
 _CLICK_AND_WAIT = """
 import sys, threading
-from serve.newsroom.database import Database, database_url
-from serve.newsroom.log import Log
+from serve.db.engine import Database, database_url
+from serve.db.events import EventStore
 from workflows import environment
-Log(Database.open(database_url(environment.home()))).click("ann", "N1", None, 0.0)
+EventStore(Database.open(database_url(environment.home()))).click("ann", "N1", None, 0.0)
 print("acknowledged", file=sys.stderr, flush=True)
 threading.Event().wait()
 """
@@ -54,16 +54,18 @@ def test_a_crash_of_postgresql_loses_nothing_and_spares_what_needs_no_database(p
     replica.click("ann", SPACE[0])
     postgres.crash()
     try:
-        refused, answered = replica.desk.answer([RecommendRequest(user="ann"), RecommendRequest(history=SPACE[:1])])
+        refused, answered = replica.newsroom.predictor.answer(
+            [RecommendRequest(user="ann"), RecommendRequest(history=SPACE[:1])]
+        )
         assert (type(refused), len(answered.items), answered.impression_id) == (DatabaseError, 10, None)
         status, detail = problem(replica.put("/v1/items/a", json={"title": "a"}))
         assert (status, "secret" in detail) == (503, False)
-        replica.desk.refresh()
-        assert "COPYDESK_DATABASE_URL" in replica.desk.card.problem
+        replica.newsroom.refresh()
+        assert "COPYDESK_DATABASE_URL" in replica.newsroom.problem
     finally:
         postgres.start()
-    replica.desk.refresh()
-    assert (replica.recommend(user="ann")["fallback"], replica.desk.card.problem) == (None, None)
+    replica.newsroom.refresh()
+    assert (replica.recommend(user="ann")["fallback"], replica.newsroom.problem) == (None, None)
 
 
 @pytest.mark.parametrize(

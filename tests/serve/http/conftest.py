@@ -26,7 +26,9 @@ def start_server(pretrained_bundle, describer):
 
         def start(key=None, kobe=describer):
             versions = VersionList(environment.models(), ["test"])
-            return servers.enter_context(in_a_thread(app_of(kobe=kobe, desk=replica.desk, key=key, versions=versions)))
+            return servers.enter_context(
+                in_a_thread(app_of(kobe=kobe, newsroom=replica.newsroom, key=key, versions=versions))
+            )
 
         yield start
     replica.database.close()

@@ -27,7 +27,7 @@ def total(page, metric, **labels):
 
 
 def test_each_request_has_an_id_and_a_line_without_its_text(log, nrms_bundle):
-    client = client_of(desk=Replica(nrms_bundle).desk, key="secret-key")
+    client = client_of(newsroom=Replica(nrms_bundle).newsroom, key="secret-key")
     client.headers["authorization"] = "Bearer secret-key"
     responses = [
         client.put("/v1/items/secret-id", json={"title": "secret title"}, headers={"x-request-id": "mine-1"}),

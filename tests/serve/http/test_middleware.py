@@ -3,10 +3,11 @@ import json
 import re
 
 import pytest
+from fastapi.testclient import TestClient
 
 from serve.errors import UnprotectedError
 from serve.http.key import ApiKey, require_protection
-from serve.http.middleware import auth
+from serve.http.middleware import validation
 from tests.support import app_of, client_of, problem
 
 JSON = {"content-type": "application/json"}
@@ -56,14 +57,14 @@ def test_a_badly_encoded_address_gets_a_422(address):
 
 
 def test_a_large_body_gets_a_413_whether_or_not_it_says_its_size(recommender):
-    client, largest = client_of(recommender), b"{}".ljust(auth.MAX_BODY_BYTES)
+    client, largest = client_of(recommender), b"{}".ljust(validation.MAX_BODY_BYTES)
     assert client.post("/v1/recommend", content=largest, headers=JSON).status_code == 200
     for content in (largest + b" ", iter([largest, b" "])):
         assert problem(client.post("/v1/recommend", content=content, headers=JSON))[0] == 413
 
 
 def test_a_body_that_never_ends_is_given_up_on(monkeypatch):
-    monkeypatch.setattr(auth, "BODY_TIMEOUT_S", 0.01)
+    monkeypatch.setattr(validation, "BODY_TIMEOUT_S", 0.01)
     scope = {"type": "http", "method": "POST", "path": "/v1/recommend", "query_string": b"", "headers": []}
     sent = asyncio.Queue()
     asyncio.run(app_of()(scope, asyncio.Queue().get, sent.put))
@@ -94,6 +95,12 @@ def test_listening_beyond_loopback_needs_a_key_or_the_flag(cli, host, nrms_bundl
     assert (outcome.code, "--allow-no-key" in outcome.err) == (2, True)
     require_protection(host, ApiKey.of("key"), allow_no_key=False)
     require_protection(host, None, allow_no_key=True)
+
+
+@pytest.mark.parametrize(("arrived_at", "status"), [("127.0.0.1", 200), ("localhost", 200), ("192.0.2.7", 403)])
+def test_a_server_without_a_key_answers_only_on_loopback_wherever_serve_listens(arrived_at, status):
+    client = TestClient(app_of(loopback_only=True), base_url=f"http://{arrived_at}")  # It opens no socket.
+    assert client.get("/v1/models").status_code == status
 
 
 def test_a_blank_key_is_no_key_and_an_unusable_one_is_not_echoed(monkeypatch):

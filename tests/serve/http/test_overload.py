@@ -84,7 +84,7 @@ def test_a_full_describer_gets_a_503_delays_no_recommendation_and_recovers(recom
         assert waiting.result().status_code == client.post("/v1/describe", json={"title": "cap"}).status_code == 200
 
 
-def test_the_door_refuses_unread_what_the_queue_has_no_room_for(recommender, describer, monkeypatch):
+def test_load_shedding_refuses_unread_what_the_queue_has_no_room_for(recommender, describer, monkeypatch):
     held, metrics = Held(describer, "answer"), Metrics()
     app = app_of(recommender, held)
     monkeypatch.setitem(CAPACITY, "kobe", 1)
@@ -102,8 +102,8 @@ def test_the_door_refuses_unread_what_the_queue_has_no_room_for(recommender, des
 
 def test_requests_that_wait_for_the_database_are_bounded_too(nrms_bundle, monkeypatch):
     monkeypatch.setattr(newsroom, "MAX_IN_FLIGHT", 3)
-    held = Held(Replica(nrms_bundle).desk, "reader")
-    with client_of(desk=held) as client, ThreadPoolExecutor(3) as pool:
+    held = Held(Replica(nrms_bundle).newsroom, "reader")
+    with client_of(newsroom=held) as client, ThreadPoolExecutor(3) as pool:
         waiting = [pool.submit(client.get, "/v1/users/ann") for _ in range(3)]
         wait_until(lambda: len(held.calls) == 3, "three slow reads")
         assert problem(client.get("/v1/items/N1"))[0] == 503

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from modeling.nrms.pretrained import PretrainedEncoder
-from tests.support import FILM, SPACE, problem
+from tests.support import FILM, SPACE, load, problem
 
 pytestmark = pytest.mark.usefixtures("either_database")
 
@@ -19,12 +19,12 @@ def test_each_change_reaches_another_replica_and_survives_a_restart_and_another_
     writer, reader = start(), start()
     writer.publish("new", ROVER, category="space")
     assert ("new" in scores(writer), "new" in scores(reader)) == (True, False)
-    reader.desk.refresh()
+    reader.newsroom.refresh()
     assert (published := scores(reader)["new"]) == pytest.approx(scores(writer)["new"], abs=1e-5)
 
     writer.publish("new", SEQUEL, category="film")
     assert writer.delete(f"/v1/items/{FILM[0]}").json()["id"] == FILM[0]
-    reader.desk.refresh()
+    reader.newsroom.refresh()
     assert scores(reader)["new"] < published
     assert scores(start()) == pytest.approx(scores(reader), abs=1e-5)
     for replica in (reader, start(nrms_bundle)):
@@ -94,21 +94,24 @@ def test_no_write_is_missed_while_replicas_write_follow_and_answer_at_once(start
     def work(number):
         replica = replicas[number % 2]
         replica.publish(f"a{number}", f"Lunar rover {number}")
-        replica.desk.refresh()
+        replica.newsroom.refresh()
         return f"a{number}" in scores(replica)
 
     with ThreadPoolExecutor(6) as pool:
         assert all(pool.map(work, range(30)))
     for replica in replicas:
-        replica.desk.refresh()
+        replica.newsroom.refresh()
     assert scores(first) == pytest.approx(scores(second), abs=1e-5)
     assert len(scores(first)) == 480 - 5 + 30
 
 
 def test_a_text_is_encoded_once_for_all_replicas(start, monkeypatch):
     start().publish("new", ROVER)
-    monkeypatch.delattr(PretrainedEncoder, "pack")
+    encoded, tokens = [], PretrainedEncoder.tokens
+    monkeypatch.setattr(PretrainedEncoder, "tokens", lambda self, texts: encoded.extend(texts) or tokens(self, texts))
+
     assert "new" in scores(start())
+    assert encoded == ["A headline that is new"]  # Only the warm-up's own text is encoded.
 
 
 def test_similar_articles_share_the_topic(start):
@@ -131,7 +134,33 @@ def test_search_finds_live_articles_by_every_word_and_takes_no_pattern(start):
     replica.publish("embargoed", "Zeppelin", published_at="2999-01-01T00:00:00Z")
     replica.delete("/v1/items/retracted")
     replica.click("ann", "clicked")
-    replica.desk.refresh()
+    replica.newsroom.refresh()
     assert found("zeppelin") == found("AIRSHIPS üBER") == found("的 %") == ["clicked", "kept"]
     assert found("zeppelin rover") == found(".*") == []
     assert len(found("")) == 20
+
+
+def test_an_article_that_is_retracted_while_a_new_version_loads_is_never_served_by_it(start, nrms_bundle, monkeypatch):
+    replica, new_version = start(), load(nrms_bundle)
+    warm_up = new_version.warm_up
+
+    def warm_up_while_an_editor_retracts():
+        assert SPACE[9] in scores(replica)
+        replica.delete(f"/v1/items/{SPACE[9]}").raise_for_status()
+        return warm_up()
+
+    monkeypatch.setattr(new_version, "warm_up", warm_up_while_an_editor_retracts)
+    replica.newsroom.install(new_version)
+
+    assert replica.newsroom.predictor.view is new_version.view
+    assert SPACE[9] not in scores(replica)
+
+
+def test_a_version_that_fails_to_start_leaves_the_old_one_following_the_catalogue(start, nrms_bundle, monkeypatch):
+    replica, broken = start(), load(nrms_bundle)
+    monkeypatch.setattr(broken, "warm_up", lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        replica.newsroom.install(broken)
+
+    replica.publish("new", ROVER)
+    assert "new" in scores(replica)

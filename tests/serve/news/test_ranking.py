@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from serve.errors import RequestError
-from serve.news.ranking import best
+from serve.news.rerank import best
 from serve.schemas import RecommendRequest
 from tests.support import FILM, SPACE, TOPICS, ask, load
 

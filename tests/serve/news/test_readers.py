@@ -1,16 +1,19 @@
+import json
+
 import numpy as np
 import pytest
 
 from modeling.nrms.activity import Activity
 from serve.db import tables
-from tests.support import FILM, SPACE, TOPICS, load, problem
+from tests.modeling.toys import scores_of
+from tests.support import FILM, SPACE, TOPICS, evaluate, load, problem
 from tests.workflows.saving import opened
 from workflows.errors import InputError
 from workflows.files.context import ReadContext
-from workflows.news.predict import activity_in
 from workflows.news.readers.articles import articles_in
 from workflows.news.readers.impressions import impression_rows
-from workflows.stages.data import open_data
+from workflows.news.replay import activity_in
+from workflows.news.spec import NRMS
 
 pytestmark = pytest.mark.usefixtures("either_database")
 
@@ -45,7 +48,7 @@ def test_the_fallback_is_what_is_recent_and_popular(start, clock):
     for _ in range(9):
         replica.click("one keen reader", FILM[3], time=clock() - 3600)
     replica.publish("fresh", "Just in")
-    replica.desk.refresh()
+    replica.newsroom.refresh()
     expected = [FILM[0], FILM[2], "fresh", FILM[3], FILM[1]]
     assert replica.ids(n=5) == start().ids(n=5) == replica.ids(candidates=expected[::-1]) == expected
 
@@ -81,7 +84,7 @@ def test_the_log_has_what_was_shown_and_clicked_and_no_reader(start, clock):
     assert {(row["user"], *row["history"]) for row in rows} == {("", SPACE[0])}
     titles = dict(opened("nrms", "served").articles.select("id", "title").rows())
     assert (titles.keys(), titles[FILM[0]]) == ({SPACE[0], SPACE[1], FILM[0], "wire"}, "Corrected")
-    in_pieces = open_data("nrms", "served:2", ReadContext(), chunk_lines=2).rows.chunks
+    in_pieces = NRMS.open_screened("served:2", ReadContext(), chunk_lines=2).rows.chunks
     assert [row for chunk in in_pieces for row in chunk.read().iter_rows(named=True)] == rows
     with pytest.raises(InputError, match="has no impressions of the last 0 day"):
         logged("served:0")
@@ -94,13 +97,13 @@ def test_replaying_the_log_gives_the_scores_that_were_served(start, clock, pretr
     pool = [*SPACE[5:9], *FILM[:4], "new0", "new1", "new2", "new3"]
     for number in range(24):
         for replica in (*replicas, *replicas):
-            replica.desk.refresh()
+            replica.newsroom.refresh()
         replica, candidates = replicas[number % 2], chance.choice(pool, chance.integers(2, 9), replace=False).tolist()
         answer = replica.recommend(history=SPACE[: 1 + number % 5], candidates=candidates)
         served += [item["score"] for item in answer["items"]]
         replica.click(f"reader{number}", candidates[0], impression_id=answer["impression_id"])
         clock.now += 3
-        replica.desk.refresh()
+        replica.newsroom.refresh()
         clock.now += 597 * (number % 2)
 
     data = opened("nrms", "served")
@@ -109,8 +112,8 @@ def test_replaying_the_log_gives_the_scores_that_were_served(start, clock, pretr
     rows = impression_rows(impressions, ranker.catalogue)
 
     def replayed(activity):
-        ranker.activity = activity
-        return ranker.scores(rows.lists["history"], rows.lists["candidates"], rows.numbers["time"]).values.tolist()
+        ranker.observe(activity)
+        return scores_of(ranker, rows.lists["history"], rows.lists["candidates"], rows.numbers["time"]).values.tolist()
 
     assert replayed(activity_in(ranker.catalogue, impressions, with_clicks=True)) == pytest.approx(served, abs=1e-5)
     assert replayed(Activity.none()) != pytest.approx(served, abs=1e-3)
@@ -146,3 +149,20 @@ def test_a_preview_is_not_logged(start):
     assert (preview["impression_id"], bool(real["impression_id"]), preview["items"]) == (None, True, real["items"])
     assert replica.recommend(user="ann", log=False)["impression_id"] is None
     assert replica.delete("/v1/users/ann").json()["impressions"] == 1
+
+
+@pytest.mark.parametrize("either_database", ["SQLite"], indirect=True)
+@pytest.mark.parametrize("model", ["pretrained_bundle", "nrms_bundle"])
+def test_evaluate_and_predict_rank_a_cold_reader_as_the_server_does(start, clock, cli, request, tmp_path, model):
+    bundle = request.getfixturevalue(model)
+    replica, pool = start(bundle), [*SPACE[:6], *FILM[:6]]
+    for hours in (9, 1, 30):
+        pool.append(replica.publish(f"new{hours}", "Just in", published_at=clock.now - 3600 * hours)["id"])
+    answer = replica.recommend(candidates=pool)
+    replica.click("ann", answer["items"][0]["id"], impression_id=answer["impression_id"])
+    assert [item["id"] for item in answer["items"][:3]] == ["new1", "new9", "new30"]
+
+    # The log lists an answer's articles in the order in which the server ranked them.
+    assert cli("predict", bundle, "--data", "served", "--output", tmp_path / "ranks.txt").code == 0
+    assert json.loads((tmp_path / "ranks.txt").read_text().split()[1]) == list(range(1, len(pool) + 1))
+    assert evaluate(load(bundle), opened("nrms", "served")).slices["cold_readers"]["metrics"]["mrr"] == 1

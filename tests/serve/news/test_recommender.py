@@ -1,9 +1,8 @@
 import pytest
 
 from serve.schemas import RecommendRequest
-from tests.support import FILM, SPACE, TOPICS, ask, load, train_without_ray, write_log
+from tests.support import FILM, SPACE, TOPICS, ask, evaluate, load, train_without_ray, write_log
 from tests.workflows.saving import opened
-from workflows.commands.evaluate import evaluate
 
 
 def ids(answer):

@@ -5,9 +5,8 @@ import pytest
 from modeling.kobe.decoding.variants import NEAR_COPY, overlap
 from serve.errors import RequestError
 from serve.schemas import DescribeRequest
-from tests.support import ask, load, train_without_ray, write
+from tests.support import ask, evaluate, load, train_without_ray, write
 from tests.workflows.saving import opened
-from workflows.commands.evaluate import evaluate
 from workflows.products.demo_data import ASPECTS, AUDIENCES, CRAFTS, unseen_brands
 
 

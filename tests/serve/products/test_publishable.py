@@ -6,9 +6,8 @@ import pytest
 
 from serve.schemas import DescribeRequest
 from tests.backbones import write_backbone
-from tests.support import ask, load, train_without_ray, write
+from tests.support import ask, evaluate, load, train_without_ray, write
 from tests.workflows.saving import opened
-from workflows.commands.evaluate import evaluate
 from workflows.products.demo_data import brands
 
 ITEMS = {"香插": "a", "花瓶": "b", "台灯": "c"}

@@ -13,10 +13,11 @@ from tests.support import ROOT, write
 from workflows.cluster import nodes
 from workflows.cluster.hardware import Hardware, fit_hardware
 from workflows.cluster.nodes import Node
+from workflows.commands.request import TrainRequest
 from workflows.commands.serve import free_port
 from workflows.errors import InputError
+from workflows.news.spec import NRMS
 from workflows.stages.config import ClusterConfig, Override
-from workflows.stages.inputs import TrainRequest
 from workflows.storage import Location
 from workflows.training import resume
 from workflows.training.search_space import search_space
@@ -133,8 +134,8 @@ def test_a_run_that_is_still_being_trained_is_not_resumed(tmp_path, monkeypatch)
 
 
 def space_of(key, form):
-    configure = partial(TrainRequest("nrms", "nrms", "").configure, "tiny", None)
-    return search_space([Override(f"search.{key}", form, "file")], configure)[key]
+    configure = partial(TrainRequest("nrms", "nrms", "").draft, "tiny", None)
+    return search_space(NRMS, [Override(f"search.{key}", form, "file")], configure)[key]
 
 
 def test_ranges_take_their_settings_type_and_include_both_ends():

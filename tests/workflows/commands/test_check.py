@@ -10,7 +10,8 @@ from tests.support import ROOT, ask, load, prepare, train_without_ray, write, wr
 from tests.workflows.products.test_catalogues import TABLE
 from tests.workflows.saving import SAVINGS, delimited
 from workflows.files.options import ReadOptions
-from workflows.stages.config import read_overrides, resolve, take_outer_settings
+from workflows.products.spec import KOBE
+from workflows.stages.config import read_overrides, take_outer_settings
 
 
 def statuses(report):
@@ -84,7 +85,7 @@ def test_init_writes_a_config_that_reads_the_same_data(cli, tmp_path):
     given = ReadOptions(columns={"title": "other"})
     overrides, preset, read = take_outer_settings(read_overrides(str(config), [], {}), None, given)
     assert (preset, read.columns) == ("tiny", {"title": "other", "description": "a: #b"})
-    assert resolve("kobe", preset, overrides).decode.max_tokens == 198
+    assert KOBE.resolve(preset, overrides).decode.max_tokens == 198
 
 
 def test_init_for_clicks(cli, made_up, tmp_path):

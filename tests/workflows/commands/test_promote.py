@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from modeling.bundle import Bundle
-from serve.products.facts import KnowledgeUse
-from serve.runtime.reloading import HotReloader
+from serve.runtime.reloading import HotReloader, PlainSlot, ReplicaConfig
 from tests.support import ask, load, prepare, train_without_ray, write, write_log
 from workflows import environment
 from workflows.errors import InputError
+from workflows.news.spec import NRMS
 from workflows.products.demo_data import unseen_brands
-from workflows.training.tasks import build_task
+from workflows.stages.task import build_task
 
 
 @pytest.fixture(scope="module")
@@ -55,12 +55,13 @@ def test_a_broken_version_is_neither_promoted_nor_served(cli, nrms_bundle, poor_
     assert (refused.code, champion(), "checksum" in refused.err) == (2, 1, True)
 
     registry.promote(broken, first)  # as someone might in MLflow's own pages
-    live = HotReloader(environment.models(), "nrms", "nrms/1", KnowledgeUse())
-    assert ask(live.predictor, history=["N1"]).model.version == 1
+    slot = PlainSlot()
+    live = HotReloader(ReplicaConfig("nrms", environment.models(), "nrms", start_with="nrms/1"), slot)
+    assert ask(slot.predictor, history=["N1"]).model.version == 1
     assert "nrms/2 did not load" in live.card.problem
     registry.promote(third, broken)
     live.refresh()
-    assert (ask(live.predictor, history=["N1"]).model.version, live.card.problem) == (3, None)
+    assert (ask(slot.predictor, history=["N1"]).model.version, live.card.problem) == (3, None)
 
 
 def test_a_resumed_run_is_registered_once(nrms_bundle):
@@ -82,7 +83,7 @@ def test_fine_tuning_nrms_starts_from_the_parent_and_adds_new_words(nrms_bundle,
     log = write_log(tmp_path / "log", [("A", "A-1 B-0")] * 4, titles)
     child = train_without_ray(tmp_path, "nrms", log, {"train.learning_rate": 0}, init=nrms_bundle)
     known = ["Lunar rover maps a giant crater", "Bank shares climb"]
-    parent, tuned = (model.ranker.texts.encoder for model in (recommender, load(child)))
+    parent, tuned = (model.ranker.articles.texts.encoder for model in (recommender, load(child)))
     torch.testing.assert_close(tuned.encode(known), parent.encode(known))
     assert tuned.tokenizer.vocabulary == parent.tokenizer.vocabulary | {"quasar": len(parent.tokenizer)}
 
@@ -100,6 +101,6 @@ def test_fine_tuning_kobe_keeps_its_knowledge_and_learns_a_new_label(kobe_bundle
 
 def test_fine_tuning_keeps_the_architecture_whatever_the_preset(nrms_bundle, made_up, tmp_path):
     config, prepared, _ = prepare(tmp_path, "nrms", made_up / "later_news", preset="paper", init=nrms_bundle)
-    assert build_task(config, prepared).model.config.embedding_size == 48
+    assert build_task(NRMS, config, prepared).model.config.embedding_size == 48
     with pytest.raises(InputError, match=r"model\.heads is 2, but .* has 4"):
         prepare(tmp_path, "nrms", made_up / "later_news", {"model.heads": 2}, init=nrms_bundle)

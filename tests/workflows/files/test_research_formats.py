@@ -32,7 +32,7 @@ def test_chunks_hold_every_line_once_wherever_blocks_end(tmp_path_factory, texts
     assert pl.concat(part.read(RowValidator()) for part in cut.parts).select("row", "line").rows() == list(
         enumerate(texts)
     )
-    assert cut.count == len(texts)
+    assert cut.lines == len(texts)
 
 
 def test_mind(tmp_path):

@@ -86,7 +86,6 @@ def test_regrouping_matches_a_plain_loop(tmp_path_factory, rows, form, chunk_lin
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "CHUNK_LINES", chunk_lines)
         patch.setattr("workflows.news.readers.by_user.BUCKET_ROWS", bucket_rows)
-        patch.setattr("workflows.files.context._CHUNKS_WITHOUT_RAY", 99)
         found = read("nrms", own_log(tmp_path_factory.mktemp("log"), table, saving=form))
     assert [tuple(row.values())[1:] for row in found] == expected
 

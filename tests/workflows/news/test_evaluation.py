@@ -6,13 +6,12 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from modeling.nrms.texts import unit
 from modeling.rows import Ragged
-from tests.support import FILM, SPACE, write, write_log
+from tests.support import FILM, SPACE, evaluate, write, write_log
 from tests.workflows.saving import opened
-from workflows.commands.evaluate import evaluate
 from workflows.news.demo_data import headlines
 from workflows.news.evaluation.baselines import TfIdf
+from workflows.news.evaluation.grouped_sums import GroupedSums
 from workflows.news.evaluation.variety import Variety
-from workflows.stages.scores import GroupedSums
 
 
 def test_text_similarity_matches_scikit_learn():
@@ -37,14 +36,17 @@ def test_variety_is_that_of_the_top_five(recommender):
     ranker = recommender.ranker
     variety = Variety(ranker)
     variety.add(Ragged.of([range(8), [0, -1]]), Ragged.of([range(1, 9), [1, 2]]))
-    distances = [1 - a @ b for a, b in combinations(unit(ranker.vectors(np.arange(5))), 2)]
-    surprise = -np.log2((ranker.popularity + 1) / (ranker.popularity + 1).sum())
+    distances = [1 - a @ b for a, b in combinations(unit(ranker.articles.vectors(np.arange(5))), 2)]
+    surprise = -np.log2((ranker.articles.training_clicks + 1) / (ranker.articles.training_clicks + 1).sum())
     expected = {"diversity": np.mean(distances), "novelty": surprise[[0, 1, 2, 3, 4, 0]].mean(), "coverage": 5 / 8}
     assert variety.summary() == pytest.approx(expected, abs=1e-5)
 
 
 def test_slices_part_the_impressions_by_history_and_by_what_was_clicked(recommender, tmp_path):
-    known = max(SPACE, key=lambda name: recommender.ranker.popularity[recommender.ranker.catalogue.rows([name])[0]])
+    known = max(
+        SPACE,
+        key=lambda name: recommender.ranker.articles.training_clicks[recommender.ranker.catalogue.rows([name])[0]],
+    )
     log = [
         ("", f"{known}-1 moon-0"),
         (" ".join(SPACE[:5]), f"moon-1 {FILM[0]}-0"),

@@ -8,7 +8,7 @@ from benchmarks.own_log import main as rewrite_as_own_log
 from tests.processes import Command
 from tests.support import train_without_ray
 
-_SMALL_CHUNKS = "import workflows.cli as cli, workflows.intake.chunks as c; c.CHUNK_LINES = 200; cli.main()"
+_SMALL_CHUNKS = "import workflows.cli as cli, workflows.files.chunks as c; c.CHUNK_LINES = 200; cli.main()"
 
 
 @pytest.fixture(scope="module")

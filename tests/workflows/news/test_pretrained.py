@@ -11,15 +11,13 @@ from modeling.manifest import write_json
 from modeling.nrms.pretrained import PretrainedEncoder, copy_encoder
 from modeling.nrms.ranker import Ranker
 from tests.encoders import reference_vectors, small_pretrained
-from tests.support import CPU, FILM, SPACE, ask, load, needs_model, prepare, train_without_ray, write
+from tests.modeling.toys import scores_of
+from tests.support import CPU, FILM, SPACE, ask, evaluate, load, needs_model, prepare, train_without_ray, write
 from tests.workflows.saving import opened
-from workflows.commands.evaluate import evaluate
-from workflows.commands.setup import picked_preset
 from workflows.errors import InputError
-from workflows.files.context import ReadContext
 from workflows.news.encoder import ENGLISH, MULTILINGUAL, encoder_for
-from workflows.stages.inputs import Inputs, TrainRequest
-from workflows.training.tasks import build_task
+from workflows.news.spec import NRMS
+from workflows.stages.task import build_task
 
 TEXTS = ["Lunar rover maps a giant crater", "Striker", "Bank shares climb after weak earnings and a merger bid"]
 
@@ -31,9 +29,10 @@ def train(folder, data, encoder, settings=None, init=None):
 
 def test_before_training_the_score_is_plain_similarity(tmp_path, made_up, encoder):
     config, prepared, _ = prepare(tmp_path, "nrms", made_up / "news", small_pretrained(encoder), preset="pretrained")
-    task, rows = build_task(config, prepared), prepared.valid.read([0]).take(np.arange(20))
+    task, rows = build_task(NRMS, config, prepared), prepared.valid.read([0]).take(np.arange(20))
     history, shown = rows.lists["history"], rows.lists["candidates"]
-    scores = Ranker(task.model.eval(), task.encoder, task.valid_snapshot).scores(history, shown, rows.numbers["time"])
+    ranker = Ranker(task.model.eval(), task.encoder, task.valid_snapshot)
+    scores = scores_of(ranker, history, shown, rows.numbers["time"])
     vectors = reference_vectors(encoder, task.valid_snapshot.catalogue.titles)
     for at in np.flatnonzero(history.lengths):
         mean = vectors[history[at]].mean(0)
@@ -61,8 +60,8 @@ def test_a_tuned_encoder_is_stored_with_its_own_vectors(tmp_path, made_up, encod
     settings = {"model.tune_encoder": True, "model.encoder_rate": 1e-2, "model.category": False}
     bundle = train(tmp_path, made_up / "news", encoder, settings)
     model = load(bundle)
-    titles, stored = model.ranker.catalogue.titles[:5], model.ranker.vectors(np.arange(5))
-    assert stored == pytest.approx(model.ranker.texts.encoder.encode(titles), abs=1e-3)
+    titles, stored = model.ranker.catalogue.titles[:5], model.ranker.articles.vectors(np.arange(5))
+    assert stored == pytest.approx(model.ranker.articles.texts.encoder.encode(titles), abs=1e-3)
     assert stored != pytest.approx(reference_vectors(encoder, titles), abs=1e-2)
     assert not any(name.startswith("news") for name in load_file(bundle / "weights.safetensors"))
     assert evaluate(model, opened("nrms", made_up / "later_news")).metrics["auc"] > 0.95
@@ -144,11 +143,10 @@ def test_the_encoder_suits_the_language(titles, expected):
 
 
 def test_the_default_is_pretrained_unless_its_encoder_is_out_of_reach(made_up, encoder, monkeypatch, capsys):
-    request = TrainRequest("nrms", "nrms", str(made_up / "news"))
-    inputs = Inputs.open(request, ReadContext())
+    log = opened("nrms", made_up / "news")
     for name, preset in ((str(encoder), "pretrained"), ("nobody/nothing", "paper")):
-        monkeypatch.setattr("workflows.commands.setup.encoder_for", lambda _, name=name: name)
-        assert picked_preset(request, inputs, has_gpus=False) == preset
+        monkeypatch.setattr("workflows.news.encoder.encoder_for", lambda _, name=name: name)
+        assert NRMS.usable_preset(log, [], has_gpus=False) == preset
     assert "Cannot download nobody/nothing" in capsys.readouterr().err
 
 

@@ -3,16 +3,18 @@ import pickle
 import pytest
 
 from tests.support import write
+from workflows.commands.specs import SPECS
 from workflows.errors import EXPECTED, InputError
-from workflows.stages.config import read_overrides, resolve
-from workflows.stages.presets import PRESETS, pick_preset
+from workflows.news.spec import NRMS
+from workflows.products.spec import KOBE
+from workflows.stages.config import read_overrides
 
 
 def test_later_sources_win(tmp_path):
     file = write(tmp_path / "run.yaml", "train: {epochs: 2, seed: 2, learning_rate: 1e-2}", "decode:")
     flags = {"--epochs": ("train.epochs", 4), "--seed": ("train.seed", None)}
-    config = resolve(
-        "kobe", "tiny", read_overrides(str(file), ["train.epochs=3", "train.seed=3", "decode.min_tokens=null"], flags)
+    config = KOBE.resolve(
+        "tiny", read_overrides(str(file), ["train.epochs=3", "train.seed=3", "decode.min_tokens=null"], flags)
     )
     assert (config.model.width, config.train.learning_rate, config.train.seed, config.train.epochs) == (64, 0.01, 3, 4)
     assert config.decode.min_tokens is None
@@ -33,7 +35,7 @@ def test_later_sources_win(tmp_path):
 )
 def test_a_bad_setting_is_named(assignment, message):
     with pytest.raises(InputError) as refusal:
-        resolve("kobe", "tiny", read_overrides(None, [assignment], {}))
+        KOBE.resolve("tiny", read_overrides(None, [assignment], {}))
     assert message in str(refusal.value)
 
 
@@ -47,11 +49,11 @@ def test_a_bad_setting_is_named(assignment, message):
 )
 def test_a_bad_config_file_is_named(tmp_path, lines, message):
     with pytest.raises(InputError, match=message):
-        resolve("nrms", "tiny", read_overrides(str(write(tmp_path / "run.yaml", *lines)), [], {}))
+        NRMS.resolve("tiny", read_overrides(str(write(tmp_path / "run.yaml", *lines)), [], {}))
 
 
 def test_the_paper_presets_are_the_papers():
-    nrms, kobe = resolve("nrms", "paper"), resolve("kobe", "paper")
+    nrms, kobe = NRMS.resolve("paper"), KOBE.resolve("paper")
     model = nrms.model
     assert (model.embedding_size, model.heads, model.head_size, model.query_size) == (300, 16, 16, 200)
     assert (model.negatives, model.dropout, model.title_tokens, model.history_clicks) == (4, 0.2, 30, 50)
@@ -78,8 +80,8 @@ def test_the_paper_presets_are_the_papers():
     ],
 )
 def test_the_preset_suits_data_and_hardware(kind, rows, gpus, preset):
-    assert pick_preset(kind, rows, gpus) == preset
-    assert preset in PRESETS[kind]
+    assert SPECS[kind].default_preset(rows, gpus) == preset
+    assert preset in SPECS[kind].presets
 
 
 @pytest.mark.parametrize("kind", EXPECTED)

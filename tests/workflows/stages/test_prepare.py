@@ -5,7 +5,8 @@ from tests.support import prepare, write, write_log
 from workflows.errors import InputError
 from workflows.files import chunks
 from workflows.files.options import ReadOptions
-from workflows.training.tasks import build_task
+from workflows.news.spec import NRMS
+from workflows.stages.task import build_task
 
 TITLES = {name: f"word{name} news" for name in "ABCDEF"}
 VALID = ("A", "B-1 C-0")
@@ -40,7 +41,7 @@ def test_validation_brings_its_articles_but_no_clicks_words_or_edits_into_traini
     train = write_log(tmp_path / "train", [VALID], TITLES)
     valid = write_log(tmp_path / "valid", [("A", "G-1 C-0")], {"A": "edited", "G": "new"})
     config, prepared, _ = prepare(tmp_path, "nrms", train, valid=valid)
-    task = build_task(config, prepared)
+    task = build_task(NRMS, config, prepared)
     training, later = task.snapshot.catalogue, task.valid_snapshot.catalogue
     assert training.titles == list(TITLES.values())
     assert (later.ids, later.titles) == ([*"ABCDEFG"], ["edited", *training.titles[1:], "new"])
@@ -51,7 +52,7 @@ def test_validation_brings_its_articles_but_no_clicks_words_or_edits_into_traini
 def test_word_vectors_start_the_embeddings(tmp_path):
     settings = {"model.embedding_size": 2, "data.word_vectors": str(write(tmp_path / "glove", "news 0.5 -2"))}
     config, prepared, _ = prepare(tmp_path, "nrms", write_log(tmp_path / "log", [VALID] * 2, TITLES), settings)
-    task = build_task(config, prepared)
+    task = build_task(NRMS, config, prepared)
     assert task.model.news.embedding.weight[task.encoder.tokenizer.vocabulary["news"]].tolist() == [0.5, -2]
 
 

@@ -5,9 +5,9 @@ import pytest
 from playwright.sync_api import expect
 
 from modeling.kobe.metrics import Scorer, bleu_of
-from tests.support import fits_a_phone, write
+from tests.support import evaluate, fits_a_phone, write
 from tests.workflows.saving import opened
-from workflows.commands.evaluate import evaluate
+from workflows.commands.specs import SPECS
 from workflows.stages.report.page import RunSummary, render
 from workflows.stages.scores import interval
 
@@ -19,7 +19,18 @@ LOSSES = {1: 3.0, 9: 0.5, 5: 1.5}
 def show(page, folder, kind, evaluation, kept_epoch=2):
     evaluations = {"final": evaluation, "test": evaluation}
     summary = RunSummary(
-        "a/1", kind, "tiny", "id", {"<b>": "<i>"}, CURVE, LOSSES, kept_epoch, evaluations, ["<u>Careful"]
+        model="a/1",
+        kind=kind,
+        main_metric=SPECS[kind].main_metric,
+        row_name=SPECS[kind].row_name,
+        preset="tiny",
+        run_id="id",
+        settings={"<b>": "<i>"},
+        curve=CURVE,
+        losses=LOSSES,
+        kept_epoch=kept_epoch,
+        evaluations=evaluations,
+        warnings=["<u>Careful"],
     )
     page.goto(write(folder / "report.html", render(summary)).as_uri())
     assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 0)") == [True] * 5

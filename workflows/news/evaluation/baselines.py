@@ -27,7 +27,7 @@ class Baselines:
         for name in parts[0]:
             scores = np.full(len(shown.values), -np.inf)
             scores[shown.values != UNKNOWN] = np.concatenate([part[name] for part in parts])
-            ranks[name] = ranks_of(shown.with_values(scores), ranker.tiebreaks[shown.values])
+            ranks[name] = ranks_of(shown.with_values(scores), ranker.articles.tiebreaks[shown.values])
         return ranks
 
     def _scores(self, impressions: Rows) -> dict[str, np.ndarray]:
@@ -35,12 +35,15 @@ class Baselines:
         ranker, shown = self._ranker, impressions.lists["candidates"]
         history = usable_history(impressions.lists["history"], ranker.model.config.history_clicks)
         shown = shown.keep(shown.values != UNKNOWN)
-        scores = {"popularity": ranker.popularity[shown.values], "text_similarity": self._titles.match(history, shown)}
+        scores = {
+            "popularity": ranker.articles.training_clicks[shown.values],
+            "text_similarity": self._titles.match(history, shown),
+        }
         if ranker.model.config.encoder:
-            read = ranker.vectors(history.values)
+            read = ranker.articles.vectors(history.values)
             tastes = np.array([read[rows].sum(0) for rows in map(slice, history.offsets, history.offsets[1:])])
             tastes = unit(tastes.reshape(len(history), read.shape[1]))
-            scores["encoder_similarity"] = rowwise_dot(tastes[shown.owners], ranker.vectors(shown.values))
+            scores["encoder_similarity"] = rowwise_dot(tastes[shown.owners], ranker.articles.vectors(shown.values))
         return scores
 
 

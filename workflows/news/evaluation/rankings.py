@@ -1,7 +1,7 @@
 """MIND's metrics for a recommender and for baselines, with intervals, slices and variety."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from typing import Any
 
@@ -9,17 +9,20 @@ import numpy as np
 import polars as pl
 
 from modeling.nrms.activity import Activity
-from modeling.nrms.catalogue import UNKNOWN, tiebreaks
+from modeling.nrms.catalogue import UNKNOWN, Article, tiebreaks
 from modeling.nrms.metrics import MetricAccumulator, metrics_of_ranks
 from modeling.nrms.ranker import Ranker
 from modeling.rows import Ragged, Rows
 from modeling.seeded import seeded_hash
+from serve.news.recommender import Recommender
+from serve.predictors import Predictor
 from workflows.errors import InputError
 from workflows.news.evaluation.baselines import Baselines
+from workflows.news.evaluation.grouped_sums import GroupedSums
 from workflows.news.evaluation.variety import Variety
-from workflows.news.predict import activity_in
 from workflows.news.readers.impressions import impression_rows
-from workflows.stages.scores import SAMPLES, Evaluation, GroupedSums
+from workflows.news.replay import activity_in, rank_impressions
+from workflows.stages.scores import SAMPLES, Evaluation
 
 _MODEL = "model"
 _FEWEST_READERS = 30
@@ -31,15 +34,22 @@ _HISTORIES = {
 }
 
 
-def evaluate_rankings(ranker: Ranker, tables: Callable[[], Iterable[pl.DataFrame]], source: str) -> Evaluation:
-    """No label reaches the scores in `metrics`, so they are those of `predict` on a copy without labels."""
-    informed = None
+def evaluate_rankings(
+    predictor: Predictor, tables: Callable[[], Iterable[pl.DataFrame]], articles: Sequence[Article], source: str
+) -> Evaluation:
+    """Scores the impressions that `tables` gives each time it is called.
+
+    No label reaches the scores in `metrics`, so they are those of `predict` on a copy of the log without labels.
+    """
+    assert isinstance(predictor, Recommender)
+    ranker, logged, informed = predictor.ranker_with(articles), Activity.none(), None
     if ranker.model.config.counts_activity:
         logged = Activity.total(activity_in(ranker.catalogue, table, with_clicks=True) for table in tables())
-        informed = copy(ranker) if ranker.model.config.click_rate else None
-        if informed:
-            informed.activity = ranker.activity.followed_by(logged)
-        ranker.activity = ranker.activity.followed_by(logged.without_clicks())
+    ranker.observe(logged.without_clicks())
+    if ranker.model.config.click_rate:
+        informed = copy(ranker)
+        informed.observe(logged)
+
     board = _Scoreboard(ranker, informed)
     for impressions in tables():
         board.add(impressions)
@@ -72,7 +82,10 @@ class _Scoreboard:
         clicks = labels.keep(labels.values == 1).lengths
         scorable = (clicks > 0) & (clicks < shown.lengths)
         readers = _units(impressions)[scorable]
-        ranks = {_MODEL: self._ranker.rank(history, shown, rows.numbers["time"]), **self._baselines.ranks(rows)}
+        ranks = {
+            _MODEL: rank_impressions(self._ranker, history, shown, rows.numbers["time"]),
+            **self._baselines.ranks(rows),
+        }
         values = {name: metrics_of_ranks(each, labels.values) for name, each in ranks.items()}
         for name, each in ranks.items():
             self.scores[name].add(readers, values[name])
@@ -80,7 +93,9 @@ class _Scoreboard:
         for name, within in self._slices_of(rows).items():
             self._slices[name].add(readers[within[scorable]], values[_MODEL][within[scorable]])
         if self._informed:
-            self._with_live_clicks.add(self._informed.rank(history, shown, rows.numbers["time"]), labels.values)
+            self._with_live_clicks.add(
+                rank_impressions(self._informed, history, shown, rows.numbers["time"]), labels.values
+            )
         self._unknown += int((shown.values == UNKNOWN).sum())
         self._left_out += int((~scorable).sum())
         for at in range(min(SAMPLES - len(self._samples), len(rows))):
@@ -89,7 +104,7 @@ class _Scoreboard:
     def _slices_of(self, rows: Rows) -> dict[str, np.ndarray]:
         history, shown, labels = (rows.lists[name] for name in ("history", "candidates", "labels"))
         read = history.keep(history.values != UNKNOWN).lengths
-        seen_in_training = (shown.values != UNKNOWN) & (self._ranker.popularity[shown.values] > 0)
+        seen_in_training = (shown.values != UNKNOWN) & (self._ranker.articles.training_clicks[shown.values] > 0)
         known = shown.keep((labels.values == 1) & seen_in_training).lengths > 0
         by_history = {name: (fewest <= read) & (read <= most) for name, (fewest, most) in _HISTORIES.items()}
         return by_history | {"new_articles": ~known, "known_articles": known}

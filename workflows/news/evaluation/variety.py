@@ -13,7 +13,7 @@ TOP = 5
 class Variety:
     def __init__(self, ranker: Ranker) -> None:
         self._ranker = ranker
-        clicks = ranker.popularity.astype(float) + 1
+        clicks = ranker.articles.training_clicks.astype(float) + 1
         self._surprise = -np.log2(clicks / clicks.sum())
         self._offered, self._placed = np.zeros(len(clicks), bool), np.zeros(len(clicks), np.int64)
         self._distance_sum, self._lists = 0.0, 0
@@ -25,7 +25,7 @@ class Variety:
         np.add.at(self._placed, top.values, 1)
         top = top.take(np.flatnonzero(top.lengths > 1))
         if len(top):
-            vectors = unit(self._ranker.vectors(top.values))
+            vectors = unit(self._ranker.articles.vectors(top.values))
             # The square of a sum holds every pair's product twice, and each vector's own.
             squares = (np.add.reduceat(vectors, top.offsets[:-1]) ** 2).sum(1)
             self._distance_sum += float((1 - (squares - top.lengths) / (top.lengths * (top.lengths - 1))).sum())

@@ -9,10 +9,10 @@ import polars as pl
 
 from modeling.nrms.catalogue import Article
 from workflows.errors import InputError
-from workflows.files.chunks import ROWS_PER_FILE
+from workflows.files.chunks import ROWS_PER_FILE, ChunkedFile
 from workflows.files.columns import Role
+from workflows.files.context import ReadContext
 from workflows.files.delimited import Positional
-from workflows.files.reading import CutTable, Reading
 from workflows.files.streams import Stream
 from workflows.files.times import TimeParser
 from workflows.files.validation import RowValidator
@@ -44,25 +44,25 @@ def articles_in(table: pl.DataFrame) -> list[Article]:
     return list(map(Article._make, table.with_columns(pl.col("published_at").dt.epoch("us") / 10**6).iter_rows()))
 
 
-def read_articles(streams: Sequence[Stream], reading: Reading, with_times: bool) -> Articles:
+def read_articles(streams: Sequence[Stream], context: ReadContext, with_times: bool) -> Articles:
     """Unless the log needs the times, one that cannot be read counts as unknown, and does not stop the run."""
     tables, places = [], []
     for stream in streams:
-        table = reading.context.table(stream, _ROLES, _MIND)
-        tables.append(CutTable.of(table, reading.context.assign(table, _ROLES), 10 * reading.chunk_lines))
+        table = context.table(stream, _ROLES, _MIND)
+        tables.append(table.cut(context.assign(table, _ROLES), 10 * context.chunk_lines))
         places.append(table.place)
-    parse = partial(_articles, _time_parser(tables, reading, with_times), None if with_times else reading.context.say)
-    source = reading.source("the articles", "articles", [table.section(parse) for table in tables])
+    parse = partial(_articles, _time_parser(tables, context, with_times), None if with_times else context.say)
+    source = context.dataset("the articles", "articles", [table.dataset(parse) for table in tables])
     parts = [NO_ARTICLES.with_columns(row=pl.lit(0, pl.Int64))]
     for chunk in source.chunks:
         rows, bad = chunk.parse_rows()
         parts.append(rows)
-        reading.context.rejects.add(bad, (source.digest, chunk.index))
+        context.rejects.add(bad, (source.digest, chunk.index))
     rows, validator = pl.concat(parts).unique(["id", "title"], keep="first", maintain_order=True), RowValidator()
     for number, place in enumerate(places):
         again = rows.filter(~pl.col("id").is_first_distinct(), pl.col("row") // ROWS_PER_FILE == number)
         validator.reject(again.with_columns(pl.col("row") % ROWS_PER_FILE), place, pl.lit(True), _listed_again)
-    reading.context.rejects.add(validator.bad, source.digest)
+    context.rejects.add(validator.bad, source.digest)
     return Articles(source.digest, rows.filter(pl.col("id").is_first_distinct()).drop("row"))
 
 
@@ -70,13 +70,13 @@ def _listed_again(row: dict) -> str:
     return f"article {row['id']} is listed again with another title. Keep one of the two lines."
 
 
-def _time_parser(tables: Sequence[CutTable], reading: Reading, with_times: bool) -> TimeParser | None:
+def _time_parser(tables: Sequence[ChunkedFile], context: ReadContext, with_times: bool) -> TimeParser | None:
     try:
-        return reading.time_parser(tables, "published_at") if tables else None
+        return context.time_parser(tables, "published_at") if tables else None
     except InputError as error:
         if with_times:
             raise
-        reading.context.say(f"{error} Until then, the articles' ages are unknown.")
+        context.say(f"{error} Until then, the articles' ages are unknown.")
         return None
 
 

@@ -47,7 +47,7 @@ class ByUser:
         work = partial(_scatter_chunk, self.scratch / str(len(self.tables)), self.buckets, summarise)
         written, summaries = [], []
         for chunk, (slices, bad, summary) in zip(
-            source.chunks, self.context.map(work, source.chunks, "Reading"), strict=True
+            source.chunks, self.context.executor.map(work, source.chunks, "Reading"), strict=True
         ):
             self.context.rejects.add(bad, (source.digest, chunk.index))
             written.append(slices)
@@ -59,7 +59,7 @@ class ByUser:
         """`join` gets None for a table that has no row for a bucket's users."""
         items = [(bucket, [table.get(bucket, []) for table in self.tables]) for bucket in self.tables[0]]
         work = partial(_join_bucket, staged_name(self.context.staging, digest), join)
-        groups = regroup(self.context.map(work, items, "Joining")).values()
+        groups = regroup(self.context.executor.map(work, items, "Joining")).values()
         chunks = [Chunk(index, tuple(slices), _gathered) for index, slices in enumerate(groups)]
         return Dataset(label, digest, sum(part.rows for slices in groups for part in slices), chunks)
 

@@ -1,35 +1,61 @@
-"""Finds a click log's files, and tells which of the three formats they are in."""
+"""Finds a click log's files, and tells which format they are in."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
 
 from workflows.errors import InputError
-from workflows.files.chunks import Dataset
 from workflows.files.columns import plain
 from workflows.files.context import ReadContext, is_positional
 from workflows.files.paths import neighbours
-from workflows.files.reading import Reading
 from workflows.files.streams import Stream
-from workflows.news.readers import ebnerd, mind, own_log
+from workflows.news.readers import ebnerd, mind, own_log, server_log
 from workflows.news.readers.articles import Articles, read_articles
+from workflows.stages.data import Data
 from workflows.storage import Location
 
 _LOG, _ARTICLES, _HISTORY = ("behavio", "events", "clicks"), ("news", "articles", "items"), ("history",)
 _WHAT_A_LOG_IS = "A click log is a folder with behaviors.tsv and news.tsv, or with events.csv and articles.csv."
 
 
-def open_click_log(location: Location, reading: Reading) -> tuple[str, Dataset, Articles]:
-    context = reading.context
+@dataclass(frozen=True)
+class ClickLog(Data):
+    """A log whose chunks have the columns of `impressions.IMPRESSIONS`, with its articles."""
+
+    catalogue: Articles
+
+    @property
+    def articles(self) -> pl.DataFrame:
+        return self.catalogue.table
+
+    @property
+    def digest(self) -> str:
+        return self.rows.digest + self.catalogue.digest
+
+    @property
+    def side_tables(self) -> Sequence[pl.DataFrame]:
+        return (self.articles,)
+
+
+def open_click_log(path: str, context: ReadContext) -> ClickLog:
+    """Opens a log of any format. A new format gets a module beside this one, and a branch here."""
+    if server_log.is_named_by(path):
+        return ClickLog(*server_log.open_log(path, context))
+
+    location = Location.parse(path)
     logs, articles, histories = _files(location, context)
     tables = [context.table(stream, (*own_log.ROLES, *mind.ROLES, *ebnerd.ROLES), mind.FIELDS) for stream in logs]
     names, label = set(map(plain, tables[0].header)), str(logs[0] if len(logs) == 1 else location)
     if ebnerd.SHOWN in names:
-        rows = ebnerd.open_log(label, tables, histories, reading)
-        return ebnerd.NAME, rows, read_articles(articles, reading, with_times=False)
+        rows = ebnerd.open_log(label, tables, histories, context)
+        return ClickLog(ebnerd.NAME, rows, read_articles(articles, context, with_times=False))
     if not articles:
         raise InputError(f"There are no articles beside {logs[0]}. {_WHAT_A_LOG_IS}")
     if is_positional(tables[0]) or "history" in names:
-        return mind.NAME, mind.open_log(label, tables, reading), read_articles(articles, reading, with_times=False)
-    return own_log.open_log(label, tables, articles, reading)
+        rows = mind.open_log(label, tables, context)
+        return ClickLog(mind.NAME, rows, read_articles(articles, context, with_times=False))
+    return ClickLog(*own_log.open_log(label, tables, articles, context))
 
 
 def _files(location: Location, context: ReadContext) -> tuple[list[Stream], list[Stream], list[Stream]]:

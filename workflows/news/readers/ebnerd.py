@@ -10,11 +10,10 @@ from typing import Any
 import polars as pl
 
 from workflows.errors import InputError
-from workflows.files.chunks import Dataset
+from workflows.files.chunks import Dataset, digest_of
 from workflows.files.columns import Role
-from workflows.files.context import Table
+from workflows.files.context import ReadContext, Table
 from workflows.files.exchange import split
-from workflows.files.reading import CutTable, Reading
 from workflows.files.streams import Stream
 from workflows.files.times import TimeParser
 from workflows.files.validation import RowValidator
@@ -36,24 +35,22 @@ _HISTORY_ROLES = (Role("user", "userid", required=True), Role("history", "articl
 _CHUNKS_AT_ONCE = 5
 
 
-def open_log(label: str, tables: Sequence[Table], histories: Sequence[Stream], reading: Reading) -> Dataset:
-    context, lines = reading.context, reading.chunk_lines
+def open_log(label: str, tables: Sequence[Table], histories: Sequence[Stream], context: ReadContext) -> Dataset:
+    lines = context.chunk_lines
     if not histories:
         raise InputError(f"There is no history.parquet beside {label}. Give the folder of one of EB-NeRD's splits.")
-    cut = [CutTable.of(table, context.assign(table, ROLES), _CHUNKS_AT_ONCE * lines) for table in tables]
-    if reading.answers and "clicked" not in context.columns:
+    cut = [table.cut(context.assign(table, ROLES), _CHUNKS_AT_ONCE * lines) for table in tables]
+    if context.needs_answers and "clicked" not in context.columns:
         raise InputError(f"{label} has no article_ids_clicked. {NEEDS_LABELS}")
-    parse = partial(_behaviors, reading.time_parser(cut, "time"))
-    behaviors = reading.source(label, NAME, [table.section(parse) for table in cut])
+    parse = partial(_behaviors, context.time_parser(cut, "time"))
+    behaviors = context.dataset(label, NAME, [table.dataset(parse) for table in cut])
     opened = [context.table(stream, _HISTORY_ROLES) for stream in histories]
-    sections = [
-        CutTable.of(table, context.assign(table, _HISTORY_ROLES), lines).section(_histories) for table in opened
-    ]
-    pasts = reading.source(label, "histories", sections)
+    files = [table.cut(context.assign(table, _HISTORY_ROLES), lines).dataset(_histories) for table in opened]
+    pasts = context.dataset(label, "histories", files)
     with ByUser.for_rows(context, behaviors.lines + 10 * pasts.lines) as by_user:
         by_user.add(behaviors)
         by_user.add(pasts)
-        digest = Dataset.of(label, [], behaviors.digest, pasts.digest, lines).digest
+        digest = digest_of(behaviors.digest, pasts.digest, lines)
         return by_user.impressions(label, digest, partial(_join, lines))
 
 

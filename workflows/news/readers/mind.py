@@ -8,9 +8,8 @@ import polars as pl
 
 from workflows.files.chunks import Dataset
 from workflows.files.columns import Role
-from workflows.files.context import Table
+from workflows.files.context import ReadContext, Table
 from workflows.files.delimited import Positional
-from workflows.files.reading import CutTable, Reading
 from workflows.files.times import TimeParser
 from workflows.files.validation import RowValidator
 from workflows.news.readers.impressions import NEEDS_LABELS, as_impressions, check_candidates
@@ -27,10 +26,10 @@ ROLES = (
 )
 
 
-def open_log(label: str, tables: Sequence[Table], reading: Reading) -> Dataset:
-    cut = [CutTable.of(table, reading.context.assign(table, ROLES), reading.chunk_lines) for table in tables]
-    parse = partial(_impressions, reading.time_parser(cut, "time", mind=True), reading.answers)
-    return reading.source(label, NAME, [table.section(parse) for table in cut])
+def open_log(label: str, tables: Sequence[Table], context: ReadContext) -> Dataset:
+    cut = [table.cut(context.assign(table, ROLES), context.chunk_lines) for table in tables]
+    parse = partial(_impressions, context.time_parser(cut, "time", mind=True), context.needs_answers)
+    return context.dataset(label, NAME, [table.dataset(parse) for table in cut])
 
 
 def _impressions(time_parser: TimeParser, answers: bool, validator: RowValidator, part: Any) -> pl.DataFrame:

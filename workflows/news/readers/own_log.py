@@ -10,11 +10,10 @@ import pyarrow as pa
 
 from workflows.errors import InputError
 from workflows.files import limits
-from workflows.files.chunks import ROWS_PER_FILE, Dataset
+from workflows.files.chunks import ROWS_PER_FILE, Dataset, digest_of
 from workflows.files.columns import Role
-from workflows.files.context import Table
+from workflows.files.context import ReadContext, Table
 from workflows.files.exchange import split
-from workflows.files.reading import CutTable, Reading
 from workflows.files.streams import Stream
 from workflows.files.times import TimeParser
 from workflows.files.validation import Place, RowValidator
@@ -38,16 +37,16 @@ _EVENTS_PER_IMPRESSION = 20  # roughly, which is enough to size chunks by
 
 
 def open_log(
-    label: str, tables: Sequence[Table], article_files: Sequence[Stream], reading: Reading
+    label: str, tables: Sequence[Table], article_files: Sequence[Stream], context: ReadContext
 ) -> tuple[str, Dataset, Articles]:
-    context, lines = reading.context, reading.chunk_lines
-    cut = [CutTable.of(table, context.assign(table, ROLES), 5 * lines) for table in tables]
-    parse = partial(_events, reading.time_parser(cut, "time"))
-    events = reading.source(label, NAME, [table.section(parse) for table in cut])
+    lines = context.chunk_lines
+    cut = [table.cut(context.assign(table, ROLES), 5 * lines) for table in tables]
+    parse = partial(_events, context.time_parser(cut, "time"))
+    events = context.dataset(label, NAME, [table.dataset(parse) for table in cut])
     with ByUser.for_rows(context, events.lines) as by_user:
         summaries = by_user.add(events, _summarise)
         shows_negatives = any(unclicked for unclicked, _ in summaries)
-        articles, live = read_articles(article_files, reading, with_times=not shows_negatives), None
+        articles, live = read_articles(article_files, context, with_times=not shows_negatives), None
         if summaries and not shows_negatives:
             live = LiveArticles.of(articles.table, pl.concat(spans for _, spans in summaries))
             context.say(
@@ -55,7 +54,7 @@ def open_log(
                 "Scores are not comparable with those on shown articles."
             )
         join = _Join([table.place for table in tables], lines * (1 if live else _EVENTS_PER_IMPRESSION), live)
-        digest = Dataset.of(label, [], events.digest, articles.digest, lines).digest
+        digest = digest_of(events.digest, articles.digest, lines)
         return CLICKS_ONLY if live else NAME, by_user.impressions(label, digest, join), articles
 
 

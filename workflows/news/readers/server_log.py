@@ -11,9 +11,9 @@ import polars as pl
 
 from workflows import environment
 from workflows.errors import InputError
-from workflows.files.chunks import Dataset, Section
+from workflows.files.chunks import Dataset
+from workflows.files.context import ReadContext
 from workflows.files.exchange import ParquetSlice, gather
-from workflows.files.reading import Reading
 from workflows.files.text import staged
 from workflows.files.validation import RowValidator
 from workflows.news.readers.articles import NO_ARTICLES, Articles
@@ -29,7 +29,7 @@ def is_named_by(path: str) -> bool:
     return bool(_PATH.fullmatch(path))
 
 
-def open_log(path: str, reading: Reading) -> tuple[str, Dataset, Articles]:
+def open_log(path: str, context: ReadContext) -> tuple[str, Dataset, Articles]:
     """A snapshot goes to the storage, so that workers need no database and a run's data stands still."""
     from serve.db import export  # SQLAlchemy would slow every other `check`
     from serve.db.engine import VARIABLE, Database, database_url
@@ -38,10 +38,10 @@ def open_log(path: str, reading: Reading) -> tuple[str, Dataset, Articles]:
     since = time.time() - 86_400 * int(days) if days else 0
     digest, slices, rows = hashlib.sha256(), [], 0
     with closing(Database.open(database_url(environment.home()))) as database:
-        for page in filter(None, export.labelled_impressions(database, since, reading.chunk_lines)):
+        for page in filter(None, export.labelled_impressions(database, since, context.chunk_lines)):
             _impressions(page, rows).write_parquet(buffer := io.BytesIO())
             name = hashlib.sha256(content := buffer.getvalue()).hexdigest()
-            slices.append((ParquetSlice(staged(reading.context.staging, name, [content]), 0, len(content), len(page)),))
+            slices.append((ParquetSlice(staged(context.staging, name, [content]), 0, len(content), len(page)),))
             digest.update(name.encode())
             rows += len(page)
         if not rows:
@@ -52,7 +52,7 @@ def open_log(path: str, reading: Reading) -> tuple[str, Dataset, Articles]:
         articles = export.articles(database)
     table = pl.DataFrame(articles, {**NO_ARTICLES.schema, "published_at": pl.Float64}, orient="row")
     table = table.with_columns(_moments("published_at"))
-    source = reading.source(path, NAME, [Section(digest.hexdigest(), rows, slices, _read)])
+    source = context.dataset(path, NAME, [Dataset.of_parts(path, digest.hexdigest(), rows, slices, _read)])
     return NAME, source, Articles(hashlib.sha256(repr(articles).encode()).hexdigest(), table)
 
 

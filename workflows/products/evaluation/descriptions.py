@@ -1,7 +1,7 @@
 """Scores descriptions by what BLEU sees and by what it hides, beside baselines that write nothing new."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from modeling import bundle as files
 from modeling.kobe.inputs import ASPECT_NAMES
 from modeling.scripts import is_chinese
+from serve.predictors import Predictor
 from serve.products.describer import Describer
 from serve.schemas import DescribeResponse
 from workflows.errors import InputError
@@ -24,9 +25,10 @@ _AT_ONCE = 500
 
 
 def evaluate_descriptions(
-    describer: Describer, tables: Callable[[], Iterable[pl.DataFrame]], source: str, bertscore: str | None = None
+    describer: Predictor, tables: Iterable[pl.DataFrame], source: str, bertscore: str | None = None
 ) -> Evaluation:
-    if not (parts := [table for table in tables() if len(table)]):
+    assert isinstance(describer, Describer)
+    if not (parts := [table for table in tables if len(table)]):
         raise InputError(f"{source} has no products. Give a file that holds data.")
     products = pl.concat(parts)
     scorer, answers = DescriptionScorer(describer, products, bertscore), list(describe_products(describer, products))

@@ -1,29 +1,40 @@
 """Finds a set of products, and tells which format it is in."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from workflows.errors import InputError
-from workflows.files.chunks import Dataset
-from workflows.files.context import Table
-from workflows.files.reading import Reading
+from workflows.files.context import ReadContext, Table
 from workflows.files.streams import Stream
 from workflows.products.readers import taodescribe
 from workflows.products.readers.tables import open_tables
+from workflows.stages.data import Data
 from workflows.storage import Location
 
 _TABLES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".xls")
 
 
-def open_products(location: Location, reading: Reading) -> tuple[str, Dataset, list[Table]]:
-    found = reading.context.find(location)
-    if aligned := taodescribe.open_aligned(location, found, reading):
-        return *aligned, []
+@dataclass(frozen=True)
+class Products(Data):
+    """Products whose chunks have the columns of `rows.PRODUCTS`."""
+
+    originals: Sequence[Table] = ()  # A catalogue as it came, with all its columns.
+
+
+def open_products(path: str, context: ReadContext) -> Products:
+    """Opens products of any format. A new format gets a module beside this one, and a branch here."""
+    location = Location.parse(path)
+    found = context.find(location)
+    if aligned := taodescribe.open_aligned(location, found, context):
+        return Products(*aligned)
     if not (tables := _tables(found)):
         raise InputError(
             f"There are no products at {location}: it does not exist, or holds no table. Give a catalogue (CSV, TSV, "
             "JSON, Parquet or xlsx), or the stem of STEM.title and STEM.desc."
         )
     if len(tables) > 1:
-        reading.context.say(f"Reading {len(tables):,} files as one, from {tables[0]} to {tables[-1]}.")
-    return open_tables(str(location), tables, reading)
+        context.say(f"Reading {len(tables):,} files as one, from {tables[0]} to {tables[-1]}.")
+    return Products(*open_tables(str(location), tables, context))
 
 
 def _tables(found: list[Stream]) -> list[Stream]:

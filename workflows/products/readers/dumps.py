@@ -7,7 +7,6 @@ import polars as pl
 
 from knowledge.entries import Alias, Entry
 from workflows.errors import InputError
-from workflows.files import chunks
 from workflows.files.columns import Role, known_names, plain
 from workflows.files.context import ReadContext
 from workflows.files.delimited import HEAD_BYTES, Layout, Positional, sniff
@@ -94,7 +93,9 @@ class Dump:
     ) -> Iterator[pl.DataFrame]:
         table = self.context.table(stream, roles, fields)
         is_triples = set(map(plain, table.header)) & set(_TRIPLES[1].names) and len(table.header) == 3
-        parts = table.cut(self.context.assign(table, _TRIPLES if is_triples else _PAIRS), 5 * chunks.CHUNK_LINES)[2]
+        parts = table.cut(
+            self.context.assign(table, _TRIPLES if is_triples else _PAIRS), 5 * self.context.chunk_lines
+        ).parts
         for part in parts:
             yield _abstracts(part.read(validator := RowValidator()), "属性" in table.header)
             self.context.rejects.add(validator.bad)

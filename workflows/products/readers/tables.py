@@ -14,7 +14,6 @@ from workflows.files.columns import Columns, Role, locate, missing, plain
 from workflows.files.context import ReadContext, Table, is_positional
 from workflows.files.delimited import Positional
 from workflows.files.objects import cell_text, parse_object
-from workflows.files.reading import CutTable, Reading
 from workflows.files.streams import Stream
 from workflows.files.validation import RowValidator
 from workflows.files.values import MAX_ID, without_html
@@ -43,18 +42,18 @@ _USUAL_ATTRIBUTE = re.compile(
 _OWN_COLUMN = "attribute: "  # starts the name of a column that is one attribute
 
 
-def open_tables(label: str, streams: Sequence[Stream], reading: Reading) -> tuple[str, Dataset, list[Table]]:
-    context, sections, tables = reading.context, [], []
+def open_tables(label: str, streams: Sequence[Stream], context: ReadContext) -> tuple[str, Dataset, list[Table]]:
+    files, tables = [], []
     raw = None if context.options.columns.keys() & {role.name for role in _ROLES} else _RAW
     for stream in streams:
         table = context.table(stream, (*_ROLES, *_ADVERTISE_GEN), raw)
         tables.append(table)
         name, columns = _columns(table, context)
-        if reading.answers and "description" not in columns:
+        if context.needs_answers and "description" not in columns:
             raise missing("description", table.header, table.place.file)
-        parse = _Products(reading.answers, has_variant_rows="handle" in map(plain, table.header))
-        sections.append(CutTable.of(table, columns, reading.chunk_lines).section(parse))
-    return name, reading.source(label, name, sections), tables
+        parse = _Products(context.needs_answers, has_variant_rows="handle" in map(plain, table.header))
+        files.append(table.cut(columns, context.chunk_lines).dataset(parse))
+    return name, context.dataset(label, name, files), tables
 
 
 def _columns(table: Table, context: ReadContext) -> tuple[str, Columns]:

@@ -5,10 +5,10 @@ from functools import partial
 import polars as pl
 
 from workflows.errors import InputError
-from workflows.files.chunks import Dataset, Section
+from workflows.files.chunks import Dataset
+from workflows.files.context import ReadContext
 from workflows.files.lines import LineRange, cut_lines, readable, split_lines
 from workflows.files.paths import neighbours
-from workflows.files.reading import Reading
 from workflows.files.streams import Stream
 from workflows.files.validation import Place, RowValidator
 from workflows.products.readers.rows import as_products
@@ -21,7 +21,7 @@ _LAYOUTS = {
 _CONDITION = r"^<(?<user_category>[^<>\s]{1,256})>\s*<(?<aspect>[^<>\s]{1,256})>"
 
 
-def open_aligned(location: Location, found: list[Stream], reading: Reading) -> tuple[str, Dataset] | None:
+def open_aligned(location: Location, found: list[Stream], context: ReadContext) -> tuple[str, Dataset] | None:
     """`location` is the files' stem, one of them, a folder with one set, or a glob of sets."""
     for name, endings in _LAYOUTS.items():
         stems = {stem: each for each in found for stem in _stems(each, endings)}
@@ -34,9 +34,9 @@ def open_aligned(location: Location, found: list[Stream], reading: Reading) -> t
             )
             raise InputError(f"{location} holds several data sets. Give one: {choices}.")
         if stems:
-            parse = partial(_kobe_v2 if name == "KOBE v2" else _kobe_v1, reading.answers)
+            parse = partial(_kobe_v2 if name == "KOBE v2" else _kobe_v1, context.needs_answers)
             sets = [_files(stem, one, endings) for stem, one in stems.items()]
-            return name, reading.source(str(location), name, [_section(files, parse, reading) for files in sets])
+            return name, context.dataset(str(location), name, [_aligned(files, parse, context) for files in sets])
     return None
 
 
@@ -52,21 +52,19 @@ def _files(stem: str, one: Stream, endings: dict[str, str]) -> dict[str, Stream]
     return files
 
 
-def _section(files: dict[str, Stream], parse: partial, reading: Reading) -> Section:
-    context = reading.context
+def _aligned(files: dict[str, Stream], parse: partial, context: ReadContext) -> Dataset:
     cuts = [
-        cut_lines(Place(str(stream)), context.text(stream).plain(context.staging), reading.chunk_lines)
+        cut_lines(Place(str(stream)), context.text(stream).plain(context.staging), context.chunk_lines)
         for stream in files.values()
     ]
-    if len({cut.count for cut in cuts}) > 1:
-        lengths = ", ".join(f"{file} has {cut.count:,}" for file, cut in zip(files.values(), cuts, strict=True))
+    if len({cut.lines for cut in cuts}) > 1:
+        lengths = ", ".join(f"{file} has {cut.lines:,}" for file, cut in zip(files.values(), cuts, strict=True))
         raise InputError(f"These files must have one line for each product, but {lengths}. Export them again.")
-    if not cuts[0].count:
+    if not cuts[0].lines:
         raise InputError(f"{files['title']} is empty. Give a file that holds data.")
     digest = repr([(column, cut.digest) for column, cut in zip(files, cuts, strict=True)])
-    return Section(
-        digest, cuts[0].count, list(zip(*(cut.parts for cut in cuts), strict=True)), partial(parse, [*files])
-    )
+    parts = zip(*(cut.parts for cut in cuts), strict=True)
+    return Dataset.of_parts(cuts[0].name, digest, cuts[0].lines, parts, partial(parse, [*files]))
 
 
 def _kobe_v2(answers: bool, columns: list[str], validator: RowValidator, *parts: LineRange) -> pl.DataFrame:

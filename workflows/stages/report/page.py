@@ -9,7 +9,7 @@ import jinja2
 from modeling.bundle import Kind
 from modeling.scripts import is_chinese
 from workflows.stages.report.charts import curve_chart, interval_chart
-from workflows.stages.scores import MAIN_SCORE, Evaluation
+from workflows.stages.scores import Evaluation
 
 _LABELS = {
     "auc": "AUC",
@@ -32,6 +32,8 @@ _SHARES = ("_rate", "_coverage", "_capturing")
 class RunSummary:
     model: str
     kind: Kind
+    main_metric: str
+    row_name: str
     preset: str
     run_id: str
     settings: Mapping[str, str]
@@ -54,10 +56,10 @@ def render(run: RunSummary) -> str:
     names = dict.fromkeys(name for epoch in run.curve for name in epoch)
     return templates.get_template("report.html").render(
         run=run,
-        main=MAIN_SCORE[run.kind],
+        main=run.main_metric,
         curves={name: curve_chart(_by_epoch(run, name), "epoch", run.kept_epoch) for name in names},
         losses=curve_chart(run.losses, "step") if len(run.losses) > len(run.curve) else None,
-        comparison=partial(_comparison, MAIN_SCORE[run.kind]),
+        comparison=partial(_comparison, run.main_metric),
     )
 
 

@@ -1,0 +1,75 @@
+"""What a server knows of articles and readers. It stays while versions of the model come and go."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from serve.db.engine import Database
+from serve.db.events import EventStore
+from serve.db.items import ItemStore
+from serve.errors import DatabaseError, RequestError
+from serve.news.live_catalogue import LiveCatalogue
+from serve.news.online import OnlineRecommender
+from serve.news.recommender import Recommender
+from serve.news.schemas import Click, Erased, Reader, Similar, moment_of
+from serve.predictors import Predictor
+
+REFRESH_S = 0.25
+_COUNT_EVERY_S = 2
+_CLOCK_SKEW_S = 300
+
+
+class Newsroom:
+    """The live catalogue and readers' events, and the slot that holds the recommender in service."""
+
+    predictor: OnlineRecommender
+
+    def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
+        self.catalogue = LiveCatalogue(ItemStore(database), clock)
+        self.events = EventStore(database)
+        self.problem: str | None = None
+        self._clock = clock
+        self._counted_at = clock()
+
+    def install(self, predictor: Predictor) -> list[str]:
+        """Puts a version into service, and returns its warnings. The slow work is done while the old one answers."""
+        assert isinstance(predictor, Recommender)
+        online = OnlineRecommender(predictor, self.events, self._clock)
+        self.catalogue.catch_up(online.view)
+        online.follow_activity()
+        warnings = online.warm_up()
+        self.catalogue.attach(online.view, start_serving=partial(setattr, self, "predictor", online))
+        return warnings
+
+    def refresh(self) -> None:
+        """Catches up with the other replicas. While the database is away, everything stays as it was."""
+        try:
+            self.catalogue.refresh()
+            if (now := self._clock()) - self._counted_at >= _COUNT_EVERY_S:
+                self._counted_at = now
+                self.events.count_showings()
+            self.predictor.follow_activity()
+        except DatabaseError as error:
+            self.problem = str(error)
+        else:
+            self.problem = None
+
+    def similar(self, item_id: str, count: int) -> Similar:
+        self.catalogue.item(item_id)  # This refuses an article that is unknown or retracted.
+        self.catalogue.refresh()
+        return self.predictor.similar(item_id, count)
+
+    def click(self, click: Click) -> Click:
+        now = self._clock()
+        when = click.time.timestamp() if click.time else now
+        if when > now + _CLOCK_SKEW_S:
+            raise RequestError(f"time: {click.time} is in the future. Check the clock and the zone, or leave it out.")
+        self.events.click(click.user, click.item, click.impression_id, when)
+        return click.model_copy(update={"time": moment_of(when)})
+
+    def reader(self, user: str) -> Reader:
+        return Reader(user=user, history=self.events.histories([user])[user])
+
+    def erase(self, user: str) -> Erased:
+        clicks, impressions = self.events.erase(user)
+        return Erased(user=user, clicks=clicks, impressions=impressions)

@@ -1,0 +1,106 @@
+"""The editors' rules: what may be shown, what is pinned, and what a page has room for."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from modeling.nrms.candidates import ScoredCandidates
+from modeling.nrms.signals import NO_CATEGORY
+from modeling.scripts import WORD
+from serve.news.rerank import DIVERSE_PLACES
+
+_MOST_REPEATS_HELD = 2000
+_SAME_HEADLINE = 0.7  # Two headlines that have this share of their words in common count as one story.
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What one answer must keep to. The defaults keep every candidate, in the order of its score."""
+
+    count: int | None = None
+    is_live: np.ndarray | None = None  # For each row of the candidates' table, whether it may be shown at all.
+    read: np.ndarray | None = None  # These rows are left out unless they are pinned.
+    exclude: Sequence[str] = ()
+    pin: Sequence[str] = ()
+    categories: Sequence[str] | None = None
+    max_per_category: int | None = None
+    diversity: float = 0
+
+    def filter(self, candidates: ScoredCandidates) -> tuple[list[int], np.ndarray]:
+        """Returns the pinned places, and a mask of the other places that may be shown."""
+        articles = candidates.articles
+        allowed = np.ones(len(candidates), bool)
+        if self.is_live is not None:
+            allowed &= candidates.by_place(self.is_live)
+        allowed[candidates.places_of(articles.catalogue.rows(self.exclude))] = False
+
+        asked_for = candidates.places_of(articles.catalogue.rows(dict.fromkeys(self.pin)))
+        pins = asked_for[allowed[asked_for]]
+        allowed[pins] = False
+
+        if self.read is not None:
+            allowed[candidates.places_of(self.read)] = False
+        if self.categories is not None:
+            is_wanted = np.zeros(len(articles.codes), bool)
+            is_wanted[[articles.codes[name] for name in self.categories if name in articles.codes]] = True
+            allowed &= is_wanted[candidates.categories]
+        return pins.tolist(), allowed
+
+
+class Page:
+    """An answer that is filled place by place, since what fits depends on what is already there."""
+
+    def __init__(self, candidates: ScoredCandidates, rules: Rules, pins: Sequence[int]) -> None:
+        self.places: list[int] = []
+        self._candidates = candidates
+        self._rules = rules
+        self._per_category = Counter[int]()
+        self._headlines: list[set[str]] = []
+        self._repeats: list[int] = []
+        for pin in pins:
+            self._add(pin)
+
+    def offer(self, place: int) -> None:
+        """Adds an article if its category has room. One that repeats a headline is held back."""
+        if not self._has_room_in(self._candidates.categories[place]):
+            return
+        if self._repeats_a_headline(place):
+            self._repeats.append(place)
+        else:
+            self._add(place)
+
+    def add_repeats(self) -> None:
+        """Adds the articles that were held back, for when nothing else is left."""
+        for place in self._repeats:
+            if self._has_room_in(self._candidates.categories[place]):
+                self._add(place)
+
+    def full_categories(self) -> list[int]:
+        return [category for category in self._per_category if not self._has_room_in(category)]
+
+    def _add(self, place: int) -> None:
+        if self._compares_headlines:
+            self._headlines.append(self._words(place))
+        self.places.append(place)
+        self._per_category[self._candidates.categories[place]] += 1
+
+    def _has_room_in(self, category: int) -> bool:
+        cap = self._rules.max_per_category
+        return cap is None or category == NO_CATEGORY or self._per_category[category] < cap
+
+    @property
+    def _compares_headlines(self) -> bool:
+        return self._rules.diversity > 0 and len(self.places) < DIVERSE_PLACES
+
+    def _repeats_a_headline(self, place: int) -> bool:
+        if not self._compares_headlines or len(self._repeats) >= _MOST_REPEATS_HELD:
+            return False
+        words = self._words(place)
+        return any(len(words & other) >= _SAME_HEADLINE * len(words | other) for other in self._headlines)
+
+    def _words(self, place: int) -> set[str]:
+        title = unicodedata.normalize("NFKC", self._candidates.article(place).title).casefold()
+        return set(WORD.findall(title)) or {title}

@@ -1,0 +1,146 @@
+"""NRMS's part in each stage of the workflow."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from modeling import bundle as files
+from modeling.errors import PretrainedError
+from modeling.nrms.catalogue import Catalogue
+from modeling.nrms.config import NrmsConfig
+from serve.predictors import Predictor
+from workflows.files.context import ReadContext
+from workflows.news import checks
+from workflows.news.config import PRESETS, NrmsRun
+from workflows.news.readers.articles import articles_in
+from workflows.news.readers.discovery import ClickLog, open_click_log
+from workflows.stages.config import Override, as_overrides
+from workflows.stages.findings import Finding
+from workflows.stages.handle import ModelHandle
+from workflows.stages.inputs import Inputs, Resources
+from workflows.stages.parent import Parent
+from workflows.stages.prepared import Prepared, local_copy
+from workflows.stages.profile import DataProfile, Inspect
+from workflows.stages.scores import Evaluation
+from workflows.stages.spec import ModelSpec, Predictions
+from workflows.terminal import warn
+
+if TYPE_CHECKING:
+    from modeling.training.trainer import Task
+
+_FEWEST_ROWS_FOR_PAPER_SIZE = 1000
+
+
+class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
+    kind = "nrms"
+    config_type = NrmsRun
+    presets = PRESETS
+    architecture = ("model.embedding_size", "model.heads", "model.head_size", "model.query_size", "model.encoder")
+    unsearchable = (
+        "model.vocabulary_size",
+        "model.history_clicks",
+        "model.title_tokens",
+        "model.abstract",
+        "model.abstract_tokens",
+        "model.encoder",
+        "model.tune_encoder",
+        "model.exposure",
+        "model.click_rate",
+    )
+    takes_knowledge = False
+    row_name = "impressions"
+    main_metric = "auc"
+    output_endings = (".txt", ".zip")
+    rows_per_shard = 20_000
+
+    def default_preset(self, rows: int, has_gpus: bool) -> str:
+        return "pretrained"
+
+    def usable_preset(self, data: ClickLog, overrides: Sequence[Override], has_gpus: bool) -> str:
+        if _has_encoder(self.resolve("pretrained", overrides), data):
+            return "pretrained"
+        return "paper" if data.rows.lines >= _FEWEST_ROWS_FOR_PAPER_SIZE else "tiny"
+
+    def inherited_settings(self, parent: Parent) -> list[Override]:
+        model = asdict(NrmsConfig(**parent.settings["model"]))  # An older bundle lacks the newer settings.
+        model["tune_encoder"] = None  # This one depends on today's hardware.
+        return as_overrides({"model": model}, "--init")
+
+    def open_data(self, path: str, context: ReadContext) -> ClickLog:
+        return open_click_log(path, context)
+
+    def inspector(self, splits: Sequence[ClickLog]) -> Inspect:
+        return checks.inspector(splits)
+
+    def check(
+        self,
+        splits: Sequence[ClickLog],
+        profiles: Sequence[DataProfile],
+        draft: NrmsRun,
+        knowledge: str | None,
+        context: ReadContext,
+    ) -> tuple[list[Finding], dict[str, pl.Series]]:
+        return checks.findings(splits, profiles, draft.model), {"title": checks.title_lengths(splits[0])}
+
+    def prepare(self, draft: NrmsRun, inputs: Inputs[ClickLog], resources: Resources) -> Prepared:
+        from workflows.news.prepare import prepare_clicks
+
+        return prepare_clicks(draft, inputs, resources)
+
+    def new_task(self, config: NrmsRun, prepared: Prepared, model_files: Path, training_files: Path) -> "Task":
+        from workflows.news.training import new_task
+
+        return new_task(config, prepared, model_files, training_files)
+
+    def finish_bundle(
+        self, folder: Path, config: NrmsRun, prepared: Prepared, inputs: Inputs[ClickLog], resources: Resources
+    ) -> None:
+        from workflows.news.training import store_tuned_encoder
+
+        if config.model.tune_encoder:
+            store_tuned_encoder(folder, config.model, resources)
+
+    def evaluate(self, predictor: Predictor, data: ClickLog, bertscore: str | None = None) -> Evaluation:
+        from workflows.news.evaluation.rankings import evaluate_rankings
+
+        tables = partial(data.tables, "Scoring")
+        return evaluate_rankings(predictor, tables, articles_in(data.articles), data.rows.label)
+
+    def evaluate_validation(self, predictor: Predictor, prepared: Prepared) -> Evaluation:
+        from workflows.news.evaluation.rankings import evaluate_rankings
+
+        # Another run's model has never seen the newer articles.
+        with local_copy(prepared.folder.model_files / files.CATALOGUE) as catalogue:
+            articles = Catalogue.load(catalogue).articles
+        return evaluate_rankings(predictor, prepared.valid_as_read, articles, "the validation data")
+
+    def predictions(
+        self, model: ModelHandle, data: ClickLog, context: ReadContext, options: dict[str, Any]
+    ) -> Predictions:
+        from workflows.news.predict import RankPredictions
+
+        return RankPredictions.for_log(model, data, context.executor)
+
+
+def _has_encoder(draft: NrmsRun, log: ClickLog) -> bool:
+    """Tells whether to use a pretrained encoder. One that nobody asked for by name may be out of reach."""
+    from modeling import hub
+    from workflows.news.encoder import encoder_for
+
+    if draft.model.encoder != "auto":
+        return draft.model.encoder is not None
+    if draft.data.word_vectors:
+        return False
+    try:
+        hub.locate(encoder_for(log.articles["title"].to_list()))
+    except PretrainedError as error:
+        warn(f"{error} Training from scratch instead, which needs far more clicks.")
+        return False
+    return True
+
+
+NRMS = NrmsSpec()

@@ -1,0 +1,172 @@
+"""KOBE's part in each stage of the workflow."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from knowledge.open import StoreLocation
+from knowledge.retrieval import Retriever
+from knowledge.words import WordCounts
+from modeling.kobe.config import KobeConfig, Mode
+from serve.predictors import Predictor
+from serve.products.facts import own_knowledge
+from workflows.errors import InputError
+from workflows.files.context import ReadContext
+from workflows.products import checks
+from workflows.products.config import PRESETS, KobeRun
+from workflows.products.knowledge import locate_knowledge, open_knowledge
+from workflows.products.readers.discovery import Products, open_products
+from workflows.products.readers.rows import product_texts
+from workflows.products.write_back import TABLE_ENDINGS
+from workflows.stages.config import Override, as_overrides, with_settings
+from workflows.stages.findings import Finding
+from workflows.stages.handle import ModelHandle
+from workflows.stages.inputs import Inputs, Resources
+from workflows.stages.parent import Parent
+from workflows.stages.prepared import Prepared
+from workflows.stages.profile import DataProfile, Inspect
+from workflows.stages.scores import Evaluation
+from workflows.stages.spec import ModelSpec, Predictions
+
+if TYPE_CHECKING:
+    from modeling.training.trainer import Task
+
+_FEWEST_ROWS_FOR_SMALL = 1000
+# The fullest mode that the data allows, by whether it has attributes and whether it has knowledge.
+_MODES: dict[tuple[bool, bool], Mode] = {
+    (False, False): "baseline",
+    (True, False): "attributes",
+    (False, True): "knowledge",
+    (True, True): "full",
+}
+
+
+class KobeSpec(ModelSpec[KobeRun, Products]):
+    kind = "kobe"
+    config_type = KobeRun
+    presets = PRESETS
+    architecture = (
+        "model.mode",
+        "model.width",
+        "model.heads",
+        "model.feed_forward",
+        "model.title_layers",
+        "model.knowledge_layers",
+        "model.decoder_layers",
+        "model.backbone",
+        "model.copy",
+    )
+    unsearchable = (
+        "model.vocabulary_size",
+        "model.title_tokens",
+        "model.description_tokens",
+        "model.facts",
+        "model.fact_tokens",
+        "model.mode",
+        "model.keep_by",
+        "model.backbone",
+        "model.copy",
+    )
+    takes_knowledge = True
+    row_name = "products"
+    main_metric = "bleu"
+    output_endings = (".jsonl", *TABLE_ENDINGS)
+    rows_per_shard = 1000
+
+    def default_preset(self, rows: int, has_gpus: bool) -> str:
+        if has_gpus and rows >= PRESETS["paper"].fewest_rows:
+            return "paper"
+        return "small" if rows >= _FEWEST_ROWS_FOR_SMALL else "tiny"
+
+    def inherited_settings(self, parent: Parent) -> list[Override]:
+        model = asdict(KobeConfig(**parent.settings["model"]))  # An older bundle lacks the newer settings.
+        return as_overrides(parent.settings | {"model": model}, "--init")
+
+    def open_data(self, path: str, context: ReadContext) -> Products:
+        return open_products(path, context)
+
+    def locate_knowledge(
+        self, draft: KobeRun, given: str | None, parent: Parent | None, context: ReadContext
+    ) -> StoreLocation | None:
+        if draft.model.mode and not draft.model.uses_knowledge:
+            return None
+        if given:
+            return locate_knowledge(given, context)
+        return own_knowledge(parent.bundle) if parent else None
+
+    def inspector(self, splits: Sequence[Products]) -> Inspect:
+        return checks.inspect
+
+    def check(
+        self,
+        splits: Sequence[Products],
+        profiles: Sequence[DataProfile],
+        draft: KobeRun,
+        knowledge: str | None,
+        context: ReadContext,
+    ) -> tuple[list[Finding], dict[str, pl.Series]]:
+        sample, retriever = profiles[0].sample, None
+        tokenizer = checks.learn_tokenizer(sample, draft.model.vocabulary_size)
+        if knowledge:
+            counts = WordCounts.of([product.subject for product in product_texts(sample)])
+            retriever = Retriever(open_knowledge(knowledge, context), counts, draft.model.facts)
+        findings = checks.findings(splits, profiles, draft.model, tokenizer, retriever)
+        return findings, checks.token_lengths(profiles[0], tokenizer)
+
+    def prepare(self, draft: KobeRun, inputs: Inputs[Products], resources: Resources) -> Prepared:
+        from workflows.products.prepare import prepare_products
+
+        return prepare_products(draft, inputs, resources)
+
+    def finalise(self, draft: KobeRun, prepared: Prepared) -> KobeRun:
+        found = prepared.summary.settled
+        mode = draft.model.mode or _MODES[found["has_attributes"], found["has_knowledge"]]
+        min_tokens = draft.decode.min_tokens
+        if min_tokens is None:
+            min_tokens = min(found["short_description"], draft.decode.max_tokens)
+        config = with_settings(draft, prepared.decided | {"model.mode": mode, "decode.min_tokens": min_tokens})
+
+        if config.model.uses_attributes and not found["has_attributes"]:
+            raise InputError(f"model.mode is {mode}, but the data has no attributes. Add aspects, or unset it.")
+        if config.model.uses_knowledge and not found["has_knowledge"]:
+            raise InputError(f"model.mode is {mode}, but there is no knowledge. Give --knowledge, or unset it.")
+        return config
+
+    def variant_name(self, config: KobeRun) -> str:
+        return f"kobe in {config.model.mode} mode"
+
+    def new_task(self, config: KobeRun, prepared: Prepared, model_files: Path, training_files: Path) -> "Task":
+        from workflows.products.training import new_task
+
+        return new_task(config, prepared, model_files)
+
+    def finish_bundle(
+        self, folder: Path, config: KobeRun, prepared: Prepared, inputs: Inputs[Products], resources: Resources
+    ) -> None:
+        from workflows.products.training import store_knowledge
+
+        if inputs.store:
+            store_knowledge(folder, inputs.store, prepared)
+
+    def evaluate(self, predictor: Predictor, data: Products, bertscore: str | None = None) -> Evaluation:
+        from workflows.products.evaluation.descriptions import evaluate_descriptions
+
+        return evaluate_descriptions(predictor, data.tables("Scoring"), data.rows.label, bertscore)
+
+    def evaluate_validation(self, predictor: Predictor, prepared: Prepared) -> Evaluation:
+        from workflows.products.evaluation.descriptions import evaluate_descriptions
+
+        return evaluate_descriptions(predictor, prepared.valid_as_read(), "the validation data")
+
+    def predictions(
+        self, model: ModelHandle, data: Products, context: ReadContext, options: dict[str, Any]
+    ) -> Predictions:
+        from workflows.products.predict import TextPredictions
+
+        return TextPredictions(model, options)
+
+
+KOBE = KobeSpec()

@@ -1,0 +1,31 @@
+"""KOBE's own steps on either side of the training loop."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+from knowledge.embedded import EmbeddedStore
+from knowledge.store import Store
+from knowledge.words import WordCounts
+from modeling import bundle as files
+from modeling.kobe.stored import new_model
+from modeling.kobe.task import KobeTask
+from modeling.manifest import write_json
+from serve.products.facts import KnowledgeRecord
+from workflows.products.config import KobeRun
+from workflows.products.prepare import WORD_COUNTS
+from workflows.stages.prepared import Prepared
+
+
+def new_task(config: KobeRun, prepared: Prepared, model_files: Path) -> KobeTask:
+    model, input_encoder = new_model(config.model, model_files)
+    return KobeTask(model, input_encoder.tokenizer, prepared.valid, config.decode)
+
+
+def store_knowledge(folder: Path, store: Store, prepared: Prepared) -> None:
+    """Records in a bundle which knowledge it was trained with. An embedded store goes into the bundle too."""
+    word_counts = WordCounts(**json.loads((prepared.folder.training_files / WORD_COUNTS).read()))
+    write_json(folder / files.KNOWLEDGE, asdict(KnowledgeRecord.of_store(store, word_counts)))
+    if isinstance(store, EmbeddedStore):
+        shutil.copyfile(store.path, folder / files.KNOWLEDGE_STORE)
