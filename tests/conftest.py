@@ -5,6 +5,7 @@ import tempfile
 import uuid
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from workflows import environment
@@ -14,6 +15,8 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 for variable in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "COPYDESK_STORAGE", "COPYDESK_DATABASE_URL", "COPYDESK_API_KEY"):
     os.environ.pop(variable, None)
 os.environ.setdefault("MPLCONFIGDIR", f"{tempfile.gettempdir()}/copydesk-test-fonts")  # not in the checkout
+if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already use every core.
+    os.environ.update(OMP_NUM_THREADS="1", POLARS_MAX_THREADS="1", TOKENIZERS_PARALLELISM="false")
 environment.set_library_defaults()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -27,40 +30,86 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def made_up(tmp_path_factory):
-    """The demo's data: `news`, `later_news` and `shop`."""
+def shared(tmp_path_factory):
+    """Gives a function that fills a named folder once for all of a run's workers, and returns it."""
+    root = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        root = root.parent
+
+    def once(name, fill):
+        folder, done = root / name, root / f"{name}.done"
+        with FileLock(root / f"{name}.lock"):
+            if not done.exists():
+                folder.mkdir()
+                fill(folder)
+                done.touch()
+        return folder
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def made_up(shared):
+    """Holds the demo's data: `news`, `later_news`, `shop` and `later_shop`."""
     from workflows.news.demo_data import write_click_log
     from workflows.products.demo_data import write_shop
 
-    folder = tmp_path_factory.mktemp("made_up")
-    write_click_log(folder / "news")
-    write_click_log(folder / "later_news", impressions=300, seed=1)
-    write_shop(folder / "shop")
-    write_shop(folder / "later_shop", products=60, seed=1)
-    return folder
+    def write(folder):
+        write_click_log(folder / "news")
+        write_click_log(folder / "later_news", impressions=300, seed=1)
+        write_shop(folder / "shop")
+        write_shop(folder / "later_shop", products=60, seed=1)
+
+    return shared("made_up", write)
 
 
 @pytest.fixture(scope="session")
-def nrms_bundle(made_up, tmp_path_factory):
+def trained(shared):
+    """Gives a function that trains a named model once for all of a run's workers, and returns its bundle."""
     from tests.support import train_without_ray
 
-    return train_without_ray(tmp_path_factory.mktemp("nrms"), "nrms", made_up / "news", {"train.epochs": 4})
+    def train(name, *arguments, **options):
+        return shared(name, lambda folder: train_without_ray(folder, *arguments, **options)) / "bundle"
+
+    return train
 
 
 @pytest.fixture(scope="session")
-def encoder(tmp_path_factory):
+def encoder(shared):
     from tests.encoders import write_encoder
 
-    return write_encoder(tmp_path_factory.mktemp("encoder"))
+    return shared("encoder", write_encoder)
 
 
 @pytest.fixture(scope="session")
-def pretrained_bundle(made_up, encoder, tmp_path_factory):
-    from tests.encoders import small_pretrained
-    from tests.support import train_without_ray
+def nrms_bundle(trained, made_up):
+    return trained("nrms", "nrms", made_up / "news", {"train.epochs": 4})
 
-    folder = tmp_path_factory.mktemp("pretrained")
-    return train_without_ray(folder, "nrms", made_up / "news", small_pretrained(encoder), preset="pretrained")
+
+@pytest.fixture(scope="session")
+def pretrained_bundle(trained, made_up, encoder):
+    from tests.encoders import small_pretrained
+
+    return trained("pretrained", "nrms", made_up / "news", small_pretrained(encoder), preset="pretrained")
+
+
+@pytest.fixture(scope="session")
+def kobe_bundle(trained, made_up):
+    return trained("kobe", "kobe", made_up / "shop/products", {"train.epochs": 4}, made_up / "shop/encyclopedia.txt")
+
+
+@pytest.fixture(scope="session")
+def migrated_mlflow(shared):
+    from serve.registry.store import ModelStore
+
+    return shared("mlflow", lambda folder: ModelStore(folder).registry()) / "mlflow.db"
+
+
+@pytest.fixture
+def empty_registry(home, migrated_mlflow):
+    """Puts an MLflow database into the test's home, since migrating a new one takes seconds."""
+    home.mkdir(exist_ok=True)
+    shutil.copy(migrated_mlflow, home)
 
 
 @pytest.fixture(scope="session")
@@ -69,15 +118,6 @@ def postgres():
 
     yield (server := Postgres())
     server.remove()
-
-
-@pytest.fixture(scope="session")
-def kobe_bundle(made_up, tmp_path_factory):
-    from tests.support import train_without_ray
-
-    shop = made_up / "shop"
-    folder = tmp_path_factory.mktemp("kobe")
-    return train_without_ray(folder, "kobe", shop / "products", {"train.epochs": 4}, shop / "encyclopedia.txt")
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from tests.support import FILM, SPACE
 from tests.workflows.commands.test_promote import register
 from workflows.commands.serve import free_port
 
-pytestmark = pytest.mark.ray
+pytestmark = pytest.mark.slow
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from workflows.cluster.session import private_home
 from workflows.commands.serve import free_port
 from workflows.products.demo_data import unseen_brands
 
-pytestmark = pytest.mark.ray
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def let_readers_click(port):
             client.post("/clicks", json=click).raise_for_status()
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 @needs_model("sentence-transformers/all-MiniLM-L6-v2")
 def test_from_the_readme_to_a_newsroom_and_a_release(reader, tmp_path):
@@ -97,7 +97,7 @@ def write_workbook(path, *rows):
     workbook.save(path)
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 @needs_model("google/flan-t5-small")
 def test_from_a_spreadsheet_to_a_described_catalogue(reader, tmp_path):
     texts = ("It has an elegant look.", "It feels soft.", "It is durable.")

@@ -7,7 +7,7 @@ from tests.released.interface import key_paths
 from tests.released.releases import every_release
 from workflows import environment
 
-pytestmark = pytest.mark.ray
+pytestmark = pytest.mark.slow
 
 
 @every_release

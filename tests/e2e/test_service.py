@@ -13,7 +13,7 @@ import pytest
 from tests.processes import Command, wait_until
 from workflows.commands.serve import free_port
 
-pytestmark = pytest.mark.ray
+pytestmark = pytest.mark.slow
 
 KEY = "secret-key"
 SLOW = {"requests": [{"title": f"secret cap {number}", "n": 10} for number in range(32)]}

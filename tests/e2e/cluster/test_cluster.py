@@ -25,7 +25,7 @@ from workflows.products.demo_data import unseen_brands
 from workflows.storage import Location
 from workflows.training.checkpoints import saved_checkpoints
 
-pytestmark = pytest.mark.ray
+pytestmark = pytest.mark.slow
 
 INTERVAL, STEPS_PER_EPOCH = 40, 113
 SETTINGS = {"train.epochs": 3, "train.batch_size": 16, "train.checkpoint_steps": INTERVAL}

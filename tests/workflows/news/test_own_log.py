@@ -29,7 +29,7 @@ def test_planted_interests_are_learnt_from_an_own_log(cli, own, made_up, tmp_pat
     assert cli("evaluate", bundle, "--data", made_up / "later_news", "--json").json()["metrics"]["auc"] > 0.85
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 def test_ray_reads_a_large_log_as_one_process_does(cli, own, tmp_path):
     with Command(tmp_path, "check", "nrms", own, "--json", program=[sys.executable, "-c", _SMALL_CHUNKS]) as check:
         outcome = check.outcome()
