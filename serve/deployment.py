@@ -1,4 +1,4 @@
-"""The Ray Serve application, and how a Serve config asks for it."""
+"""Builds the Ray Serve application, for `copydesk serve` or from the arguments in a Serve config."""
 
 import os
 from collections.abc import Mapping
@@ -42,6 +42,8 @@ _FINISH_WITHIN_S = 60
 
 @dataclass(frozen=True)
 class Settings:
+    """The options of a server, apart from its models and its address."""
+
     int8: bool = False
     scaling: Scaling = field(default_factory=Scaling)
     allow_no_key: bool = False
@@ -49,6 +51,7 @@ class Settings:
 
 
 def actor_options(variables: Mapping[str, str] | None = None, gpus: float = 0) -> dict[str, Any]:
+    """Returns Ray's options for a replica, which reserves no CPU and gets these environment variables."""
     return {"num_cpus": 0, "num_gpus": gpus, "runtime_env": {"env_vars": {**FORGET_KERNELS, **(variables or {})}}}
 
 
@@ -59,32 +62,46 @@ def application(
     settings: Settings,
     gateway_variables: Mapping[str, str] | None = None,
 ) -> ray.serve.Application:
-    """A model that is named by an alias follows that alias."""
+    """Builds the gateway, and a describer if KOBE is served. A model that is named by an alias follows that alias."""
     key = ApiKey.from_environment()
     loopback_only = not (key or settings.allow_no_key)
     if loopback_only and settings.may_share_serve and (host := _serve_host()) is not None:
         require_protection(host, key, settings.allow_no_key)
 
-    configs, names = {}, []
+    configs, registered_names = _replica_configs(models, served, knowledge, settings.int8)
+    cluster_gpus = ray.cluster_resources().get("GPU", 0) if ray.is_initialized() else 0
+    gpus = settings.scaling.gpu_share(len(configs), cluster_gpus)
+    shared = {**settings.scaling.options(), "graceful_shutdown_timeout_s": _FINISH_WITHIN_S}
+
+    describer = ray.serve.deployment(
+        DescriberReplica, name="kobe", ray_actor_options=actor_options(gpus=gpus), **_DESCRIBER_LIMITS, **shared
+    )
+    gateway_options = actor_options(gateway_variables, gpus if "nrms" in configs else 0)
+    gateway = ray.serve.deployment(
+        ray.serve.ingress()(Gateway), name="gateway", ray_actor_options=gateway_options, **GATEWAY_LIMITS, **shared
+    )
+
+    nrms = configs.get("nrms")
+    kobe = describer.bind(configs["kobe"]) if "kobe" in configs else None
+    return gateway.bind(nrms, kobe, database_url(models.home), models, registered_names, key, loopback_only)
+
+
+def _replica_configs(
+    models: ModelStore, served: Mapping[Kind, str], knowledge: KnowledgeUse, int8: bool
+) -> tuple[dict[Kind, ReplicaConfig], list[str]]:
+    """Returns each served model's config, and the names of those models that are in the registry."""
+    configs: dict[Kind, ReplicaConfig] = {}
+    registered_names = []
     for kind, model in served.items():
         resolved = models.locate(model).require(kind)
         is_registered = resolved.identity.version is not None
         followed = model if is_registered and Reference.parse(model).alias else resolved.reference
-        configs[kind] = ReplicaConfig(kind, models, followed, resolved.reference, knowledge, settings.int8)
-        names += [resolved.identity.name] * is_registered
-    gpus = settings.scaling.gpu_share(
-        len(configs), ray.cluster_resources().get("GPU", 0) if ray.is_initialized() else 0
-    )
-    shared = {**settings.scaling.options(), "graceful_shutdown_timeout_s": _FINISH_WITHIN_S}
-    describer = ray.serve.deployment(
-        DescriberReplica, name="kobe", ray_actor_options=actor_options(gpus=gpus), **_DESCRIBER_LIMITS, **shared
-    )
-    actor = actor_options(gateway_variables, gpus if "nrms" in configs else 0)
-    gateway = ray.serve.deployment(
-        ray.serve.ingress()(Gateway), name="gateway", ray_actor_options=actor, **GATEWAY_LIMITS, **shared
-    )
-    kobe = describer.bind(configs["kobe"]) if "kobe" in configs else None
-    return gateway.bind(configs.get("nrms"), kobe, database_url(models.home), models, names, key, loopback_only)
+        configs[kind] = ReplicaConfig(
+            kind=kind, models=models, model=followed, start_with=resolved.reference, knowledge=knowledge, int8=int8
+        )
+        if is_registered:
+            registered_names.append(resolved.identity.name)
+    return configs, registered_names
 
 
 def _serve_host() -> str | None:
@@ -118,17 +135,18 @@ class _Arguments(BaseModel):
 
 
 def build(arguments: dict[str, Any]) -> ray.serve.Application:
-    """For `serve deploy`. Its `args` are the flags of `copydesk serve`, without the host and the port."""
+    """Builds the application for `serve deploy`, whose `args` are `copydesk serve`'s flags without host and port."""
     try:
         given = _Arguments(**arguments)
     except ValidationError as error:
         known = ", ".join(_Arguments.model_fields)
         raise UnknownModelError(f"In args, {explain(error.errors())}. The args are {known}.") from None
+
     asked: dict[Kind, str | None] = {"nrms": given.nrms, "kobe": given.kobe}
     if not (served := {kind: model for kind, model in asked.items() if model}):
         raise UnknownModelError("The args name no model. Give nrms, kobe or both.")
+
     knowledge = KnowledgeUse(Address.parse(given.knowledge) if given.knowledge else None)
     scaling = Scaling.of(given.min_replicas, given.max_replicas, on_cluster=True, use_gpus=not given.cpu)
-    return application(
-        ModelStore.from_environment(), served, knowledge, Settings(given.int8, scaling, given.allow_no_key)
-    )
+    settings = Settings(int8=given.int8, scaling=scaling, allow_no_key=given.allow_no_key)
+    return application(ModelStore.from_environment(), served, knowledge, settings)

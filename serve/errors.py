@@ -2,11 +2,11 @@
 
 
 class RequestError(Exception):
-    """A well-formed request that this model cannot answer."""
+    """A request is well formed, but this model cannot answer it."""
 
 
 class UnknownModelError(Exception):
-    """A MODEL that names nothing, or the wrong kind of model."""
+    """A MODEL argument names nothing, or names the wrong kind of model."""
 
 
 class RegistryError(Exception):
@@ -22,7 +22,7 @@ class DatabaseError(Exception):
 
 
 class DatabaseUrlError(Exception):
-    """It is not a database that this release can use."""
+    """The configured database is not one that this release can use."""
 
 
 class UnavailableError(Exception):

@@ -39,6 +39,7 @@ class Predictor(Protocol):
 def load_predictor(
     folder: Path, identity: ModelId, knowledge: KnowledgeUse | None = None, int8: bool = False
 ) -> Predictor:
+    """Loads the bundle in a folder as a predictor of its kind. Only KOBE uses `knowledge` and `int8`."""
     bundle = Bundle.open(folder)
     try:
         return _LOADERS[bundle.kind](bundle, identity, knowledge or KnowledgeUse(), int8)

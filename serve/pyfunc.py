@@ -9,6 +9,8 @@ import pandas as pd
 
 
 class CopydeskModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
+    """An MLflow model that answers each row of a table with the bundle's predictor."""
+
     def load_context(self, context: Any) -> None:
         # MLflow also runs this file as it saves a model, when the carried code is not on the path.
         from serve.predictors import load_predictor
@@ -34,7 +36,7 @@ def _empty(cell: Any) -> bool:
 
 
 def _plain(cell: Any) -> Any:
-    """Undo what a table does to values: lists become arrays, and integers beside gaps become floats."""
+    """Undoes what a table does to values: lists become arrays, and integers beside gaps become floats."""
     if isinstance(cell, np.ndarray | np.generic):
         cell = cell.tolist()
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

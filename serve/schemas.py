@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Strict, Strin
 
 from modeling.kobe.product import MAX_ATTRIBUTES
 
-_TEXT = r"^[^\x00]*$"  # PostgreSQL stores no NUL
-_MAX_NEW_CANDIDATES = 1000  # each has to be encoded, while other readers wait
+_TEXT = r"^[^\x00]*$"  # PostgreSQL cannot store NUL.
+_MAX_NEW_CANDIDATES = 1000  # Each has to be encoded while other readers wait.
 _CANDIDATES_PER_PLAIN_REQUEST = 100
 _ERRORS_SHOWN = 10
 
@@ -23,7 +23,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=_TEXT)]
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
-Moment = Annotated[datetime, Strict(False), AfterValidator(_in_utc)]  # one without a zone is in UTC
+Moment = Annotated[datetime, Strict(False), AfterValidator(_in_utc)]  # A time without a zone is in UTC.
 
 
 class RequestBody(BaseModel):
@@ -157,11 +157,11 @@ class DescribeResponse(BaseModel):
     guessed: list[str] = Field(description="Which of those two the model picked itself.")
     warnings: list[str]
     model: ModelId
-    was_guarded: bool = Field(False, exclude=True)  # for the metrics
+    was_guarded: bool = Field(False, exclude=True)  # Only the metrics read this.
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:
-    """Pydantic's first errors, as one line that names each field."""
+    """Joins pydantic's first errors into one line that names each field."""
     return "; ".join(
         f"{'.'.join(str(part)[:100] for part in error['loc']) or 'request'}: {error['msg']}"
         for error in islice(errors, _ERRORS_SHOWN)

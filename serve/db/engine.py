@@ -1,4 +1,4 @@
-"""A connection to SQLite or PostgreSQL, whose tables are up to date."""
+"""Connects to SQLite or PostgreSQL, and brings the tables up to date."""
 
 import os
 from collections.abc import Iterator
@@ -16,16 +16,16 @@ from sqlalchemy.dialects import postgresql, sqlite
 from serve.errors import DatabaseError, DatabaseUrlError
 
 VARIABLE = "COPYDESK_DATABASE_URL"
-VERSION_TABLE = "newsroom_version"  # not Alembic's usual one, which MLflow may have in the same database
+VERSION_TABLE = "newsroom_version"  # MLflow may have a table of Alembic's usual name in the same database.
 
 _MIGRATION_LOCK = 0x636F7079
 _WAIT_S = 5
-# A commit is on the disk when it returns, and what is deleted is overwritten.
+# With these, a commit is on the disk when it returns, and what is deleted is overwritten.
 _SQLITE_SETTINGS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON")
 
 
 def database_url(home: Path) -> sa.URL:
-    """With an absolute path, since Ray's workers have another working folder."""
+    """Returns the database's URL. A file's path is absolute, since Ray's workers have another working folder."""
     remedy = "Give sqlite:///PATH or postgresql://USER@HOST/NAME."
     if not (text := os.environ.get(VARIABLE)):
         return sa.URL.create("sqlite", database=str(home / "newsroom.db"))
@@ -41,18 +41,23 @@ def database_url(home: Path) -> sa.URL:
 
 
 class Database:
+    """A pool of connections to SQLite or PostgreSQL, whose failures are raised as DatabaseError."""
+
     def __init__(self, url: sa.URL) -> None:
         self.file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
-        self._label = str(self.file or url.set(query={}))  # without its password
-        waits = (
-            {"timeout": 6 * _WAIT_S} if self.file else {"connect_timeout": _WAIT_S, "tcp_user_timeout": 2000 * _WAIT_S}
-        )
-        self._engine = sa.create_engine(url, connect_args=waits, pool_pre_ping=not self.file, hide_parameters=True)
+        self._label = str(self.file or url.set(query={}))  # The label shows no password.
+
+        if self.file:
+            timeouts = {"timeout": 6 * _WAIT_S}
+        else:
+            timeouts = {"connect_timeout": _WAIT_S, "tcp_user_timeout": 2000 * _WAIT_S}
+        self._engine = sa.create_engine(url, connect_args=timeouts, pool_pre_ping=not self.file, hide_parameters=True)
         if self.file:
             sa.event.listen(self._engine, "connect", _configure_sqlite)
 
     @classmethod
     def open(cls, url: sa.URL) -> "Database":
+        """Connects to the database, and creates or upgrades its tables."""
         database = cls(url)
         database._migrate()
         return database
@@ -73,20 +78,22 @@ class Database:
             raise DatabaseError(f"The database {self} failed: {cause}. Check it, and {VARIABLE}.") from None
 
     def insert(self, table: sa.Table) -> Any:
-        """An INSERT that can be given an ON CONFLICT clause."""
+        """Returns an INSERT that can be given an ON CONFLICT clause."""
         return (sqlite if self.file else postgresql).insert(table)
 
     def scrub(self) -> None:
-        """SQLite's journal still holds deleted rows."""
+        """Empties SQLite's journal, which would otherwise still hold deleted rows."""
         if self.file:
             with self.transaction() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _migrate(self) -> None:
-        """In one transaction, and by one process at a time."""
+        """Upgrades the tables in one transaction, and in one process at a time."""
         if self.file:
             self.file.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self.file}.lock") if self.file else nullcontext(), self.transaction() as connection:
+
+        file_lock = FileLock(f"{self.file}.lock") if self.file else nullcontext()
+        with file_lock, self.transaction() as connection:
             connection.exec_driver_sql("BEGIN" if self.file else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
             config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))

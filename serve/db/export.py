@@ -1,4 +1,4 @@
-"""The log, read back for training."""
+"""Reads the logged articles, impressions and clicks back for training."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,6 +14,8 @@ _ATTRIBUTION_S = 1800
 
 
 class Labelled(NamedTuple):
+    """An impression with a label for each candidate: 1 if it was clicked, and otherwise 0."""
+
     impression: str
     time: float
     history: list[str]
@@ -22,7 +24,7 @@ class Labelled(NamedTuple):
 
 
 def articles(database: Database) -> list[Article]:
-    """Each under its latest headline."""
+    """Returns every logged or published article, each under its latest headline."""
     with database.transaction() as connection:
         found = {
             row.id: Article(*row)
@@ -33,8 +35,9 @@ def articles(database: Database) -> list[Article]:
 
 
 def labelled_impressions(database: Database, since: float, at_once: int) -> Iterator[list[Labelled]]:
-    """Oldest first, without their readers."""
-    after, order = (since, ""), impressions.c["time", "id"]
+    """Yields the impressions from `since` on in pages, oldest first and without their readers' ids."""
+    after = (since, "")
+    order = impressions.c["time", "id"]
     while True:
         query = impressions.select().where(sa.tuple_(*order) > after).order_by(*order).limit(at_once)
         with database.transaction() as connection:
@@ -50,12 +53,16 @@ def labelled_impressions(database: Database, since: float, at_once: int) -> Iter
 
 
 def _clicked(connection: sa.Connection, page: Sequence[sa.Row]) -> set[tuple[str, str]]:
-    """A click that names no impression belongs to the last one that showed its reader the item, just before."""
+    """Returns the clicks on a page of impressions, as pairs of an impression's id and an item.
+
+    A click that names no impression belongs to the last one that showed its reader the item shortly before.
+    """
     start, end = page[0].time, page[-1].time
     named = sa.select(*clicks.c["impression", "item"]).join(impressions, impressions.c.id == clicks.c.impression)
     found = {
         (row.impression, row.item) for row in connection.execute(named.where(impressions.c.time.between(start, end)))
     }
+
     before = impressions.c.time.between(clicks.c.time - _ATTRIBUTION_S, clicks.c.time)
     unnamed = (
         sa.select(*clicks.c["number", "item"], *impressions.c["id", "shown"])

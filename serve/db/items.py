@@ -1,4 +1,4 @@
-"""The live catalogue. Every write gets a revision, and each replica reads on from the last one that it saw."""
+"""Stores the live catalogue. Every write gets a revision, and each replica reads on from the last one that it saw."""
 
 import hashlib
 from collections.abc import Sequence
@@ -17,6 +17,8 @@ _KEYS_AT_ONCE = 1000
 
 
 class ItemStore:
+    """The published and retracted articles in the database, and a cache of their texts' vectors."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -25,7 +27,7 @@ class ItemStore:
             return {row.id: _entry(row) for row in connection.execute(items.select().where(items.c.id.in_(ids)))}
 
     def write(self, entries: Sequence[CatalogueEntry]) -> None:
-        """All or none."""
+        """Adds or replaces the entries in one transaction, so that all are stored or none."""
         insert = self._database.insert(items)
         replaced = {column.name: column for column in insert.excluded if column.name != "id"}
         with self._database.transaction() as connection:
@@ -38,14 +40,17 @@ class ItemStore:
             connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=replaced), rows)
 
     def changes(self, after: int) -> tuple[list[CatalogueEntry], int]:
-        """Some of what was written after this revision, and the revision to go on from."""
+        """Returns the next batch of entries written after this revision, and the revision to go on from."""
         query = items.select().where(items.c.revision > after).order_by(items.c.revision).limit(_CHANGES_AT_ONCE)
         with self._database.transaction() as connection:
             rows = connection.execute(query).all()
         return [_entry(row) for row in rows], rows[-1].revision if rows else after
 
     def vectors(self, encoder: PretrainedEncoder, texts: Sequence[str]) -> np.ndarray:
-        """A text is encoded by the first replica that needs it, and not again by others or after a restart."""
+        """Returns the texts' vectors, and encodes and stores those that the database lacks.
+
+        A text is thus encoded by the first replica that needs it, and not again by others or after a restart.
+        """
         found = np.empty((len(texts), encoder.size), np.float16)
         for start in range(0, len(texts), _KEYS_AT_ONCE):
             part = texts[start : start + _KEYS_AT_ONCE]
@@ -53,12 +58,14 @@ class ItemStore:
             with self._database.transaction() as connection:
                 rows = connection.execute(vectors.select().where(vectors.c.digest.in_(digests)))
                 stored = {row.digest: row.vector for row in rows}
+
             if missing := {digest: text for digest, text in zip(digests, part, strict=True) if digest not in stored}:
                 encoded = encoder.encode(list(missing.values())).astype("<f2")
                 stored |= {digest: vector.tobytes() for digest, vector in zip(missing, encoded, strict=True)}
                 with self._database.transaction() as connection:
                     new = [{"digest": digest, "vector": stored[digest]} for digest in sorted(missing)]
                     connection.execute(self._database.insert(vectors).on_conflict_do_nothing(), new)
+
             joined = b"".join(stored[digest] for digest in digests)
             found[start : start + len(part)] = np.frombuffer(joined, "<f2").reshape(len(part), -1)
         return found

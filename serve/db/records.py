@@ -14,6 +14,8 @@ class CatalogueEntry(NamedTuple):
 
 
 class Impression(NamedTuple):
+    """One logged recommendation: the reader's history at that time, and the articles that were shown."""
+
     id: str
     reader: str | None
     time: float

@@ -27,7 +27,7 @@ def _article() -> list[Column]:
     ]
 
 
-# What was published or retracted over HTTP. It overrides any model's own catalogue.
+# This holds what was published or retracted over HTTP. It overrides any model's own catalogue.
 items = Table(
     "newsroom_items",
     metadata,
@@ -37,10 +37,10 @@ items = Table(
     Column("revision", BigInteger, nullable=False, index=True),
 )
 
-# One row. Its lock makes writers commit in the order of their revisions, so that a follower misses none.
+# This has one row. Its lock makes writers commit in the order of their revisions, so that a follower misses none.
 revision = Table("newsroom_revision", metadata, Column("last", BigInteger, nullable=False))
 
-# A cache of a pretrained encoder's vectors, by a digest of the encoder and the text.
+# This caches a pretrained encoder's vectors, by a digest of the encoder and the text.
 vectors = Table(
     "newsroom_vectors",
     metadata,
@@ -58,7 +58,7 @@ clicks = Table(
     Column("time", Double, nullable=False),
     Column("period", BigInteger, nullable=False, index=True),
     UniqueConstraint("reader", "time", "item", name="newsroom_clicks_once"),
-    sqlite_autoincrement=True,  # an erased click's number is not given out again
+    sqlite_autoincrement=True,  # An erased click's number is not given out again.
 )
 
 impressions = Table(
@@ -72,10 +72,10 @@ impressions = Table(
     Column("shown", JSON, nullable=False),
 )
 
-# Every article that an impression names, so that the log outlives the model that knew them.
+# This keeps every article that an impression names, so that the log outlives the model that knew them.
 logged_articles = Table("newsroom_logged_articles", metadata, *_article())
 
-# The last two days' impressions, added up.
+# This holds the last two days' impressions, added up by period and article.
 showings = Table(
     "newsroom_showings",
     metadata,

@@ -23,7 +23,7 @@ from serve.runtime.metrics import Metrics
 
 if TYPE_CHECKING:
     from serve.db.engine import Database
-    from serve.news.newsroom import Newsroom  # It imports torch.
+    from serve.news.newsroom import Newsroom  # Importing it would import torch.
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Service:
 
 
 def create_app(service: Service, echoes_id: bool = True) -> FastAPI:
+    """Builds the application. `echoes_id` is false where the server itself returns each request's id."""
     problem = {"content": {PROBLEM_JSON: {"schema": Problem.model_json_schema()}}}
     app = FastAPI(
         title="copydesk",
@@ -81,7 +82,9 @@ async def _problem(request: Request, error: Exception) -> Response:
 
 
 def _declare_key(spec: dict[str, Any]) -> None:
+    """Marks the `/v1/` routes in the OpenAPI document as needing the key."""
     spec["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in spec["paths"].items():
-        for operation in operations.values() if path.startswith("/v1/") else ():
-            operation["security"] = [{"key": []}]
+        if path.startswith("/v1/"):
+            for operation in operations.values():
+                operation["security"] = [{"key": []}]

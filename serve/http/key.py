@@ -14,6 +14,8 @@ VARIABLE = "COPYDESK_API_KEY"
 
 @dataclass(frozen=True)
 class ApiKey:
+    """The server's key, held as its SHA-256 digest."""
+
     digest: bytes = field(repr=False)
 
     @classmethod
@@ -29,12 +31,16 @@ class ApiKey:
         return cls.of(key)
 
     def opens(self, authorization: bytes) -> bool:
-        """Digests are compared, so the time taken tells nothing of the key, not even its length."""
+        """Tells whether an Authorization header carries this key.
+
+        Digests are compared, so the time taken tells nothing of the key, not even its length.
+        """
         scheme, _, given = authorization.partition(b" ")
         return hmac.compare_digest(hashlib.sha256(given.strip()).digest(), self.digest) and scheme.lower() == b"bearer"
 
 
 def require_protection(host: str, key: ApiKey | None, allow_no_key: bool) -> None:
+    """Refuses to serve beyond loopback without a key, unless that was explicitly allowed."""
     if not (key or allow_no_key or is_loopback(host)):
         raise UnprotectedError(unprotected_message(host))
 

@@ -1,4 +1,4 @@
-"""Every failure as RFC 9457 problem details."""
+"""Turns every failure into RFC 9457 problem details."""
 
 import json
 from http import HTTPStatus
@@ -31,7 +31,7 @@ class Problem(BaseModel):
 
 
 def problem_of(error: Exception, request_id: str) -> Problem:
-    """One that is not expected is a bug, and is logged."""
+    """Returns the problem details of an error. An error that is not expected is a bug, and is logged."""
     if isinstance(error, HTTPException):
         status, detail = error.status_code, error.detail
     elif isinstance(error, RequestValidationError):
@@ -47,4 +47,4 @@ def problem_of(error: Exception, request_id: str) -> Problem:
 def response_to(error: Exception, request_id: str) -> Response:
     problem = problem_of(error, request_id)
     headers = _HEADERS.get(problem.status) or getattr(error, "headers", None)
-    return Response(json.dumps(vars(problem)), problem.status, headers, PROBLEM_JSON)
+    return Response(json.dumps(vars(problem)), status_code=problem.status, headers=headers, media_type=PROBLEM_JSON)

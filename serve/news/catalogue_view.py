@@ -22,7 +22,7 @@ class CatalogueView:
     def __init__(self, ranker: Ranker) -> None:
         self.ranker = ranker
         self.lock = threading.Lock()
-        self.revision = 0  # The last write to the database that this view has seen.
+        self.revision = 0  # This is the last write to the database that this view has seen.
         self._opens = np.full(len(ranker.catalogue), -np.inf)
         self._closes = np.full(len(ranker.catalogue), np.inf)
 
@@ -40,7 +40,7 @@ class CatalogueView:
         return self._closes[row] == _RETRACTED
 
     def entry(self, row: int) -> CatalogueEntry:
-        """Describes an article that is not retracted."""
+        """Returns the catalogue entry of an article that is not retracted."""
         expires = None if self._closes[row] == np.inf else float(self._closes[row])
         return CatalogueEntry(self.ranker.catalogue[row], expires)
 

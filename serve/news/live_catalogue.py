@@ -61,7 +61,8 @@ class LiveCatalogue:
 
     def publish(self, items: Mapping[str, ItemFields]) -> list[Item]:
         """Adds or replaces articles. One without `published_at` keeps the time that it had, or is published now."""
-        known, now = self._find(list(items)), self._clock()
+        known = self._find(list(items))
+        now = self._clock()
         entries = []
         for item_id, item in items.items():
             published = known[item_id].article.published if item_id in known else now
@@ -82,7 +83,9 @@ class LiveCatalogue:
 
     def search(self, query: str, count: int) -> list[Item]:
         """Finds the most popular live articles whose headline or category has every word of the query."""
-        view, now, words = self.view, self._clock(), query.casefold().split()
+        view = self.view
+        now = self._clock()
+        words = query.casefold().split()
         ranker = view.ranker
         with view.lock:
             rows = np.flatnonzero(view.is_live(now))

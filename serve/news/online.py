@@ -54,7 +54,8 @@ class OnlineRecommender:
                 with self.view.lock:
                     ranker.observe(activity)
                     ranker.observe_live_clicks(Activity.none())
-                self._period, self._last_click_in_activity = period, last_click
+                self._period = period
+                self._last_click_in_activity = last_click
             elif last_click != self._last_click:
                 clicks = self._events.clicks_after(ranker.catalogue.rows, self._last_click_in_activity)
                 with self.view.lock:

@@ -43,7 +43,10 @@ def _choose(candidates: ScoredCandidates, rules: Rules) -> list[int]:
         return (pins + best(scores, candidates.tiebreaks, count - len(pins)).tolist())[:count]
 
     page = Page(candidates, rules, pins)
-    while len(page.places) < count and len(pool := best(scores, candidates.tiebreaks, max(count, DIVERSE_POOL))):
+    while len(page.places) < count:
+        pool = best(scores, candidates.tiebreaks, max(count, DIVERSE_POOL))
+        if not len(pool):
+            break
         for place in rerank(candidates, pool, page.places, rules.diversity):
             page.offer(place)
             if len(page.places) == count:

@@ -69,16 +69,19 @@ class Recommender:
 
     def answer(self, requests: Sequence[RecommendRequest], now: float | None = None) -> list[RecommendResponse]:
         now = time.time() if now is None else now
-        ranker, is_live = self.ranker, self.view.is_live(now)
-        ranker.articles.texts.encode()  # All at once, so that not even rounding depends on which request came first.
+        ranker = self.ranker
+        is_live = self.view.is_live(now)
+        # The texts are encoded all at once, so that not even rounding depends on which request came first.
+        ranker.articles.texts.encode()
         histories = Ragged.of(ranker.catalogue.rows(request.history).tolist() for request in requests)
         users = ranker.embed_users(histories)
 
-        # Feeds are ranked together, since one matrix product scores the whole catalogue for all of them.
-        feeds = [at for at, request in enumerate(requests) if request.candidates is None]
-        rules = [_rules(requests[at], is_live, read=histories[at]) for at in feeds]
-        everything = Candidates(ranker.articles, np.full(len(feeds), now))
-        rankings = dict(zip(feeds, rank(ranker, users.take(np.array(feeds, int)), everything, rules), strict=True))
+        # Requests without candidates are ranked together, since one matrix product scores the catalogue for them all.
+        unlisted = [at for at, request in enumerate(requests) if request.candidates is None]
+        rules = [_rules(requests[at], is_live, read=histories[at]) for at in unlisted]
+        everything = Candidates(ranker.articles, np.full(len(unlisted), now))
+        ranked = rank(ranker, users.take(np.array(unlisted, int)), everything, rules)
+        rankings = dict(zip(unlisted, ranked, strict=True))
         for at, request in enumerate(requests):
             if request.candidates is not None:
                 rankings[at] = self._rank_listed(request, users.take(np.array([at])), is_live, now)
@@ -102,7 +105,8 @@ class Recommender:
 
     def articles_named(self, request: RecommendRequest) -> list[Article]:
         """Lists a request's pins and candidates, once each. What a candidate leaves out comes from the catalogue."""
-        find, named = self.ranker.catalogue.find, [*request.pin, *(request.candidates or [])]
+        find = self.ranker.catalogue.find
+        named = [*request.pin, *(request.candidates or [])]
         known = {each: article for each in named if isinstance(each, str) and (article := find(each))}
         given = {each.id: _completed(each, find(each.id)) for each in named if isinstance(each, Candidate)}
         return list((known | given).values())
@@ -116,7 +120,8 @@ class Recommender:
         return [_item(articles.catalogue[at], scores[at]) for at in best(scores, articles.tiebreaks, count).tolist()]
 
     def _items(self, ranking: Ranking, request: RecommendRequest, history: np.ndarray) -> list[ScoredItem]:
-        candidates, catalogue = ranking.candidates, self.ranker.catalogue
+        candidates = ranking.candidates
+        catalogue = self.ranker.catalogue
         items = [_item(candidates.article(place), candidates.scores[place]) for place in ranking.places]
         if request.pin:
             for item in items:
@@ -136,7 +141,7 @@ class Recommender:
         with_titles = {each.id for each in offered if isinstance(each, Candidate)}
         ids = [each if isinstance(each, str) else each.id for each in offered]
         for article_id, row in zip(ids, rows_of(ids), strict=True):
-            can_be_shown = article_id in with_titles if row == UNKNOWN else is_live[row]
+            can_be_shown = (article_id in with_titles) if row == UNKNOWN else is_live[row]
             if not can_be_shown:
                 unknown.append(article_id)
         return list(dict.fromkeys(unknown))

@@ -32,9 +32,11 @@ def rerank(candidates: ScoredCandidates, pool: np.ndarray, chosen: Sequence[int]
     """
     if diversity > 0 and len(chosen) < DIVERSE_PLACES:
         head, pool = pool[:DIVERSE_POOL], pool[DIVERSE_POOL:]
-        vectors, scores = unit(candidates.vectors(head)), candidates.scores[head]
+        vectors = unit(candidates.vectors(head))
+        scores = candidates.scores[head]
         relevance = (1 - diversity) * (scores - scores[-1]) / max(scores[0] - scores[-1], 1e-12)
-        likeness, compared = np.zeros(len(head)), 0
+        likeness = np.zeros(len(head))
+        compared = 0
 
         for _ in head:
             if added := chosen[compared:DIVERSE_PLACES]:

@@ -21,7 +21,8 @@ class Rules:
     """What one answer must keep to. The defaults keep every candidate, in the order of its score."""
 
     count: int | None = None
-    is_live: np.ndarray | None = None  # For each row of the candidates' table, whether it may be shown at all.
+    # This tells, for each row of the candidates' table, whether it may be shown at all.
+    is_live: np.ndarray | None = None
     read: np.ndarray | None = None  # These rows are left out unless they are pinned.
     exclude: Sequence[str] = ()
     pin: Sequence[str] = ()

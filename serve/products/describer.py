@@ -29,7 +29,7 @@ WORD_LIST = "COPYDESK_WORD_LIST"
 
 
 def own_word_list() -> str:
-    """The one that applies to every model, whatever it was trained with."""
+    """Reads the word list that COPYDESK_WORD_LIST names. It applies to every model, whatever it was trained with."""
     if not (path := os.environ.get(WORD_LIST)):
         return ""
     try:
@@ -39,17 +39,23 @@ def own_word_list() -> str:
 
 
 class Describer:
+    """The predictor of a KOBE bundle."""
+
     request_type = DescribeRequest
 
     def __init__(
         self, bundle: Bundle, identity: ModelId, device: torch.device, knowledge: KnowledgeUse, int8: bool
     ) -> None:
-        self.identity, self.bundle = identity, bundle
+        self.identity = identity
+        self.bundle = bundle
         stored = bundle.json(files.CONFIG)
-        config, self.decode = KobeConfig(**stored["model"]), DecodeConfig(**stored["decode"])
+        config = KobeConfig(**stored["model"])
+        self.decode = DecodeConfig(**stored["decode"])
+
         self._model, self._inputs = new_model(config, bundle.folder)
         self._model.load_state_dict(load_file(bundle.folder / files.WEIGHTS))
         optimize_for_inference(self._model.to(device), int8)
+
         self._labels = self._inputs.labels if config.uses_attributes else Labels([], [])
         self._finder = FactFinder(bundle, config.facts, knowledge) if config.uses_knowledge else None
         self.guard = Guard(LearntTerms.load(bundle.folder / files.GUARD), own_word_list())
@@ -64,12 +70,13 @@ class Describer:
         return self._finder.fingerprint() if self._finder else None
 
     def warm_up(self) -> list[str]:
-        """Tries a request. Gives the warnings that every request would get."""
+        """Tries a request, and returns the warnings that every request would get."""
         self.answer([DescribeRequest(title="热身")])
-        return self._facts(["热身"], None)[1]
+        _, warnings = self._facts(["热身"], None)
+        return warnings
 
     def check(self, request: DescribeRequest) -> None:
-        """Refuse a label that the model does not know. `answer` alone replaces it, and warns."""
+        """Refuses a label that the model does not know. Without this check, `answer` replaces the label and warns."""
         for field, value, known in self._asked(request):
             if known and value is not None and value not in known:
                 choices = ", ".join(
@@ -81,7 +88,7 @@ class Describer:
     def answer(
         self, requests: Sequence[DescribeRequest], given_facts: Sequence[Sequence[str]] | None = None
     ) -> list[DescribeResponse]:
-        """`given_facts`, from a data set's own .fact file, serve a model that has no store."""
+        """Answers each request. A model that has no store uses `given_facts`, from a data set's own .fact file."""
         products = [ProductText(request.title, request.attributes) for request in requests]
         facts, warnings = self._facts([product.subject for product in products], given_facts)
         labels = list(map(self._labels_for, requests, products))
@@ -91,17 +98,29 @@ class Describer:
             [each["user_category"] for each in labels],
             [[entry.text for entry in entries] for entries in facts],
         )
+
         generations = list(map(self._generation_request, requests, products))
         generate_variants(self._model, self._inputs.tokenizer, rows, self.decode, generations)
-        return [self._response(*parts, warnings) for parts in zip(requests, generations, labels, facts, strict=True)]
+        return [
+            self._response(request, generation, used, entries, warnings)
+            for request, generation, used, entries in zip(requests, generations, labels, facts, strict=True)
+        ]
 
     def _generation_request(self, request: DescribeRequest, product: ProductText) -> GenerationRequest:
         blocks = (self.decode.guard or request.strict) if request.guard is None else request.guard
-        limits = (request.banned, request.max_length)
-        editor = Editor(self.guard, product, blocks, self.decode.tidy, *limits, self.decode.strike)
+        editor = Editor(
+            self.guard,
+            product,
+            blocks_claims=blocks,
+            tidies=self.decode.tidy,
+            banned=request.banned,
+            max_length=request.max_length,
+            strikes=self.decode.strike,
+        )
         return GenerationRequest(editor, request.n, request.seed, request.strict)
 
     def _facts(self, titles: list[str], given: Sequence[Sequence[str]] | None) -> tuple[list[list[Entry]], list[str]]:
+        """Returns each title's facts, and any warnings about the knowledge."""
         if self._finder is None:
             return [[] for _ in titles], []
         if given is not None and not self._finder.has_store:
@@ -109,13 +128,14 @@ class Describer:
         return self._finder.find(titles)
 
     def _asked(self, request: DescribeRequest) -> list[tuple[str, str | None, list[str]]]:
+        """Lists, for each kind of label, its field's name, the value asked for and the values that the model knows."""
         return [
             ("aspect", self._labels.aspect(request.aspect), self._labels.aspects),
             ("user_category", request.user_category, self._labels.user_categories),
         ]
 
     def _labels_for(self, request: DescribeRequest, product: ProductText) -> dict[str, str | None]:
-        """Those asked for, or else the likeliest for this product, or else the commonest."""
+        """Picks the labels: those asked for, or else the likeliest for this product, or else the commonest."""
         used = {}
         for field, value, known in self._asked(request):
             if value not in known and (classifier := self.classifiers.get(f"source.{field}")):
@@ -131,17 +151,22 @@ class Describer:
         facts: list[Entry],
         warnings: list[str],
     ) -> DescribeResponse:
-        warnings, guessed = list(warnings), []
+        warnings = list(warnings)
+        guessed = []
         for field, value, known in self._asked(request):
             if value in known:
-                used[field] = getattr(request, field)  # by the name that it was asked for
+                used[field] = getattr(request, field)  # The answer gives the label by the name that it was asked for.
                 continue
-            guessed += [field] * bool(known)
-            warnings += [f"The model was not trained with {field} {value!r}, so that was ignored."] * bool(value)
+            if known:
+                guessed.append(field)
+            if value:
+                warnings.append(f"The model was not trained with {field} {value!r}, so that was ignored.")
+
         if not generation.chosen:
             warnings.append("No description met the request's limits, so none is given.")
         elif generation.missing:
             warnings.append(f"Only {len(generation.chosen)} description(s) that really differ could be written.")
+
         return DescribeResponse(
             descriptions=[
                 Description(text=text, unsupported=[Claim(**claim._asdict()) for claim in claims])

@@ -1,4 +1,4 @@
-"""Versions and aliases in MLflow. Nothing here touches MLflow's global state."""
+"""Manages model versions and their aliases in MLflow, without touching MLflow's global state."""
 
 import json
 import shutil
@@ -23,11 +23,13 @@ _KIND_TAG = "copydesk.kind"
 _FORMER_TAG = "copydesk.former_champions"
 _FORMER_KEPT = 100
 _BUNDLE = "artifacts/bundle"
-_MISSING = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # the second is how MLflow reports no alias
+_MISSING = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # MLflow reports a missing alias as the second.
 
 
 @dataclass(frozen=True)
 class Version:
+    """One registered version of a model."""
+
     name: str
     version: int
     kind: Kind
@@ -38,46 +40,53 @@ class Version:
 
 
 class Registry:
+    """A connection to MLflow's model registry. Its `runs` are the training runs."""
+
     def __init__(self, home: Path, tracking_uri: str) -> None:
         self._home = home
         self._uri = tracking_uri
         home.mkdir(parents=True, exist_ok=True)
+
         # Two commands that both find no database would both try to create its tables.
         with FileLock(home / "mlflow.lock"), explained():
             self._client = mlflow.MlflowClient(self._uri, self._uri)
             if self._uri.startswith("sqlite"):
                 self._client.search_registered_models(max_results=1)
+
         # Without a server the default artifact folder is relative, and would follow the working folder.
         has_server = self._uri.startswith(("http", "databricks"))
         self.runs = Runs(self._client, None if has_server else (home / "artifacts").as_uri())
 
     def versions(self, name: str | None = None) -> list[Version]:
-        """Copydesk's versions, by name and then oldest first."""
+        """Lists copydesk's versions, by name and then oldest first."""
         with explained():
-            found, token = [], None
+            found = []
+            token: str | None = None
             while True:
                 page = self._client.search_model_versions(f"name = '{name}'" if name else None, page_token=token)
                 found += [version for version in page if _KIND_TAG in version.tags]
-                if not (token := page.token):
+                token = page.token
+                if not token:
                     break
             aliases = {each: self._client.get_registered_model(each).aliases for each in {v.name for v in found}}
         versions = (_version(version, aliases[version.name]) for version in found)
         return sorted(versions, key=lambda version: (version.name, version.version))
 
     def find(self, reference: Reference) -> Version:
+        """Returns the version that a reference names, or raises UnknownModelError."""
         name = reference.name
         with explained():
             try:
                 aliases = self._client.get_registered_model(name).aliases
                 number = reference.version if reference.alias is None else aliases.get(reference.alias)
-                if (
-                    number is not None
-                    and _KIND_TAG in (found := self._client.get_model_version(name, str(number))).tags
-                ):
-                    return _version(found, aliases)
+                if number is not None:
+                    found = self._client.get_model_version(name, str(number))
+                    if _KIND_TAG in found.tags:
+                        return _version(found, aliases)
             except MlflowException as error:
                 if error.error_code not in _MISSING:
                     raise
+
         wanted = f"{name}/{reference.version}" if reference.alias is None else f"{name}@{reference.alias}"
         raise UnknownModelError(
             f"There is no model {wanted}, and no bundle in a folder of that name. "
@@ -85,11 +94,12 @@ class Registry:
         )
 
     def fetch(self, version: Version) -> Path:
-        """The version's bundle on this machine. A remote one is downloaded once."""
+        """Returns the folder of a version's bundle on this machine. A remote bundle is downloaded once."""
         source = f"{version.source}/{_BUNDLE}"
         with explained():
             if source.startswith(("file:", "/")):
                 return Path(mlflow.artifacts.download_artifacts(source, tracking_uri=self._uri))
+
             cached = self._home / "bundles" / version.run_id / str(version.version)
             cached.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{cached}.lock"), tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
@@ -99,7 +109,10 @@ class Registry:
             return cached
 
     def register(self, name: str, run: Run, bundle: Bundle) -> Version:
-        """A run gets one version, however often it is resumed. A name's first version becomes its champion."""
+        """Registers a run's bundle, and returns its version.
+
+        A run gets one version, however often it is resumed. A name's first version becomes its champion.
+        """
         with explained():
             if not any(version.run_id == run.id for version in self.versions(name)):
                 # The upload comes first, so that no version ever points at half a bundle.
@@ -115,7 +128,7 @@ class Registry:
         return next(version for version in self.versions(name) if version.run_id == run.id)
 
     def promote(self, version: Version, champion: Version | None) -> None:
-        """Move the alias from `champion`, and remember that for `rollback`."""
+        """Moves the champion alias from `champion` to `version`, and remembers that for `rollback`."""
         with explained():
             holder = self._client.get_registered_model(version.name).aliases.get(CHAMPION)
             if (holder and int(holder)) != (champion and champion.version):
@@ -125,22 +138,27 @@ class Registry:
             self._client.set_registered_model_alias(version.name, CHAMPION, str(version.version))
 
     def rollback(self, name: str) -> Version:
-        """Undo the last promotion that has not been undone."""
-        champion, existing = self.find(Reference(name)), {version.version for version in self.versions(name)}
+        """Undoes the last promotion that has not been undone, and returns the new champion."""
+        champion = self.find(Reference(name))
+        existing = {version.version for version in self.versions(name)}
         with explained():
             former = [version for version in self._former(name) if version in existing]
-            while former and former[-1] == champion.version:  # a promotion or rollback that was cut off halfway
+            # The champion is in this list only if a promotion or a rollback was cut off halfway.
+            while former and former[-1] == champion.version:
                 former.pop()
             if not former:
                 raise UnknownModelError(
                     f"{name} has no promotion to undo. To pick a version, run `copydesk models promote MODEL --force`."
                 )
-            Bundle.open(self.fetch(self.find(Reference(name, None, former[-1]))))
+
+            previous = self.find(Reference(name, alias=None, version=former[-1]))
+            Bundle.open(self.fetch(previous))  # This refuses a broken bundle before the alias moves.
             self._client.set_registered_model_alias(name, CHAMPION, str(former.pop()))
             self._set_former(name, former)
         return self.find(Reference(name))
 
     def _former(self, name: str) -> list[int]:
+        """Returns the numbers of the versions that were champion before, oldest first."""
         return json.loads(self._client.get_registered_model(name).tags.get(_FORMER_TAG, "[]"))
 
     def _set_former(self, name: str, versions: list[int]) -> None:

@@ -1,13 +1,9 @@
-"""How a user names a registered model."""
+"""Parses the names by which a user refers to a registered model."""
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from serve.errors import UnknownModelError
-
-if TYPE_CHECKING:
-    pass
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
 CHAMPION = "champion"
@@ -16,7 +12,7 @@ REFERENCE = re.compile(rf"(?P<name>{NAME})(?:@(?P<alias>[\w-]+)|/(?P<version>[0-
 
 @dataclass(frozen=True)
 class Reference:
-    """NAME, NAME@ALIAS or NAME/VERSION."""
+    """A registered model as a user names it: NAME, NAME@ALIAS or NAME/VERSION."""
 
     name: str
     alias: str | None = CHAMPION
@@ -30,5 +26,5 @@ class Reference:
                 "`copydesk models list` shows what is registered."
             )
         if match["version"]:
-            return cls(match["name"], None, int(match["version"]))
+            return cls(match["name"], alias=None, version=int(match["version"]))
         return cls(match["name"], match["alias"] or CHAMPION)

@@ -1,4 +1,4 @@
-"""Training runs in MLflow."""
+"""Starts, finds and logs to training runs in MLflow."""
 
 import re
 import time
@@ -22,6 +22,8 @@ _RESUMABLE_TAG = "copydesk.resumable_as"
 
 @dataclass(frozen=True)
 class RunRecord:
+    """The params and the latest metrics that MLflow holds of a run."""
+
     id: str
     running: bool
     params: dict[str, str]
@@ -29,11 +31,12 @@ class RunRecord:
 
     @property
     def scores(self) -> dict[str, float]:
-        """Of the kept weights, on the validation data."""
+        """Returns the scores of the kept weights on the validation data."""
         return self._under("final/")
 
     @property
     def baselines(self) -> dict[str, dict[str, float]]:
+        """Returns each baseline's scores on the validation data."""
         names = {name.partition("/")[0]: None for name in self._under("final_baseline/")}
         return {name: self._under(f"final_baseline/{name}/") for name in names}
 
@@ -43,13 +46,22 @@ class RunRecord:
 
 
 class Runs:
+    """The runs in copydesk's MLflow experiment."""
+
     def __init__(self, client: mlflow.MlflowClient, artifact_location: str | None) -> None:
-        self._client, self._artifact_location = client, artifact_location
+        self._client = client
+        self._artifact_location = artifact_location
 
     def start(self, name: str, params: Mapping[str, str], resumable: bool = True, parent: "Run | None" = None) -> "Run":
-        tags = ({_RESUMABLE_TAG: name} if resumable else {}) | ({"mlflow.parentRunId": parent.id} if parent else {})
+        tags = {}
+        if resumable:
+            tags[_RESUMABLE_TAG] = name
+        if parent:
+            tags["mlflow.parentRunId"] = parent.id
+
         with explained():
-            run = Run(self._client, self._client.create_run(self._experiment(), run_name=name, tags=tags).info.run_id)
+            created = self._client.create_run(self._experiment(), run_name=name, tags=tags)
+        run = Run(self._client, created.info.run_id)
         run.log_params(params)
         return run
 
@@ -63,14 +75,16 @@ class Runs:
             return _record(self._client.get_run(run_id))
 
     def unfinished(self, name: str) -> list[RunRecord]:
-        """The runs of this name that began after its last finished one, newest first."""
+        """Lists the runs of this name that began after its last finished one, newest first."""
         with explained():
-            wanted, order = f"tags.`{_RESUMABLE_TAG}` = '{name}'", ["attributes.start_time DESC"]
+            wanted = f"tags.`{_RESUMABLE_TAG}` = '{name}'"
+            order = ["attributes.start_time DESC"]
             runs = self._client.search_runs([self._experiment()], wanted, max_results=100, order_by=order)
         # A run that died before it logged its params has nothing to match or to lose.
         return [_record(run) for run in takewhile(lambda run: run.info.status != "FINISHED", runs) if run.data.params]
 
     def _experiment(self) -> str:
+        """Returns the experiment's id, and creates the experiment unless another process does so first."""
         if (experiment := self._client.get_experiment_by_name(EXPERIMENT)) is None:
             with unless_it_exists():
                 return self._client.create_experiment(EXPERIMENT, self._artifact_location)
@@ -79,10 +93,11 @@ class Runs:
 
 
 class Run:
-    """Leaving its `with` block marks the run finished, failed or killed."""
+    """An open run to log to. Leaving its `with` block marks it finished, failed or killed."""
 
     def __init__(self, client: mlflow.MlflowClient, run_id: str) -> None:
-        self._client, self.id = client, run_id
+        self._client = client
+        self.id = run_id
         self._ended = False
 
     def __enter__(self) -> "Run":
@@ -92,7 +107,7 @@ class Run:
         if kind is None:
             self.end("FINISHED")
         else:
-            with suppress(RegistryError):  # the error that is on its way says more
+            with suppress(RegistryError):  # The error that is already on its way says more.
                 self.end("FAILED" if issubclass(kind, Exception) else "KILLED")
 
     def end(self, status: str) -> None:
@@ -113,7 +128,7 @@ class Run:
             )
 
     def history(self, metric: str) -> dict[int, float]:
-        """By step."""
+        """Returns a metric's logged values by step."""
         with explained():
             return {point.step: point.value for point in self._client.get_metric_history(self.id, metric)}
 
@@ -132,6 +147,7 @@ def _record(run: Any) -> RunRecord:
 
 @contextmanager
 def unless_it_exists() -> Iterator[None]:
+    """Ignores MLflow's refusal to create something that already exists."""
     try:
         yield
     except MlflowException as error:
@@ -141,10 +157,11 @@ def unless_it_exists() -> Iterator[None]:
 
 @contextmanager
 def explained() -> Iterator[None]:
+    """Turns a failure of MLflow or its storage into a RegistryError that says what to check."""
     try:
         yield
     except (MlflowException, SQLAlchemyError, OSError) as error:
-        reason = re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0])[:300]  # without any password
+        reason = re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0])[:300]  # This drops any password.
         raise RegistryError(
             f"MLflow failed: {reason}\n"
             "Check MLFLOW_TRACKING_URI and that its server is up, or the free space under COPYDESK_HOME."

@@ -1,4 +1,4 @@
-"""From what a user calls a MODEL to a bundle on this machine."""
+"""Resolves what a user gives as MODEL to a bundle on this machine."""
 
 import os
 from dataclasses import dataclass
@@ -32,6 +32,8 @@ _SQLITE = "sqlite:///"
 
 @dataclass(frozen=True)
 class ResolvedModel:
+    """A model whose bundle is in a folder on this machine."""
+
     folder: Path
     identity: ModelId
     kind: Kind
@@ -42,6 +44,7 @@ class ResolvedModel:
         return str(self.folder) if self.identity.version is None else self.identity.label
 
     def require(self, kind: Kind) -> "ResolvedModel":
+        """Returns this model, or raises UnknownModelError if it is of another kind."""
         if self.kind != kind:
             raise UnknownModelError(
                 f"{self.identity.name} is a {self.kind} model, and this needs a {kind} one. "
@@ -52,7 +55,7 @@ class ResolvedModel:
 
 @dataclass(frozen=True)
 class ModelStore:
-    """Where models are kept. It holds no connection, so it can travel to Ray's workers."""
+    """The place where models are kept. It holds no connection, so it can travel to Ray's workers."""
 
     home: Path
     tracking_uri: str | None = None
@@ -61,28 +64,34 @@ class ModelStore:
         for name, value in MLFLOW_DEFAULTS.items():
             os.environ.setdefault(name, value)
 
-        from serve.registry.client import Registry  # MLflow takes seconds to import, and a folder does not need it
+        # MLflow takes seconds to import, and a bundle in a folder does not need it.
+        from serve.registry.client import Registry
 
         return Registry(self.home, f"{_SQLITE}{self.database}" if self.database else str(self.tracking_uri))
 
     @property
     def database(self) -> Path | None:
-        """The SQLite file, unless MLflow has a server."""
+        """Returns MLflow's SQLite file, or None if MLflow uses a server."""
         uri = self.tracking_uri or f"{_SQLITE}{self.home / 'mlflow.db'}"
         return Path(uri.removeprefix(_SQLITE)) if uri.startswith(_SQLITE) else None
 
     @classmethod
     def from_environment(cls) -> "ModelStore":
-        """With absolute paths, since Ray's workers have another working folder."""
+        """Reads the store's place from the environment.
+
+        Its paths are made absolute, since Ray's workers have another working folder.
+        """
         uri = os.environ.get("MLFLOW_TRACKING_URI") or None
         if uri and uri.startswith(_SQLITE):
             uri = f"{_SQLITE}{Path(uri.removeprefix(_SQLITE)).resolve()}"
         return cls(Path(os.environ.get("COPYDESK_HOME") or ".copydesk").expanduser().resolve(), uri)
 
     def locate(self, model: str) -> ResolvedModel:
+        """Finds a bundle's folder or a registered model, and downloads the bundle if it is remote."""
         if _is_folder(model):
             folder = Path(model).resolve()
             return ResolvedModel(folder, ModelId(name=folder.name, version=None), Bundle.open(folder).kind)
+
         reference = Reference.parse(model)
         registry = self.registry()
         version = registry.find(reference)
@@ -90,6 +99,11 @@ class ModelStore:
 
 
 def _is_folder(model: str) -> bool:
-    """A folder that happens to be called `nrms` does not hide the registered model, unless it is a bundle."""
+    """Tells whether MODEL names a folder.
+
+    A folder that happens to be called `nrms` does not hide the registered model, unless it is a bundle.
+    """
     path = Path(model)
-    return (path / "manifest.json").is_file() if REFERENCE.fullmatch(model) else bool(model) and path.is_dir()
+    if REFERENCE.fullmatch(model):
+        return (path / "manifest.json").is_file()
+    return bool(model) and path.is_dir()

@@ -32,11 +32,13 @@ class ScoredVersion(BaseModel):
 
 
 class VersionList:
-    """One caller asks MLflow at a time, and the others share its answer."""
+    """Lists the recent versions when called. One caller asks MLflow at a time, and the others share its answer."""
 
     def __init__(self, models: ModelStore, names: Iterable[str]) -> None:
-        self._models, self._names = models, sorted(names)
-        self._asking, self._asked_at = threading.Lock(), -math.inf
+        self._models = models
+        self._names = sorted(names)
+        self._asking = threading.Lock()
+        self._asked_at = -math.inf
         self._versions: list[ScoredVersion] = []
 
     def __call__(self) -> list[ScoredVersion]:
@@ -55,6 +57,7 @@ class VersionList:
         return self._models.registry()
 
     def _recent(self, name: str) -> list["Version"]:
+        """Lists a name's newest versions, and any older ones that have an alias."""
         newest_first = reversed(self._registry.versions(name))
         return [version for place, version in enumerate(newest_first) if place < _NEWEST or version.aliases]
 

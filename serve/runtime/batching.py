@@ -12,7 +12,8 @@ from serve.errors import UnavailableError
 FULL_BATCH = 32
 OVERLOADED = "The server has too much to do. Try again shortly."
 
-_WAIT_PER_COMPANION_S, _MAX_WAIT_S = 0.005, 0.03
+_WAIT_PER_COMPANION_S = 0.005
+_MAX_WAIT_S = 0.03
 
 
 class _Job(NamedTuple):
@@ -22,21 +23,25 @@ class _Job(NamedTuple):
 
 
 class Batcher:
+    """Gathers requests from many callers, and answers them in batches on one thread."""
+
     def __init__(self, answer: Callable[[Sequence[Any]], Sequence[Any]], capacity: int) -> None:
-        """`capacity` is the weight, waiting or being answered, at which further work is refused."""
-        self._answer, self._capacity = answer, capacity
+        """Starts the thread. Work is refused once the weight that is waiting or being answered reaches `capacity`."""
+        self._answer = answer
+        self._capacity = capacity
         self._jobs: deque[_Job] = deque()
-        self._weight = self._waiting = 0
+        self._weight = 0
+        self._waiting = 0
         self._changed = threading.Condition()
         threading.Thread(target=self._work, daemon=True).start()
 
     @property
     def load(self) -> float:
-        """1 is full."""
+        """Returns the share of the capacity that is in use, where 1 is full."""
         return self._weight / self._capacity
 
     def submit(self, requests: Sequence[Any], weight: int) -> Future:
-        """The future gives, for each request, its answer or its own exception."""
+        """Queues requests, and returns a future that gives, for each, its answer or its own exception."""
         job = _Job(requests, weight, Future())
         with self._changed:
             if self.load >= 1:
@@ -53,7 +58,7 @@ class Batcher:
         while True:
             # A lone caller never waits. Under load they gather, since a batch costs little more than one request.
             taken = self._take(min(_WAIT_PER_COMPANION_S * companions, _MAX_WAIT_S))
-            jobs = [job for job in taken if job.answers.set_running_or_notify_cancel()]  # some callers have left
+            jobs = [job for job in taken if job.answers.set_running_or_notify_cancel()]  # Some callers have left.
             answers = iter(self._each_for_itself([request for job in jobs for request in job.requests]))
             with self._changed:
                 self._weight -= sum(job.weight for job in taken)
@@ -62,10 +67,12 @@ class Batcher:
             companions = len(taken) - 1
 
     def _take(self, patience_s: float) -> list[_Job]:
+        """Waits for a job, and then up to `patience_s` for a full batch, and takes the next batch off the queue."""
         with self._changed:
             self._changed.wait_for(lambda: self._jobs)
             self._changed.wait_for(lambda: self._waiting >= FULL_BATCH, patience_s)
-            taken, size = [], 0
+            taken = []
+            size = 0
             while self._jobs and size < FULL_BATCH:
                 taken.append(self._jobs.popleft())
                 size += len(taken[-1].requests)
@@ -73,7 +80,7 @@ class Batcher:
         return taken
 
     def _each_for_itself(self, requests: Sequence[Any]) -> Sequence[Any]:
-        """A batch that fails is halved until the requests that caused it stand alone."""
+        """Answers a batch. One that fails is halved until the requests that caused the failure stand alone."""
         try:
             return self._answer(requests) if requests else []
         except Exception as error:

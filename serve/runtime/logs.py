@@ -11,6 +11,8 @@ logger = logging.getLogger("copydesk")
 
 
 class JsonLines(logging.Formatter):
+    """Formats a record as one line of JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -18,7 +20,8 @@ class JsonLines(logging.Formatter):
             "message": record.getMessage(),
             **getattr(record, "fields", {}),
         }
-        if record.exc_info and (error := record.exc_info[1]):  # not its message, which may quote a request
+        # The error's message is left out, since it may quote a request.
+        if record.exc_info and (error := record.exc_info[1]):
             frames = traceback.extract_tb(error.__traceback__)
             line |= {"error": type(error).__name__, "frames": [f"{each.filename}:{each.lineno}" for each in frames]}
         return json.dumps(line)
@@ -27,10 +30,11 @@ class JsonLines(logging.Formatter):
 def log_to_stderr() -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(JsonLines())
-    logger.handlers, logger.propagate = [handler], False
+    logger.handlers = [handler]
+    logger.propagate = False
     logger.setLevel(logging.INFO)
 
 
 def fields(**values: Any) -> dict[str, Any]:
-    """For a logging call's `extra`."""
+    """Wraps values as a logging call's `extra`, so that they become keys of its JSON line."""
     return {"fields": values}

@@ -20,9 +20,14 @@ _GUARD_ACTIONS: dict[str, Callable[[DescribeResponse], bool]] = {
 
 
 class Metrics:
+    """One replica's counters, histograms and gauges."""
+
     def __init__(self, replica: str = "0", others: Callable[[], Iterable[str]] = tuple) -> None:
-        """`others` gives the other replicas' snapshots."""
-        self._replica, self._others, self._registry = replica, others, CollectorRegistry()
+        """Registers the metrics. Calling `others` gives the other replicas' snapshots."""
+        self._replica = replica
+        self._others = others
+        self._registry = CollectorRegistry()
+
         ours: dict[str, Any] = {"namespace": "copydesk", "registry": self._registry}
         by_route = ["replica", "method", "route", "status"]
         self._latency = Histogram("request_seconds", "Time to answer.", by_route, buckets=_SECONDS, **ours)
@@ -38,9 +43,10 @@ class Metrics:
         }
 
     def watch(self, kind: Kind, identity: Callable[[], ModelId], load: Callable[[], float]) -> None:
+        """Reports a model's version and its queue's load, which are read whenever a snapshot is taken."""
         self._version.labels(self._replica, kind, identity().name).set_function(lambda: identity().version or 0)
         self._load.labels(self._replica, kind).set_function(load)
-        self._count_answers(kind, [])  # a rate needs its counters from the start
+        self._count_answers(kind, [])  # A rate needs its counters from the start.
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         self._latency.labels(self._replica, method, route, status).observe(seconds)
@@ -62,14 +68,17 @@ class Metrics:
             self._guarded.labels(self._replica, action).inc(sum(map(applies, answers)))
 
     def snapshot(self) -> str:
+        """Returns this replica's metrics in Prometheus's text format."""
         return generate_latest(self._registry).decode()
 
     def page(self) -> bytes:
-        """Prometheus wants each metric's samples together, under one heading."""
+        """Merges every replica's metrics, since Prometheus wants each metric's samples under one heading."""
         merged: dict[str, Metric] = {}
         for snapshot in (self.snapshot(), *self._others()):
             for family in text_string_to_metric_families(snapshot):
-                if merged.setdefault(family.name, family) is not family:
+                if family.name in merged:
                     merged[family.name].samples += family.samples
+                else:
+                    merged[family.name] = family
         wanted = [family for name, family in merged.items() if not name.endswith("_created")]
         return generate_latest(SimpleNamespace(collect=lambda: wanted))

@@ -26,7 +26,7 @@ class ReplicaConfig:
     kind: Kind
     models: ModelStore
     model: str
-    start_with: str  # A version of `model` that is known to work, in case the alias no longer points at one.
+    start_with: str  # This version of `model` is known to work, in case the alias no longer points at one that does.
     knowledge: KnowledgeUse = field(default_factory=KnowledgeUse)
     int8: bool = False
 
@@ -107,7 +107,8 @@ class HotReloader:
                 self._load(reference)
                 self._problem = None
             except Exception as error:  # Whatever is wrong with the new version, the old one goes on.
-                self._broken, self._retry_at = reference, time.monotonic() + _RETRY_BROKEN_S
+                self._broken = reference
+                self._retry_at = time.monotonic() + _RETRY_BROKEN_S
                 self._report(f"{reference} did not load, so the version before it stays: {error}")
 
     def _load(self, reference: str) -> None:

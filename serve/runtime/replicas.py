@@ -1,4 +1,4 @@
-"""What runs in Ray Serve's replicas: a gateway that also recommends, and a describer."""
+"""The classes that run in Ray Serve's replicas: a gateway that also recommends, and a describer."""
 
 import os
 import threading
@@ -89,7 +89,8 @@ class Gateway:
             from serve.news.newsroom import REFRESH_S, Newsroom  # A gateway without a recommender needs no torch.
 
             self._newsroom = Newsroom(database)
-            backends["nrms"] = self._recommender = _start_backend(nrms, self._newsroom, metrics)
+            self._recommender = _start_backend(nrms, self._newsroom, metrics)
+            backends["nrms"] = self._recommender
             threading.Thread(target=_keep_refreshing, args=(self._newsroom, REFRESH_S), daemon=True).start()
         if kobe:
             backends["kobe"] = RemoteBackend(kobe)

@@ -1,1 +1,1 @@
-"""Alembic's scripts. A released one is never changed: a new layout gets a new one."""
+"""Alembic's migration scripts. A released script is never changed: a new layout gets a new script."""

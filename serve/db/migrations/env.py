@@ -1,4 +1,4 @@
-"""Alembic runs this file, within the transaction of `Database.open`."""
+"""Runs the migrations. Alembic executes this file within the transaction of `Database.open`."""
 
 from alembic import context
 

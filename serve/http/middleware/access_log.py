@@ -17,16 +17,24 @@ _PROBES = ("/health/live", "/health/ready", "/metrics")
 
 
 class AccessLog:
+    """Middleware that logs and times each request, and turns an unhandled exception into problem details."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics, echoes_id: bool) -> None:
-        """`echoes_id` is false where the server puts the id into the response itself, as Ray Serve does."""
-        self._app, self._metrics, self._echoes_id = app, metrics, echoes_id
+        """Wraps an application. `echoes_id` is false where the server returns the id itself, as Ray Serve does."""
+        self._app = app
+        self._metrics = metrics
+        self._echoes_id = echoes_id
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
+            return
+
         given = dict(scope["headers"]).get(_HEADER, b"")
-        request_id = scope["request_id"] = given.decode() if _PLAIN_ID.fullmatch(given) else str(uuid.uuid4())
-        start, status = time.perf_counter(), 0  # it stays 0 if the caller leaves first
+        request_id = given.decode() if _PLAIN_ID.fullmatch(given) else str(uuid.uuid4())
+        scope["request_id"] = request_id
+        start = time.perf_counter()
+        status = 0  # It stays 0 if the caller leaves first.
 
         async def watched(message: Message) -> None:
             nonlocal status
@@ -44,10 +52,9 @@ class AccessLog:
             await response_to(error, request_id)(scope, receive, watched)
         finally:
             self._record(scope, status, time.perf_counter() - start)
-        return None
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        """The route's pattern stands for the path, which may name a reader."""
+        """Counts and logs a request under its route's pattern, since the path itself may name a reader."""
         method = scope["method"] if scope["method"] in _METHODS else "other"
         route = getattr(scope.get("route"), "path_format", "none")
         self._metrics.count_request(method, route, status, seconds)

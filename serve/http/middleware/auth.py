@@ -12,7 +12,7 @@ _OPEN = re.compile(r"/(|console/.*|health/.*|metrics|docs|openapi\.json)")
 
 
 class Auth:
-    """Asks for the key, if there is one. With `loopback_only`, it refuses what arrived at any other address."""
+    """Middleware that asks for the key, if there is one. With `loopback_only`, it refuses any other address."""
 
     def __init__(self, app: ASGIApp, key: ApiKey | None, loopback_only: bool) -> None:
         self._app = app

@@ -25,21 +25,30 @@ _QUEUES: dict[str, Kind] = {
 
 
 class LoadShedding:
-    """For one replica of each model. Every request counts as at least 1, so this is no stricter than their queues."""
+    """Middleware that refuses a request once its model has a full queue's worth in flight.
+
+    It is for a server with one replica of each model. Every request counts as at least 1 in a queue, so this is no
+    stricter than the queues are.
+    """
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._refuse = app, AccessLog(_overloaded, metrics, echoes_id=False)
+        self._app = app
+        self._refuse = AccessLog(_overloaded, metrics, echoes_id=False)
         self._inside: Counter[Kind] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not (kind := _QUEUES.get(scope["path"])):
-            return await self._app(scope, receive, send)
+        kind = _QUEUES.get(scope["path"]) if scope["type"] == "http" else None
+        if not kind:
+            await self._app(scope, receive, send)
+            return
         if self._inside[kind] >= CAPACITY[kind]:
-            scope["route"] = SimpleNamespace(path_format=scope["path"])  # for the log, as the router would set it
-            return await self._refuse(scope, receive, send)
+            scope["route"] = SimpleNamespace(path_format=scope["path"])  # The log reads this, which the router sets.
+            await self._refuse(scope, receive, send)
+            return
+
         self._inside[kind] += 1
         try:
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
         finally:
             self._inside[kind] -= 1
 

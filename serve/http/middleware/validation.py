@@ -41,7 +41,10 @@ class RequestValidation:
 
 
 def _check_address(scope: Scope) -> None:
-    """Servers turn bad bytes into U+FFFD, which would make different ids the same."""
+    """Refuses an address that is not UTF-8, or whose path has a control character.
+
+    Servers turn bad bytes into U+FFFD, which would make different ids the same.
+    """
     try:
         path = unquote_to_bytes(scope.get("raw_path") or b"").decode()
         unquote_to_bytes(scope["query_string"]).decode()
@@ -55,7 +58,9 @@ async def _read_body(receive: Receive, declared: bytes) -> bytes:
     too_large = HTTPException(413, f"The body is over {MAX_BODY_BYTES // 2**20} MiB. Send it as several requests.")
     if declared.isdigit() and int(declared) > MAX_BODY_BYTES:
         raise too_large
-    body, has_more = bytearray(), True
+
+    body = bytearray()
+    has_more = True
     try:
         async with asyncio.timeout(BODY_TIMEOUT_S):
             while has_more:
@@ -72,7 +77,10 @@ async def _read_body(receive: Receive, declared: bytes) -> bytes:
 
 
 def _check_json(body: bytes, content_type: bytes) -> None:
-    """Python's parser, which the routes use, would take UTF-16, NaN and lone surrogates, and overflow on nesting."""
+    """Refuses a body that is not strict JSON in UTF-8.
+
+    Python's parser, which the routes use, would take UTF-16, NaN and lone surrogates, and overflow on nesting.
+    """
     if not _JSON.match(content_type):
         raise RequestError("The body must be JSON, sent with the header `Content-Type: application/json`.")
     try:

@@ -1,4 +1,4 @@
-"""The console's files. Each has a route of its own, so no request names a path on the disk."""
+"""Serves the console's files. Each has a route of its own, so no request names a path on the disk."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -18,7 +18,8 @@ _HEADERS = {
 def console_routes() -> APIRouter:
     routes = APIRouter(include_in_schema=False)
     for file in sorted(file for file in _FOLDER.iterdir() if file.suffix in _TYPES):
-        routes.get("/" if file.name == "index.html" else f"/console/{file.name}")(_sender(file))
+        path = "/" if file.name == "index.html" else f"/console/{file.name}"
+        routes.get(path)(_sender(file))
     return routes
 
 

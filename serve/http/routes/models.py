@@ -16,6 +16,7 @@ _RESULTS = "In the requests' order. One that failed has its problem here, and th
 
 
 def _or_its_error(value: Any, validate: Callable[[Any], Any]) -> Any:
+    """Validates one request of a batch. An error is returned in its place, so that the others are still answered."""
     try:
         return validate(value)
     except ValidationError as error:
@@ -72,7 +73,8 @@ async def _one(backend: Backend, request: Any) -> Any:
 
 
 async def _many(backend: Backend, requests: Sequence[Any], request_id: str) -> list[Any]:
-    fit = [each for each in requests if not isinstance(each, Exception)]
-    answers = iter(await backend.answer(fit) if fit else [])
+    """Answers a batch in order, with problem details in place of each request that was invalid or failed."""
+    valid = [each for each in requests if not isinstance(each, Exception)]
+    answers = iter(await backend.answer(valid) if valid else [])
     results = [each if isinstance(each, Exception) else next(answers) for each in requests]
     return [problem_of(each, request_id) if isinstance(each, Exception) else each for each in results]

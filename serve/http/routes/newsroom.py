@@ -11,7 +11,7 @@ from serve.runtime.batching import OVERLOADED
 from serve.schemas import Id
 
 if TYPE_CHECKING:
-    from serve.news.newsroom import Newsroom  # it imports torch
+    from serve.news.newsroom import Newsroom  # Importing it would import torch.
 
 MAX_IN_FLIGHT = 64
 

@@ -1,4 +1,4 @@
-"""The routes that say how the service is."""
+"""The routes that report on the service: its models, their versions, its health and its metrics."""
 
 from collections.abc import Callable, Iterable
 

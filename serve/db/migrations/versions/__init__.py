@@ -1,1 +1,1 @@
-"""One file for each version of the tables."""
+"""The migration scripts, one for each version of the tables."""
