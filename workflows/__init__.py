@@ -1,1 +1,1 @@
-"""What a person runs: the command line, config, readers, Ray Data jobs and the Ray Train launcher."""
+"""The workflows that a person runs: the command line, configs, readers, Ray Data jobs and the Ray Train launcher."""

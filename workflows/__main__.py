@@ -1,10 +1,12 @@
+"""The entry point of `copydesk` and `python -m workflows`."""
+
 import sys
 
 from workflows.installation import shadowed
 
 
 def main() -> None:
-    if problems := shadowed():  # the command line itself could not be imported
+    if problems := shadowed():  # The command line itself could not be imported then.
         sys.exit("Error: " + "\n".join(problems))
 
     from workflows import cli

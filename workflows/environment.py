@@ -1,4 +1,4 @@
-"""What copydesk reads from environment variables, and the defaults it gives its libraries through them."""
+"""Reads copydesk's environment variables, and gives its libraries their defaults through others."""
 
 import os
 from pathlib import Path
@@ -23,13 +23,16 @@ _RAY_DEFAULTS = {
     "RAY_DEDUP_LOGS": "0",
     # Each checkpoint waits for one poll of the workers.
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
-    # One process less to start. A run that loses a node goes on from its checkpoint anyway.
+    # This saves starting a process. A run that loses a node goes on from its checkpoint anyway.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
 }
 
 
 def set_library_defaults() -> None:
-    """Call before importing Ray, MLflow, Matplotlib or torch, which read these once. The user's own values win."""
+    """Sets the libraries' environment variables, unless the user has set them.
+
+    Call this before importing Ray, MLflow, Matplotlib or torch, which read them once.
+    """
     for name, value in (_RAY_DEFAULTS | MLFLOW_DEFAULTS | SPIN_BRIEFLY).items():
         os.environ.setdefault(name, value)
     # Otherwise Matplotlib would write its font cache into the user's home.
@@ -46,14 +49,14 @@ def home() -> Path:
 
 
 def storage() -> "Location":
-    """Where prepared data, checkpoints and unfinished predictions go. On a cluster, every node must reach it."""
-    from workflows.storage import Location  # pyarrow would slow `--help`
+    """Returns where prepared data, checkpoints and unfinished predictions go. A cluster's nodes must all reach it."""
+    from workflows.storage import Location  # Importing pyarrow would slow `--help`.
 
     return Location.parse(os.environ.get("COPYDESK_STORAGE") or home())
 
 
 def ray_address() -> str | None:
-    """The cluster to join, or None to start a local Ray."""
+    """Returns the address of the cluster to join, or None to start a local Ray."""
     address = os.environ.get("RAY_ADDRESS")
     return None if address in (None, "", "local") else address
 

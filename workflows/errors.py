@@ -15,13 +15,14 @@ from serve.errors import (
 
 
 class InputError(Exception):
-    """Bad usage, config or data."""
+    """The usage, the config or the data is wrong."""
 
 
 class RunError(Exception):
     """The input was fine, but the work could not be finished."""
 
 
+# A command exits with 2 after one of these.
 BAD_INPUT = (
     InputError,
     BundleError,
@@ -32,11 +33,13 @@ BAD_INPUT = (
     UnknownModelError,
     UnprotectedError,
     WordListError,
-)  # exit 2
-FAILED_RUN = (RunError, TrainingError, DatabaseError, RegistryError, StoreUnavailableError)  # exit 1
+)
+# A command exits with 1 after one of these.
+FAILED_RUN = (RunError, TrainingError, DatabaseError, RegistryError, StoreUnavailableError)
 EXPECTED = BAD_INPUT + FAILED_RUN
 
 
 def suggest(word: str, choices: list[str]) -> str:
+    """Returns a sentence that offers the choice closest to a mistyped word, or else all the choices."""
     close = get_close_matches(word, choices, n=1)
     return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(choices)}."

@@ -1,4 +1,4 @@
-"""Copydesk's import names are generic, so another package can take one. This imports nothing of ours."""
+"""Detects another package that has taken one of copydesk's generic import names. It imports nothing of copydesk's."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,7 +9,7 @@ REMEDY = "Rename it, or install copydesk in a virtual environment of its own."
 
 
 def shadowed() -> list[str]:
-    """A message for each of our packages that Python would import from somewhere else."""
+    """Returns a message for each of copydesk's packages that Python would import from somewhere else."""
     origins = {package: getattr(find_spec(package), "origin", None) for package in PACKAGES}
     return [
         f"`import {package}` finds {origin or 'nothing'}, which is not copydesk's. {REMEDY}"

@@ -1,4 +1,4 @@
-"""A file or folder, on this machine or at any URI that pyarrow opens."""
+"""Reads and writes files and folders, on this machine or at any URI that pyarrow opens."""
 
 from __future__ import annotations
 
@@ -16,22 +16,24 @@ from pyarrow import fs
 
 from workflows.errors import InputError
 
-BLOCK_BYTES = 4 * 2**20  # no more than the longest line that may be read
+BLOCK_BYTES = 4 * 2**20  # This must not exceed the longest line that may be read.
 
 
 @dataclass(frozen=True)
 class Location:
+    """A file or folder on one of pyarrow's file systems. It need not exist yet."""
+
     filesystem: fs.FileSystem
     path: str
-    label: str  # as the user wrote it, without credentials
+    label: str  # This is the location as the user wrote it, without credentials.
 
     @classmethod
     def parse(cls, text: str | Path) -> Location:
         text = str(text)
         if "://" not in text:
-            return cls(
-                fs.LocalFileSystem(), os.path.normpath(Path(text).expanduser().absolute()), text.rstrip("/") or "/"
-            )
+            absolute = os.path.normpath(Path(text).expanduser().absolute())
+            return cls(fs.LocalFileSystem(), absolute, label=text.rstrip("/") or "/")
+
         label = re.sub(r"//.*@", "//", text).partition("?")[0].rstrip("/")
         try:
             filesystem, path = fs.FileSystem.from_uri(text)
@@ -104,7 +106,7 @@ class Location:
 
     @contextmanager
     def create(self) -> Iterator[pa.NativeFile]:
-        """The file appears whole or not at all."""
+        """Opens the file for writing, so that it appears whole or not at all."""
         if self.is_local:
             self.filesystem.create_dir(self.parent.path)
         draft = f"{self.parent.path}/.{self.name}.{uuid.uuid4().hex[:8]}.part"
@@ -125,7 +127,7 @@ class Location:
         if self.is_folder():
             target.mkdir(parents=True, exist_ok=True)
             for child in self.children():
-                if not child.name.startswith("."):  # another run's unfinished write
+                if not child.name.startswith("."):  # A hidden file may be another run's unfinished write.
                     child.download(target / child.name)
         else:
             with target.open("wb") as file:

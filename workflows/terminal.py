@@ -1,4 +1,4 @@
-"""Progress and notes. They go to stderr, so that stdout holds only results."""
+"""Prints progress, notes and warnings. They go to stderr, so that stdout holds only results."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -8,7 +8,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 T = TypeVar("T")
 
-# No markup: messages quote users' text.
+# Markup is off, since messages quote users' text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -21,7 +21,7 @@ def warn(message: str) -> None:
 
 
 def progress_bar() -> Progress:
-    """Its tasks need a `detail` field. It shows only on a terminal."""
+    """Makes a progress bar that shows only on a terminal. Its tasks need a `detail` field."""
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=24),
@@ -36,6 +36,7 @@ def progress_bar() -> Progress:
 
 
 def tracked(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
+    """Yields the items while a progress bar counts them."""
     with progress_bar() as bar:
         task = bar.add_task(description, total=total, detail="")
         for item in items:

@@ -16,15 +16,27 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(serve.demo, check.check, check.init, label.label, train.train, train.tune, index.index),
-    *(predict.evaluate, predict.predict, predict.recommend, predict.describe),
-    *(serve.serve, submit.submit, doctor.doctor),
+    serve.demo,
+    check.check,
+    check.init,
+    label.label,
+    train.train,
+    train.tune,
+    index.index,
+    predict.evaluate,
+    predict.predict,
+    predict.recommend,
+    predict.describe,
+    serve.serve,
+    submit.submit,
+    doctor.doctor,
 ):
     app.command()(command)
 app.add_typer(models.app, name="models")
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Runs a command, and turns an expected failure into one message and an exit code."""
     environment.set_library_defaults()
     try:
         app(arguments, prog_name="copydesk")

@@ -1,4 +1,4 @@
-"""`check` and `init`."""
+"""The `check` and `init` commands."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -34,6 +34,7 @@ def check(
     overrides, preset, read = take_outer_settings(read_overrides(config, assignments or [], {}), preset, read)
     if (knowledge and kind != "kobe") or (valid and kind == "knowledge"):
         raise InputError(f"`check {kind}` takes no {'--knowledge' if knowledge else '--valid'}. Leave it out.")
+
     try:
         with stdout_reserved(), parallel_reading(read) as context:
             if kind == "knowledge":
@@ -44,7 +45,9 @@ def check(
         if as_json:
             print_json({"rows": 0, "fingerprint": None, "errors": [str(error)], "warnings": [], "checks": []})
         raise
-    errors, warnings = (messages(checked.findings, status) for status in ("fail", "warn"))
+
+    errors = messages(checked.findings, "fail")
+    warnings = messages(checked.findings, "warn")
     if as_json:
         facts = {"rows": checked.rows, "fingerprint": checked.fingerprint, "errors": errors, "warnings": warnings}
         print_json(facts | {"bad_rows": context.rejects.count, "checks": list(map(asdict, checked.findings))})
@@ -71,11 +74,14 @@ def init(
 
     if bool(path) == bool(data):
         raise InputError(f"Give the data once: `copydesk init {kind} --data PATH`.")
-    if (output := output or Path(f"{kind}.yaml")).exists():
+    output = output or Path(f"{kind}.yaml")
+    if output.exists():
         raise InputError(f"{output} already exists. Give another --output, or remove it.")
+
     with stdout_reserved(), parallel_reading(read) as context:
-        checked = check_data(kind, [str(path or data)], None, preset, [], context)
+        checked = check_data(kind, [str(path or data)], knowledge=None, preset=preset, overrides=[], context=context)
     context.rejects.settle()
     stop_at_failures(checked.findings)
+
     Location.parse(output).write(starter_config(kind, checked, context).encode())
     print(f"Wrote {output}. Train with: copydesk train {kind} --data {path or data} --config {output}")

@@ -24,6 +24,7 @@ def doctor(
     overrides = read_overrides(None, assignments or [], {"--workers": ("cluster.workers", workers)})
     with stdout_reserved():
         findings = examine(NRMS.resolve("tiny", overrides).cluster, data, knowledge)
+
     healthy = all(finding.status != "fail" for finding in findings)
     if as_json:
         print_json({"ok": healthy, "checks": [asdict(finding) for finding in findings]})

@@ -1,16 +1,13 @@
 """The `index` command."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from workflows.cli.options import AsJson, reads_files
 from workflows.cli.output import print_json
 from workflows.files.options import ReadOptions
-
-if TYPE_CHECKING:
-    pass
 
 
 @reads_files

@@ -1,4 +1,4 @@
-"""`label`."""
+"""The `label` command."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -30,11 +30,13 @@ def label(
     with stdout_reserved(), parallel_reading(read) as context:
         target = Location.parse(output)
         labelled = label(data, target, read_seeds(Location.parse(seeds)) if seeds else SEEDS, context)
+
     if as_json:
-        return print_json({**asdict(labelled), "output": str(target)})
+        print_json({**asdict(labelled), "output": str(target)})
+        return
     print(f"Wrote {labelled.rows:,} products to {target}.")
     for name, counts in labelled.added.items():
-        print(f"{name}: {', '.join(f'{count:,} {value}' for value, count in counts.items()) or 'none'} added.")
+        added = ", ".join(f"{count:,} {value}" for value, count in counts.items())
+        print(f"{name}: {added or 'none'} added.")
         if check := labelled.checks[name]:
             print(f"  Agreement with {check.rows:,} given: {check.agreement:.0%} (majority: {check.majority:.0%}).")
-    return None

@@ -1,4 +1,4 @@
-"""`models`: the registry."""
+"""The `models` commands, which list, show, promote and roll back registered versions."""
 
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -46,11 +46,12 @@ def show(model: Model, as_json: AsJson = False) -> None:
         facts["config"] = bundle.json(files.CONFIG)
     else:
         registry = models.registry()
-        version = registry.find(Reference(resolved.identity.name, None, resolved.identity.version))
+        version = registry.find(Reference(resolved.identity.name, alias=None, version=resolved.identity.version))
         run = registry.runs.record(version.run_id)
         facts |= asdict(version) | {"metrics": run.scores, "params": dict(sorted(run.params.items()))}
     if bundle.has(files.LABELS):
         facts |= bundle.json(files.LABELS)
+
     if as_json:
         print_json(facts)
     else:
@@ -74,6 +75,7 @@ def promote(
 
     with stdout_reserved(), parallel_reading(read) as context:
         result = promote(model, data, knowledge, force, context)
+
     compared = ""
     if result.candidate_score is not None:
         compared = (
@@ -99,6 +101,7 @@ def rollback(name: Annotated[str, typer.Argument(metavar="NAME")], as_json: AsJs
 
 
 def _flat(facts: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
+    """Turns nested dictionaries into rows of a dotted name and a value."""
     rows = []
     for name, value in facts.items():
         if isinstance(value, dict):

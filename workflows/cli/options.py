@@ -3,16 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from modeling.bundle import Kind
 from workflows.errors import InputError
 from workflows.files.options import DateOrder, ReadOptions
-
-if TYPE_CHECKING:
-    pass
 
 Which = Annotated[Kind, Argument(help="nrms ranks news; kobe writes product descriptions.")]
 Valid = Annotated[str | None, Option(metavar="PATH", help="Default: split off from --data.")]
@@ -29,7 +26,6 @@ Int8 = Annotated[bool, Option("--int8", help="KOBE on a CPU: faster, with 8-bit 
 ConfigFile = Annotated[str | None, Option("--config", metavar="FILE", help="Settings in YAML, on top of the preset.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")]
 Workers = Annotated[int | None, Option(min=1, help="Default: one for each GPU, or one.")]
-
 MaxLength = Annotated[int | None, Option(min=1, max=100_000, help="KOBE: in characters. Whole sentences are kept.")]
 Strict = Annotated[bool, Option("--strict", help="KOBE: no text rather than one with an unsupported claim.")]
 
@@ -49,7 +45,7 @@ _FLAGS = {
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Turns a command's keyword `read` into those flags."""
+    """Replaces a command's `read` parameter with the flags for reading files, and passes them on as ReadOptions."""
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
@@ -59,7 +55,8 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
     own = [each for each in inspect.signature(command).parameters.values() if each.name != "read"]
     flags = [
-        inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=a) for n, a in _FLAGS.items()
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in _FLAGS.items()
     ]
     with_flags.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
     with_flags.__annotations__ = {each.name: each.annotation for each in (*own, *flags)}
@@ -67,7 +64,11 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def pairs(given: list[str] | None, flag: str, form: str) -> dict[str, str]:
+    """Parses the KEY=VALUE arguments of a repeatable flag. `form` shows in the error how to write one."""
+    parsed = {}
     for each in given or []:
-        if "=" not in each:
+        key, equals, value = each.partition("=")
+        if not equals:
             raise InputError(f"{flag} {each} has no value. Write {form}.")
-    return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in given or [])}
+        parsed[key.strip()] = value.strip()
+    return parsed

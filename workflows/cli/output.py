@@ -1,4 +1,4 @@
-"""Results, on stdout, for people and for scripts."""
+"""Prints results on stdout, as tables for people or as JSON for scripts."""
 
 import json
 import sys
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def stdout_reserved() -> AbstractContextManager:
-    """Ray and MLflow print now and then. Within this block that goes to stderr."""
+    """Sends whatever is printed within the block to stderr, since Ray and MLflow print now and then."""
     return redirect_stdout(sys.stderr)
 
 
@@ -26,7 +26,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in row))
-    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 1000).print(table)
+    width = None if sys.stdout.isatty() else 1000
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 
 
 def print_scores(metrics: Mapping[str, float], baselines: Mapping[str, Mapping[str, float]]) -> None:
@@ -36,12 +37,15 @@ def print_scores(metrics: Mapping[str, float], baselines: Mapping[str, Mapping[s
 
 def print_evaluation(evaluation: "Evaluation") -> None:
     print_scores(evaluation.metrics, evaluation.baselines)
-    main, variety = next(iter(evaluation.metrics)), evaluation.variety
+
+    main = next(iter(evaluation.metrics))
+    variety = evaluation.variety
     print()
     print_table(
         ["", f"{main}, 95% interval", *variety.get("model", {})],
         ([name, _span(each[main]), *variety.get(name, {}).values()] for name, each in evaluation.intervals.items()),
     )
+
     if evaluation.slices:
         unit = "impressions" if "impressions" in evaluation.details else "products"
         print()
@@ -52,10 +56,12 @@ def print_evaluation(evaluation: "Evaluation") -> None:
                 for name, each in evaluation.slices.items()
             ),
         )
+
     if predicted := evaluation.details.get("with_predicted_attributes"):
         print(f"\nWith the aspects and user categories that the model picks itself, BLEU is {predicted['bleu']:.2f}.")
-    for sample in (each for each in evaluation.samples[:3] if "output" in each):
-        print("", *(f"{name:>13}: {text}" for name, text in sample.items()), sep="\n")
+    for sample in evaluation.samples[:3]:
+        if "output" in sample:
+            print("", *(f"{name:>13}: {text}" for name, text in sample.items()), sep="\n")
     if live := evaluation.details.get("with_live_clicks"):
         print(f"\nWith earlier impressions' clicks counted, as a server counts them, AUC is {live['auc']:.4f}.")
 

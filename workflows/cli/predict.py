@@ -1,4 +1,4 @@
-"""`evaluate`, `predict`, `recommend` and `describe`: a model's answers, without a server."""
+"""The `evaluate`, `predict`, `recommend` and `describe` commands, which use a model without a server."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
@@ -83,12 +83,14 @@ def recommend(
     ids = [article.strip() for article in history.split(",") if article.strip()]
     answer = _answer(find_model(model, "nrms", batch=False).load(), history=ids, n=count)
     if as_json:
-        return print_json(answer.model_dump())
+        print_json(answer.model_dump())
+        return
+
     if answer.unknown_ids:
         warn(f"These ids are not in the model's catalogue: {', '.join(answer.unknown_ids)}")
     if answer.fallback:
         note("The reader has no known clicks, so these are the most clicked articles.")
-    return print_table(["id", "score", "title"], ((item.id, item.score, item.title) for item in answer.items))
+    print_table(["id", "score", "title"], ((item.id, item.score, item.title) for item in answer.items))
 
 
 def describe(
@@ -111,23 +113,37 @@ def describe(
     from workflows.commands.find import find_model
 
     predictor = find_model(model, "kobe", knowledge, batch=False, int8=int8).load()
-    product = {"title": title, "attributes": pairs(attributes, "--attribute", "KEY=VALUE") or None}
-    limits = {"max_length": max_length, "banned": banned or [], "guard": guard, "strict": strict}
-    answer = _answer(predictor, **product, **limits, aspect=aspect, user_category=user_category, n=count, seed=seed)
+    answer = _answer(
+        predictor,
+        title=title,
+        attributes=pairs(attributes, "--attribute", "KEY=VALUE") or None,
+        max_length=max_length,
+        banned=banned or [],
+        guard=guard,
+        strict=strict,
+        aspect=aspect,
+        user_category=user_category,
+        n=count,
+        seed=seed,
+    )
     if as_json:
-        return print_json(answer.model_dump())
+        print_json(answer.model_dump())
+        return
+
     for warning in answer.warnings:
         warn(warning)
-    for claim in (claim for description in answer.descriptions for claim in description.unsupported):
-        warn(f"Nothing in the title or attributes supports the {claim.kind} {claim.text}.")
+    for description in answer.descriptions:
+        for claim in description.unsupported:
+            warn(f"Nothing in the title or attributes supports the {claim.kind} {claim.text}.")
     for field in answer.guessed:
         note(f"Picked the {field} {getattr(answer, field)}.")
     for fact in answer.facts:
         note(f"Fact: {fact.entity}: {fact.text}")
-    return print("\n".join(description.text for description in answer.descriptions))
+    print("\n".join(description.text for description in answer.descriptions))
 
 
 def _answer(predictor: "Predictor", **fields: Any) -> Any:
+    """Builds one request from these fields, checks it, and returns the predictor's answer."""
     from pydantic import ValidationError
 
     from serve.schemas import explain

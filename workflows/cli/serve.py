@@ -1,4 +1,4 @@
-"""`serve` and `demo`."""
+"""The `serve` and `demo` commands."""
 
 import sys
 import time
@@ -36,8 +36,9 @@ def serve(
     cpu: Annotated[bool, Option("--cpu", help="Leave the GPUs to others.")] = False,
 ) -> None:
     """Answer HTTP requests until Ctrl-C. By default, with the champions named nrms and kobe."""
+    on_cluster = environment.ray_address() is not None
     try:
-        scaling = Scaling.of(min_replicas, max_replicas, environment.ray_address() is not None, not cpu)
+        scaling = Scaling.of(min_replicas, max_replicas, on_cluster=on_cluster, use_gpus=not cpu)
     except ValueError as error:
         raise InputError(f"{error} Change --min-replicas or --max-replicas.") from None
     given: dict[Kind, str | None] = {"nrms": nrms, "kobe": kobe}
@@ -46,14 +47,15 @@ def serve(
     from serve.deployment import Settings
     from workflows.commands.serve import serving
 
-    settings = Settings(int8, scaling, allow_no_key)
+    settings = Settings(int8=int8, scaling=scaling, allow_no_key=allow_no_key)
     with stdout_reserved(), serving(served, host, port, knowledge, settings, show_logs=True) as url:
         _stay(" and ".join(served.values()), url)
 
 
 def _stay(models: str, url: str) -> NoReturn:
+    """Says where the server is, and waits for Ctrl-C."""
     note(f"Serving {models}. The console is at {url} and the API at {url}/docs. Stop with Ctrl-C.")
-    while True:  # a wait without a timeout would sleep through Ctrl-C, since polars restarts system calls
+    while True:  # A wait without a timeout would sleep through Ctrl-C, since polars restarts system calls.
         time.sleep(0.5)
 
 
@@ -78,7 +80,10 @@ def demo(
     stdout = sys.stdout
     with stdout_reserved(), toured(port if keep_serving else None) as (tour, url):
         with redirect_stdout(stdout):
-            (print_json if as_json else print_tour)(tour)
+            if as_json:
+                print_json(tour)
+            else:
+                print_tour(tour)
             stdout.flush()
         if keep_serving:
             _stay("the demo's models", url)

@@ -1,4 +1,4 @@
-"""`submit` and `doctor`."""
+"""The `submit` command."""
 
 from typing import Annotated
 

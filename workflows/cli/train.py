@@ -1,4 +1,4 @@
-"""`train`, `tune` and `index`."""
+"""The `train` and `tune` commands."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -58,15 +58,25 @@ def train(
 
     overrides, preset, read = take_outer_settings(_overrides(config, assignments, epochs, seed, workers), preset, read)
     if not init:
-        SPECS[kind].resolve(preset or "tiny", overrides)  # a mistyped key is refused before the slow imports
+        SPECS[kind].resolve(preset or "tiny", overrides)  # A mistyped key is refused before the slow imports.
 
     from workflows.commands.request import TrainRequest
     from workflows.commands.train import train
 
+    request = TrainRequest(
+        kind=kind,
+        name=name or kind,
+        data=data,
+        valid=valid,
+        test=test,
+        knowledge=knowledge,
+        preset=preset,
+        init=init,
+        overrides=overrides,
+        read=read,
+    )
     with stdout_reserved():
-        trained = train(
-            TrainRequest(kind, name or kind, data, valid, test, knowledge, preset, init, overrides, read), resume
-        )
+        trained = train(request, resume)
     if as_json:
         print_json(asdict(trained))
     else:
@@ -99,8 +109,19 @@ def tune(
     from workflows.stages.config import take_outer_settings
 
     overrides, preset, read = take_outer_settings(_overrides(config, assignments, epochs, seed, workers), preset, read)
+    request = TrainRequest(
+        kind=kind,
+        name=name or kind,
+        data=data,
+        valid=valid,
+        test=test,
+        knowledge=knowledge,
+        preset=preset,
+        init=init,
+        overrides=overrides,
+        read=read,
+    )
     with stdout_reserved():
-        request = TrainRequest(kind, name or kind, data, valid, test, knowledge, preset, init, overrides, read)
         trained, tried = tune(request, trials)
     if as_json:
         print_json({**asdict(trained), "trials": [asdict(trial) for trial in tried]})

@@ -1,1 +1,1 @@
-"""What each command does, one verb to a file. Flags and printing are in `workflows.cli`."""
+"""The work of each command, one verb to a file. Flags and printing are in `workflows.cli`."""

@@ -1,4 +1,4 @@
-"""`copydesk check`: everything that is wrong with some data, without training on it."""
+"""`copydesk check`: finds everything that is wrong with some data, without training on it."""
 
 import tempfile
 from dataclasses import dataclass, field
@@ -18,11 +18,13 @@ from workflows.stages.profile import empty_sets, profile_data
 
 @dataclass
 class Checked:
+    """The result of checking a data set or a knowledge dump."""
+
     rows: int
     fingerprint: str
     findings: list[Finding]
     preset: str | None = None
-    lengths: dict[str, pl.Series] = field(default_factory=dict)  # in tokens, of a sample
+    lengths: dict[str, pl.Series] = field(default_factory=dict)  # These are in tokens, for a sample of the texts.
 
 
 def check_data(
@@ -50,11 +52,13 @@ def check_data(
 
 
 def check_knowledge(path: str, context: ReadContext) -> Checked:
+    """Checks a knowledge dump by loading it into a temporary store."""
     dump = Dump.find(path, None, context)
     with tempfile.TemporaryDirectory() as scratch:
         store = build_store(dump, Path(scratch) / "store.sqlite")
         counts = f"{dump} has {store.info.entities:,} entities, under {store.count_mentions():,} names."
         repeats = store.count_repeats()
+
     worry = f"{repeats:,} abstracts are for an entity that already has one. Each is kept, as a further sense."
     findings = [Finding("counts", "pass", counts), Finding.of("duplicates", repeats, worry, "No entity comes twice.")]
     return Checked(store.info.entities, store.info.fingerprint, _bad_rows(context) + findings)

@@ -1,4 +1,4 @@
-"""Trains, registers, serves and queries both models."""
+"""`copydesk demo`: trains, registers, serves and queries both models on made-up data."""
 
 import json
 import os
@@ -25,15 +25,20 @@ _HOST = "127.0.0.1"
 
 @contextmanager
 def toured(port: int | None) -> Iterator[tuple[dict[str, Any], str]]:
-    """Yields what the tour found, and the URL of the server, which runs until the block ends."""
+    """Runs the demo, and yields its results and the URL of the server, which runs until the block ends."""
     if port:
         require_free(_HOST, port)
+
     folder = environment.home() / "demo"
     note(f"Writing made-up news, clicks and products to {folder}.")
-    write_click_log(folder / "news")
-    write_shop(folder / "shop")
-    news, shop, brief = folder / "news", folder / "shop", [Override("train.epochs", 4, "demo")]
-    products, encyclopedia = str(shop / "products"), str(shop / "encyclopedia.txt")
+    news = folder / "news"
+    shop = folder / "shop"
+    write_click_log(news)
+    write_shop(shop)
+
+    brief = [Override("train.epochs", 4, "demo")]
+    products = str(shop / "products")
+    encyclopedia = str(shop / "encyclopedia.txt")
     requests = [
         TrainRequest("nrms", "demo-nrms", str(news), preset="tiny", overrides=brief),
         TrainRequest("kobe", "demo-kobe", products, knowledge=encyclopedia, preset="tiny", overrides=brief),
@@ -44,6 +49,7 @@ def toured(port: int | None) -> Iterator[tuple[dict[str, Any], str]]:
         {"title": title, "aspect": "texture", "user_category": "commuters"},
         {"title": title, "aspect": "function", "user_category": "travellers"},
     ]
+
     with ray_session():
         trained = {request.kind: train(request) for request in requests}
         served: dict[Kind, str] = {kind: f"{model.name}/{model.version}" for kind, model in trained.items()}
@@ -71,6 +77,7 @@ def print_tour(tour: dict[str, Any]) -> None:
     )
     print("A reader clicked:", *(article["title"] for article in tour["read"]), sep="\n  ")
     print("POST /v1/recommend answers:", *(item["title"] for item in tour["recommended"]["items"]), sep="\n  ")
+
     shuffled = kobe["baselines"]["shuffled_outputs"]["bleu"]
     print(f"\nKOBE: BLEU {kobe['metrics']['bleu']:.0f}, against {shuffled:.0f} for its own outputs shuffled.")
     first = tour["described"][0]
@@ -82,6 +89,7 @@ def print_tour(tour: dict[str, Any]) -> None:
             "  {aspect}, for {user_category}:".format(**each["request"]),
             each["response"]["descriptions"][0]["text"],
         )
+
     print("\nEach run has a report:", nrms["report"], kobe["report"], sep="\n  ")
     print(
         "\nBoth models are registered. Try:",

@@ -1,4 +1,4 @@
-"""`copydesk doctor`: the checks that `train` makes before it starts, all at once and without training."""
+"""`copydesk doctor`: makes the checks that `train` makes before it starts, all at once and without training."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -28,12 +28,13 @@ from workflows.storage import Location
 
 
 def examine(cluster: ClusterConfig, data: str | None, knowledge: str | None) -> list[Finding]:
+    """Checks the packages, MLflow, the storage, any data and knowledge, and Ray, and returns every finding."""
     findings = [_packages()]
     requirements: list[NodeRequirement] = []
 
     @contextmanager
     def check(name: str) -> Iterator[list[str]]:
-        """The block adds what it saw. If it raises, that is the finding."""
+        """Records one finding: a pass with what the block adds to the list, or a failure if the block raises."""
         seen: list[str] = []
         try:
             yield seen

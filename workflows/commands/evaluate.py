@@ -7,5 +7,6 @@ from workflows.stages.scores import Evaluation
 
 
 def evaluate(model: ModelHandle, path: str, context: ReadContext, bertscore: str | None = None) -> Evaluation:
-    spec, predictor = SPECS[model.kind], model.load()
+    spec = SPECS[model.kind]
+    predictor = model.load()
     return spec.evaluate(predictor, spec.open_screened(path, context), bertscore)

@@ -1,4 +1,4 @@
-"""`copydesk init`: a commented config for the data that was just checked."""
+"""`copydesk init`: writes a commented config for the data that was just checked."""
 
 import json
 import math
@@ -39,18 +39,14 @@ def _lines(kind: Kind, checked: Checked, context: ReadContext) -> Iterator[str]:
     yield f"# Settings for `copydesk train {kind} --data PATH --config FILE`. What `copydesk check` found:"
     yield from (f"#   {_printable(str(finding))}" for finding in checked.findings)
     yield f"\npreset: {checked.preset}  # One of {', '.join(SPECS[kind].presets)}. It sets all that is not set below."
+
     yield "\nread:  # How the files are read. `evaluate` and `predict` take the same as flags."
     columns = {role: name for role, name in context.columns.items() if role in ROLES} | context.options.columns
     yield f"  columns: {_yaml(columns)}"
     for name in ("encoding", "date_order", "timezone", "sheet", "skip_bad_rows"):
         yield f"  {name}: {_yaml(asdict(context.options)[name])}"
-    values = flatten(SPECS[kind].resolve(str(checked.preset)))
-    settings = {key: (values[key], comment) for key, comment in _EXPLAINED.items() if key in values}
-    for name, lengths in checked.lengths.items():
-        most, key = math.ceil(lengths.quantile(0.99) or 0), f"model.{name}_tokens"
-        settings[key] = (min(max(values[key], most), _LONGEST), f"99% of the {name}s have at most {most} tokens.")
-    if "model.description_tokens" in settings:
-        settings["decode.max_tokens"] = (settings["model.description_tokens"][0], "The longest text to write.")
+
+    settings = _settings(kind, checked)
     for section in dict.fromkeys(key.partition(".")[0] for key in settings):
         yield f"\n{section}:"
         for key, (value, comment) in settings.items():
@@ -59,8 +55,21 @@ def _lines(kind: Kind, checked: Checked, context: ReadContext) -> Iterator[str]:
                 yield f"  {mark}{key.partition('.')[2]}: {_yaml(value)}  # {comment}"
 
 
+def _settings(kind: Kind, checked: Checked) -> dict[str, tuple[Any, str]]:
+    """Returns the value and the comment of each setting to write. Token limits are raised to suit the data."""
+    values = flatten(SPECS[kind].resolve(str(checked.preset)))
+    settings = {key: (values[key], comment) for key, comment in _EXPLAINED.items() if key in values}
+    for name, lengths in checked.lengths.items():
+        key = f"model.{name}_tokens"
+        most = math.ceil(lengths.quantile(0.99) or 0)
+        settings[key] = (min(max(values[key], most), _LONGEST), f"99% of the {name}s have at most {most} tokens.")
+    if "model.description_tokens" in settings:
+        settings["decode.max_tokens"] = (settings["model.description_tokens"][0], "The longest text to write.")
+    return settings
+
+
 def _yaml(value: Any) -> str:
-    """JSON is YAML, and keeps a column called `no` or `a: b` a string."""
+    """Formats a value as JSON, which is YAML too and keeps a column called `no` or `a: b` a string."""
     text = json.dumps(value, ensure_ascii=False)
     return text if text.isprintable() else json.dumps(value)
 

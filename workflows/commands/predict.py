@@ -29,7 +29,8 @@ def predict(model: ModelHandle, path: str, output: Location, context: ReadContex
     if not data.rows.lines:
         raise InputError(f"{data.rows.label} has no rows. Give a file that holds data.")
 
-    predictions, chunks = spec.predictions(model, data, context, options), data.rows.chunks
+    predictions = spec.predictions(model, data, context, options)
+    chunks = data.rows.chunks
     if len(chunks) <= _SHARDS_WITHOUT_RAY:
         return predictions.write(map(predictions.answer, tracked(chunks, "Predicting", len(chunks))), data, output)
 

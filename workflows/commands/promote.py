@@ -1,4 +1,4 @@
-"""`models promote`: a candidate becomes the champion only if it scores no worse on the same data."""
+"""`copydesk models promote`: makes a candidate the champion only if it scores no worse on the same data."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,16 +21,19 @@ from workflows.terminal import note
 
 @dataclass(frozen=True)
 class Promotion:
+    """The outcome of trying to promote a version."""
+
     name: str
     version: int
     champion_before: int | None
     promoted: bool
     metric: str
-    candidate_score: float | None = None  # None when nothing was compared
+    candidate_score: float | None = None  # Both scores are None when nothing was compared.
     champion_score: float | None = None
 
 
 def promote(model: str, data: str | None, knowledge: str | None, force: bool, context: ReadContext) -> Promotion:
+    """Compares a version with the champion, unless `force` is set, and promotes it if it scores no worse."""
     registry = environment.models().registry()
     candidate = registry.find(Reference.parse(model))
     try:

@@ -1,4 +1,4 @@
-"""From a finished run's checkpoint to a scored, registered version."""
+"""Turns a finished run's checkpoint into a scored, registered version."""
 
 import tempfile
 from dataclasses import asdict, dataclass
@@ -29,6 +29,8 @@ from workflows.training.worker import Job
 
 @dataclass(frozen=True)
 class Trained:
+    """The outcome of `train` or `tune`: the registered version, its scores and the path of its report."""
+
     name: str
     version: int
     aliases: list[str]
@@ -51,13 +53,12 @@ def register(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tr
         bundle, progress = scoring.bundle(Path(scratch))
         note(f"Scoring the weights of epoch {progress.best_epoch}.")
         # A cluster's head node has no GPU, and decoding there could take longer than an epoch did.
-        evaluations = (
-            _score_on_a_worker(scoring, setup.hardware) if environment.ray_address() else scoring.score(bundle)
-        )
+        on_cluster = environment.ray_address() is not None
+        evaluations = _score_on_a_worker(scoring, setup.hardware) if on_cluster else scoring.score(bundle)
 
         logged = run.history("train/epoch_loss")
         for epoch, metrics in enumerate(progress.curve, 1):
-            if epoch not in logged:  # MLflow was away, or the driver was.
+            if epoch not in logged:  # MLflow or the driver was down when this epoch ended.
                 log_epoch(run, epoch, metrics)
         for prefix, evaluation in evaluations.items():
             _record(run, prefix, evaluation)
@@ -98,7 +99,9 @@ def register(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tr
 
 
 def _publish(summary: RunSummary, run: Run) -> Path:
-    page, path = render(summary), environment.home() / "reports" / f"{summary.model}.html"
+    """Logs the report with the run, writes it under COPYDESK_HOME, and returns its path."""
+    page = render(summary)
+    path = environment.home() / "reports" / f"{summary.model}.html"
     run.log_text("report.html", page)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8")
@@ -107,7 +110,7 @@ def _publish(summary: RunSummary, run: Run) -> Path:
 
 @dataclass(frozen=True)
 class _Scoring:
-    """What bundling and scoring a job need. It can travel to a Ray worker."""
+    """Bundles and scores a finished job. It can travel to a Ray worker."""
 
     job: Job
     preset: str
@@ -115,12 +118,20 @@ class _Scoring:
     resources: Resources
 
     def bundle(self, scratch: Path) -> tuple[Bundle, Progress]:
-        job, checkpoint = self.job, scratch / "checkpoint"
+        job = self.job
+        checkpoint = scratch / "checkpoint"
         progress = fetch_newest(job.run_folder, checkpoint)
         if progress is None or not progress.finished:
             raise RunError(f"The last checkpoint in {job.run_folder} is not whole. Check its free space.")
         bundle = make_bundle(
-            job.spec, scratch / "bundle", checkpoint, self.preset, job.config, job.prepared, self.inputs, self.resources
+            spec=job.spec,
+            folder=scratch / "bundle",
+            checkpoint=checkpoint,
+            preset=self.preset,
+            config=job.config,
+            prepared=job.prepared,
+            inputs=self.inputs,
+            resources=self.resources,
         )
         return bundle, progress
 

@@ -1,4 +1,4 @@
-"""What `train` or `tune` was asked for, and the way from that to a final config and prepared data."""
+"""Turns what `train` or `tune` was asked for into a final config and prepared data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ from workflows.stages.spec import ModelSpec
 
 @dataclass(frozen=True)
 class TrainRequest:
+    """The arguments of `train` or `tune`, before anything has been opened."""
+
     kind: Kind
     name: str
     data: str
@@ -29,7 +31,7 @@ class TrainRequest:
     init: str | None = None
     overrides: list[Override] = field(default_factory=list)
     read: ReadOptions = field(default_factory=ReadOptions)
-    searched: list[str] = field(default_factory=list)  # The keys of the settings that `tune` varies.
+    searched: list[str] = field(default_factory=list)  # These are the keys of the settings that `tune` varies.
 
     @property
     def spec(self) -> ModelSpec:

@@ -1,4 +1,4 @@
-"""Runs the Ray Serve application for as long as a block lasts."""
+"""`copydesk serve`: runs the Ray Serve application for as long as a block lasts."""
 
 import logging
 import socket
@@ -36,7 +36,7 @@ def serving(
     settings: Settings | None = None,
     show_logs: bool = False,
 ) -> Iterator[str]:
-    """Yields the server's URL once every model is loaded."""
+    """Starts the server, and yields its URL once every model is loaded."""
     settings = replace(settings or Settings(), may_share_serve=environment.ray_address() is not None)
     require_protection(host, ApiKey.from_environment(), settings.allow_no_key)
     if (knowledge or settings.int8) and not any(SPECS[kind].takes_knowledge for kind in served):
@@ -44,7 +44,8 @@ def serving(
         raise InputError(f"{flag} is for a KOBE model. Give --kobe MODEL too, or leave it out.")
 
     # Each model is loaded here first, so that a mistake is one line and not a replica's traceback.
-    use, requirements = KnowledgeUse(), []
+    use = KnowledgeUse()
+    requirements = []
     for kind, model in served.items():
         takes_knowledge = SPECS[kind].takes_knowledge
         found = find_model(model, kind, knowledge if takes_knowledge else None, batch=False)
@@ -54,14 +55,15 @@ def serving(
             use = found.knowledge
             for warning in predictor.warm_up():
                 warn(warning)
-    if "nrms" in served:  # Only the recommender cannot do without it.
+    if "nrms" in served:  # Only the recommender cannot do without the database.
         _check_database()
 
     require_free(host, port)
     with ray_session(show_logs=show_logs):
         enforce(check_nodes(requirements))
         logging.getLogger("ray.serve").disabled = True
-        variables = start_serve(host, port, environment.ray_address() is None and settings.scaling.max_replicas == 1)
+        direct = environment.ray_address() is None and settings.scaling.max_replicas == 1
+        variables = start_serve(host, port, direct)
         try:
             try:
                 ray.serve.run(
@@ -73,13 +75,14 @@ def serving(
                 raise RunError(f"The models did not start: {error}") from error
             yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         finally:
-            ray.serve.delete(_APPLICATION)  # lets requests in flight finish
+            ray.serve.delete(_APPLICATION)  # This lets the requests in flight finish.
 
 
 def start_serve(host: str, port: int, direct: bool) -> dict[str, str]:
-    """Gives the variables that the gateway needs. If `direct`, it takes the port itself.
+    """Starts Ray Serve, and returns the environment variables that the gateway needs.
 
-    Serve's proxy costs more than a recommendation does, and with one gateway it has nothing to balance.
+    If `direct`, the gateway takes the port itself. Serve's proxy costs more than a recommendation does, and with one
+    gateway it has nothing to balance.
     """
     variables = {}
     if direct:
@@ -88,7 +91,7 @@ def start_serve(host: str, port: int, direct: bool) -> dict[str, str]:
             "RAY_SERVE_DIRECT_INGRESS_MIN_HTTP_PORT": str(port),
             "RAY_SERVE_DIRECT_INGRESS_MAX_HTTP_PORT": str(port + 1),
             "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "0",
-            "RAY_SERVE_PORT_QUARANTINE_S": "0",  # a restarted gateway needs the same port
+            "RAY_SERVE_PORT_QUARANTINE_S": "0",  # A restarted gateway needs the same port.
             "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
             "RAY_SERVE_FREEZE_GC_ON_STARTUP": "1",
         }
@@ -110,7 +113,8 @@ def _check_database() -> None:
 
 
 def require_free(host: str, port: int) -> None:
-    if environment.ray_address():  # the cluster's proxy may already be there
+    """Raises InputError if a local server could not listen at this address."""
+    if environment.ray_address():  # The cluster's proxy may already be listening there.
         return
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()

@@ -1,4 +1,4 @@
-"""Everything that `train` and `tune` do before any training: check, join Ray, prepare."""
+"""The steps that `train` and `tune` take before any training: checking, joining Ray and preparing the data."""
 
 import re
 from collections.abc import Iterator
@@ -35,6 +35,8 @@ _CHUNKS_PREPARED_BY_DRIVER = 2
 
 @dataclass(frozen=True)
 class Setup:
+    """A request that is ready to train, with its hardware, its final config and its prepared data."""
+
     request: TrainRequest
     registry: Registry
     inputs: Inputs
@@ -54,7 +56,7 @@ class Setup:
 
     @property
     def params(self) -> dict[str, str]:
-        """What MLflow records of the run, and what a resumed run must match."""
+        """Returns the params that MLflow records of the run, and that a resumed run must match."""
         params = {
             "kind": self.request.kind,
             "preset": self.preset,
@@ -69,7 +71,8 @@ class Setup:
 @contextmanager
 def set_up(request: TrainRequest) -> Iterator[Setup]:
     """Checks the request, joins Ray and prepares the data. The Ray session lasts until the block ends."""
-    spec, registry = request.spec, environment.models().registry()
+    spec = request.spec
+    registry = environment.models().registry()
     _check_name(registry, request.name, request.kind)
     cluster = spec.resolve("tiny", [each for each in request.overrides if each.key.startswith("cluster.")]).cluster
     min_cpus = cluster.workers or 1
@@ -112,6 +115,7 @@ def _requirements(inputs: Inputs) -> list[NodeRequirement]:
 
 
 def _preset(request: TrainRequest, inputs: Inputs, has_gpus: bool) -> str:
+    """Returns the preset that was asked for, or else the parent's, or else one that suits the data."""
     if request.preset:
         return request.preset
     if inputs.parent:

@@ -1,4 +1,4 @@
-"""`copydesk train`: prepare, train, evaluate, register."""
+"""`copydesk train`: prepares the data, and trains, evaluates and registers a model."""
 
 import tempfile
 from functools import partial
@@ -42,7 +42,9 @@ def train(request: TrainRequest, resume: bool = False) -> Trained:
 
 
 def _open_run(setup: Setup, resume: bool) -> tuple[Run, Progress]:
-    runs, name = setup.registry.runs, setup.request.name
+    """Reopens the run to resume, or starts a new one, and returns it with its progress so far."""
+    runs = setup.registry.runs
+    name = setup.request.name
     if resume:
         if found := run_to_resume(runs.unfinished(name), setup.params, setup.runs_folder):
             with tempfile.TemporaryDirectory() as scratch:

@@ -16,6 +16,7 @@ from workflows.training.tuner import Trial, TrialJobs, describe_values, run_tria
 
 
 def tune(request: TrainRequest, count: int) -> tuple[Trained, list[Trial]]:
+    """Runs `count` trials, and returns the registered best one with a record of them all."""
     ranges = [each for each in request.overrides if each.key.startswith(SEARCH)]
     request = replace(
         request,
