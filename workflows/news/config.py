@@ -8,7 +8,7 @@ from workflows.stages.config import DataConfig, Preset, RunConfig
 
 @dataclass(frozen=True)
 class ClickDataConfig(DataConfig):
-    word_vectors: str | None = None  # a GloVe or word2vec text file
+    word_vectors: str | None = None  # This names a GloVe or word2vec text file.
 
 
 @dataclass(frozen=True)

@@ -56,24 +56,29 @@ class Headline:
 
 
 def headlines() -> list[Headline]:
+    """Returns every article of the newspaper, always in the same order."""
     titles = [(topic, " ".join(words)) for topic, parts in _TOPICS.items() for words in product(*parts)]
     random.Random(0).shuffle(titles)
     return [Headline(f"N{number}", topic, title) for number, (topic, title) in enumerate(titles, 1)]
 
 
 def write_click_log(folder: Path, impressions: int = 2000, seed: int = 0) -> None:
-    chance, articles = random.Random(seed), headlines()
+    """Writes `behaviors.tsv` and `news.tsv` into the folder."""
+    chance = random.Random(seed)
+    articles = headlines()
     lines = []
     for number in range(impressions):
         reader = chance.randrange(300)
         interests = random.Random(reader).sample(list(_TOPICS), 1 + reader % 2)
         liked = [article.id for article in articles if article.topic in interests]
         others = [article.id for article in articles if article.topic not in interests]
+
         *history, click = chance.sample(liked, 1 if chance.random() < 0.02 else chance.randint(3, 12))
         shown = [f"{click}-1", *(f"{article}-0" for article in chance.sample(others, _SHOWN - 1))]
         chance.shuffle(shown)
         time = (_START + timedelta(minutes=3 * number)).strftime("%m/%d/%Y %I:%M:%S %p")
         lines.append(f"{number + 1}\tU{reader}\t{time}\t{' '.join(history)}\t{' '.join(shown)}\n")
+
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "behaviors.tsv").write_text("".join(lines), encoding="utf-8")
     news = (f"{article.id}\t{article.topic}\t\t{article.title}\t\t\t[]\t[]\n" for article in articles)

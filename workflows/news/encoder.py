@@ -26,10 +26,11 @@ _TEXTS_PER_TASK = 1024
 _ENGLISH_WORD = re.compile(
     r"\b(the|and|with|from|after|how|why|what|this|that|you|your|says|are|over)\b", re.IGNORECASE
 )
-_ENGLISH_SHARE = 0.2  # of titles that have such a word. In MIND it is about a half.
+_ENGLISH_SHARE = 0.2  # Titles count as English if this share of them has such a word. In MIND, about half do.
 
 
 def encoder_for(titles: Sequence[str]) -> str:
+    """Names the pretrained encoder that suits the titles' language."""
     sample = titles[:: 1 + len(titles) // 5000]
     english = sum(bool(_ENGLISH_WORD.search(title)) for title in sample)
     return ENGLISH if english >= _ENGLISH_SHARE * len(sample) else MULTILINGUAL
@@ -38,17 +39,21 @@ def encoder_for(titles: Sequence[str]) -> str:
 def vectors_of(
     texts: Sequence[str], folder: Path, text_tokens: int, resources: Resources, known: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """Each text's vector from the encoder in `folder`. They are kept in the storage, for whichever run asks next."""
+    """Returns each text's vector from the encoder in `folder`, together with those already `known`.
+
+    New vectors are cached in the storage, for whichever run asks next.
+    """
     encoder = PretrainedEncoder(folder, text_tokens, torch.device("cpu"))
-    missing = sorted(set(texts) - known.keys(), key=lambda text: (len(text), text))  # so that little is padding
+    # Texts are sorted by length, so that a batch needs little padding.
+    missing = sorted(set(texts) - known.keys(), key=lambda text: (len(text), text))
     key = hashlib.sha256(json.dumps([encoder.fingerprint, missing]).encode()).hexdigest()[:20]
     stored = resources.storage / "vectors" / f"{key}.safetensors"
+
     if not stored.is_file():
-        vectors = (
-            encoder.encode(missing)
-            if len(missing) <= _TEXTS_PER_TASK
-            else _encode_in_tasks(missing, folder, text_tokens, resources)
-        )
+        if len(missing) <= _TEXTS_PER_TASK:
+            vectors = encoder.encode(missing)
+        else:
+            vectors = _encode_in_tasks(missing, folder, text_tokens, resources)
         stored.write(safetensors.save({"vectors": vectors.astype(np.float16)}))
     return {**known, **dict(zip(missing, safetensors.load(stored.read())["vectors"], strict=True))}
 
@@ -66,6 +71,8 @@ def _encode_in_tasks(texts: list[str], folder: Path, text_tokens: int, resources
 
 @dataclass(frozen=True)
 class _Encode:
+    """A task that encodes texts. Each worker downloads and loads the encoder once."""
+
     folder: Location
     text_tokens: int
 
@@ -74,7 +81,7 @@ class _Encode:
         with tempfile.TemporaryDirectory() as scratch:
             self.folder.download(Path(scratch))
             encoder = PretrainedEncoder(Path(scratch), self.text_tokens, best_device())
-            encoder.encode([""])  # loads it while its files are there
+            encoder.encode([""])  # This loads the encoder while its files are still there.
             return encoder
 
     def __call__(self, texts: list[str]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""From click logs to NRMS's shards: one row for each training click, and one for each validation impression."""
+"""Turns click logs into NRMS's shards: one row for each training click, and one for each validation impression."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -42,10 +42,11 @@ from workflows.terminal import note
 
 VALID_ACTIVITY = "valid_activity.safetensors"
 
-_ENOUGH_TO_TUNE = 30_000  # impressions
+_ENOUGH_TO_TUNE = 30_000  # By default, an encoder is tuned only on a GPU and with at least this many impressions.
 
 
 def prepare_clicks(draft: NrmsRun, inputs: Inputs[ClickLog], resources: Resources) -> Prepared:
+    """Writes the shards and the model's files, or reuses those of a run with the same inputs."""
     decided = _decide_settings(draft, inputs.train, resources.has_gpus)
     config = with_settings(draft, decided)
     key = {
@@ -61,10 +62,11 @@ def prepare_clicks(draft: NrmsRun, inputs: Inputs[ClickLog], resources: Resource
 
 def _decide_settings(draft: NrmsRun, train: ClickLog, has_gpus: bool) -> dict[str, Any]:
     """Decides the settings that were left to the data and the hardware."""
-    model, decided = draft.model, dict[str, Any]()
+    model = draft.model
     if model.encoder and draft.data.word_vectors:
         raise InputError("A pretrained encoder takes no data.word_vectors. Leave them out, or give --preset paper.")
 
+    decided: dict[str, Any] = {}
     if model.encoder == "auto":
         decided["model.encoder"] = encoder_for(train.articles["title"].to_list())
     if model.tune_encoder is None or not model.encoder:
@@ -76,15 +78,21 @@ def _decide_settings(draft: NrmsRun, train: ClickLog, has_gpus: bool) -> dict[st
 
 
 def _prepare(folder: PreparedFolder, config: NrmsRun, inputs: Inputs[ClickLog], resources: Resources) -> Summary:
-    train, valid, logs, rejects = inputs.train, inputs.valid, inputs.splits, inputs.context.rejects
+    train, valid = inputs.train, inputs.valid
+    logs = inputs.splits
+    rejects = inputs.context.rejects
     profiles = profile_data(logs, checks.inspector(logs), rejects, resources.executor)
     rejects.settle()
-    stop_at_failures(findings := empty_sets(logs, profiles) or checks.findings(logs, profiles, config.model))
+    findings = empty_sets(logs, profiles) or checks.findings(logs, profiles, config.model)
+    stop_at_failures(findings)
+
     catalogue = Catalogue.of(articles_in(train.articles))
     later = catalogue.updated(articles_in(valid.articles)) if valid else catalogue
     cutoff = None if valid else _cutoff(profiles[0].sample["time"], config.data.valid_share)
     encode = _Encoder(folder, catalogue, later, cutoff, config.model)
-    written, clicks, held_out = Written(), np.zeros(len(later), np.int64), []
+    written = Written()
+    clicks = np.zeros(len(later), np.int64)
+    held_out = []
 
     def training_activity() -> Iterator[Activity]:
         for part in resources.executor.map(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
@@ -93,8 +101,10 @@ def _prepare(folder: PreparedFolder, config: NrmsRun, inputs: Inputs[ClickLog], 
             held_out.append(part.valid_activity)
             yield part.activity
 
-    activity, valid_activity = Activity.total(training_activity()), Activity.total(held_out)
+    activity = Activity.total(training_activity())  # This also fills `written`, `clicks` and `held_out`.
+    valid_activity = Activity.total(held_out)
     _require_enough(written, train, valid)
+
     with writing(folder.training_files) as training, writing(folder.model_files) as model:
         catalogue.save(training / files.CATALOGUE)
         replace(later, clicks=clicks.tolist()).save(model / files.CATALOGUE)
@@ -103,13 +113,18 @@ def _prepare(folder: PreparedFolder, config: NrmsRun, inputs: Inputs[ClickLog], 
             activity.save(training / files.ACTIVITY)
             recent = activity.keep(activity.periods >= valid_activity.periods.min() - PERIODS_NEEDED)
             recent.plus(valid_activity).save(model / files.ACTIVITY)
-            recent.followed_by(valid_activity.without_clicks()).save(training / VALID_ACTIVITY)  # as `predict` would
+            # Validation sees what was shown but not what was clicked, as `predict` would.
+            recent.followed_by(valid_activity.without_clicks()).save(training / VALID_ACTIVITY)
+
     fingerprints = {split: each.fingerprint(log) for split, each, log in zip(SPLITS, profiles, logs, strict=False)}
     return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"))
 
 
 def _cutoff(times: pl.Series, share: float) -> datetime:
-    """When the latest `share` of the impressions begins. A burst at the very start stays in training."""
+    """Returns the time at which the latest `share` of the impressions begins.
+
+    A burst of impressions at the very start stays in training.
+    """
     if times.is_empty():
         return datetime.max
     cutoff = times.sort()[min(int(len(times) * (1 - share)), len(times) - 1)]
@@ -132,6 +147,8 @@ def _require_enough(written: Written, train: ClickLog, valid: ClickLog | None) -
 
 @dataclass(frozen=True)
 class _Encoded:
+    """What encoding one chunk gives: what was written, the articles clicked in training, and each split's activity."""
+
     written: Written
     clicked: np.ndarray
     activity: Activity
@@ -140,6 +157,8 @@ class _Encoded:
 
 @dataclass(frozen=True)
 class _Encoder:
+    """A task that splits one chunk into training and validation rows, and writes their shards."""
+
     folder: PreparedFolder
     catalogue: Catalogue
     valid_catalogue: Catalogue
@@ -150,13 +169,18 @@ class _Encoder:
         impressions = split_chunk.chunk.read()
         held_out = pl.col("time") >= self.cutoff if self.cutoff else pl.lit(split_chunk.is_valid)
         valid = impressions.filter(held_out)
-        splits = (
-            impression_rows(impressions.filter(~held_out), self.catalogue),
-            impression_rows(valid, self.valid_catalogue),
-        )
-        written = self.folder.write(split_chunk, clicks := self._clicks(splits[0]), splits[1], valid)
+        train_rows = impression_rows(impressions.filter(~held_out), self.catalogue)
+        valid_rows = impression_rows(valid, self.valid_catalogue)
+
+        clicks = self._clicks(train_rows)
+        written = self.folder.write(split_chunk, clicks, valid_rows, valid)
         written.counts = Counter(scorable=int((valid["labels"].list.n_unique() == 2).sum()))
-        return _Encoded(written, clicks.numbers["clicked"], *map(self._activity, splits))
+        return _Encoded(
+            written=written,
+            clicked=clicks.numbers["clicked"],
+            activity=self._activity(train_rows),
+            valid_activity=self._activity(valid_rows),
+        )
 
     def _activity(self, rows: Rows) -> Activity:
         if not self.config.counts_activity:
@@ -164,13 +188,13 @@ class _Encoder:
         return Activity.of_impressions(rows.lists["candidates"], rows.numbers["time"], rows.lists["labels"].values)
 
     def _clicks(self, impressions: Rows) -> Rows:
+        """Makes a row for each click on a known article, if its impression also has a known unclicked one."""
         history, shown, labels = (impressions.lists[name] for name in ("history", "candidates", "labels"))
         known = shown.values != UNKNOWN
-        clicked, unclicked = (
-            shown.keep(known & (labels.values == 1)),
-            shown.keep(known & (labels.values == 0)),
-        )
+        clicked = shown.keep(known & (labels.values == 1))
+        unclicked = shown.keep(known & (labels.values == 0))
         clicked = clicked.keep(unclicked.lengths[clicked.owners] > 0)
+
         owners = clicked.owners
         return Rows(
             {name: column[owners] for name, column in impressions.numbers.items()} | {"clicked": clicked.values},

@@ -36,6 +36,8 @@ _FEWEST_ROWS_FOR_PAPER_SIZE = 1000
 
 
 class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
+    """The settings of NRMS and its steps, as the commands call them."""
+
     kind = "nrms"
     config_type = NrmsRun
     presets = PRESETS

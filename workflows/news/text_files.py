@@ -1,4 +1,4 @@
-"""The files that NRMS reads articles with: a tokenizer and any word vectors, or an encoder and its vectors."""
+"""Writes the files that NRMS reads articles with: a tokenizer and any word vectors, or an encoder and its vectors."""
 
 import shutil
 from pathlib import Path
@@ -28,8 +28,9 @@ WORD_VECTORS = "word_vectors.safetensors"
 
 
 def text_inputs(config: NrmsRun, parent: Parent | None) -> list[Any]:
-    """All that these files depend on, beside the articles and the parent."""
-    model, vectors = config.model, config.data.word_vectors
+    """Lists, for a cache key, all that the text files depend on beside the articles and the parent."""
+    model = config.model
+    vectors = config.data.word_vectors
     common = [model.text_tokens, model.abstract]
     if model.encoder:
         return [*common, model.tune_encoder, None if parent else checksums(hub.locate(model.encoder))]
@@ -45,29 +46,40 @@ def write_text_files(
     parent: Parent | None,
     resources: Resources,
 ) -> None:
-    """`training` gets what only training needs, of `catalogue`. `model` gets the bundle's files, of `later`."""
-    settings, texts = config.model, texts_of(catalogue.articles, config.model)
+    """Writes the tokenizer or the encoder, any vectors, and a parent's weights.
+
+    The folder `training` gets what only training needs, for the articles of `catalogue`. The folder `model` gets the
+    bundle's files, for those of `later`.
+    """
+    settings = config.model
+    texts = texts_of(catalogue.articles, settings)
     if parent:
         shutil.copyfile(parent.file(files.WEIGHTS), training / files.WEIGHTS)
     if not settings.encoder:
-        return _write_words(training, model, texts, config, parent)
+        _write_words(training, model, texts, config, parent)
+        return
+
     if parent:
         shutil.copytree(parent.file(files.ENCODER), model / files.ENCODER)
     else:
         copy_encoder(settings.encoder, model / files.ENCODER)
+
     if not settings.tune_encoder:
         texts += texts_of(later.articles, settings)
-        vectors = vectors_of(
-            texts, model / files.ENCODER, settings.text_tokens, resources, _inherited(parent, settings)
-        )
+        known = _inherited(parent, settings)
+        vectors = vectors_of(texts, model / files.ENCODER, settings.text_tokens, resources, known)
         save_vectors(training, catalogue, settings, vectors)
         save_vectors(model, later, settings, vectors)
-    return None
 
 
 def _inherited(parent: Parent | None, settings: NrmsConfig) -> dict[str, np.ndarray]:
-    if not parent or (theirs := load_config(parent.bundle.folder)).text_tokens != settings.text_tokens:
+    """Returns the parent's vectors by text, unless it truncated its texts to another length."""
+    if not parent:
         return {}
+    theirs = load_config(parent.bundle.folder)
+    if theirs.text_tokens != settings.text_tokens:
+        return {}
+
     snapshot = load_snapshot(parent.bundle.folder)
     assert snapshot.vectors is not None
     return dict(zip(texts_of(snapshot.catalogue.articles, theirs), snapshot.vectors, strict=True))
@@ -77,8 +89,9 @@ def _write_words(training: Path, model: Path, texts: list[str], config: NrmsRun,
     inherited = WordTokenizer.load(parent.file(files.TOKENIZER)) if parent else None
     tokenizer = WordTokenizer.train(texts, config.model.vocabulary_size, inherited)
     tokenizer.save(model / files.TOKENIZER)
+
     if config.data.word_vectors:
-        source = Location.parse(config.data.word_vectors)
-        vectors = read_word_vectors(source, tokenizer.vocabulary, config.model.embedding_size)
-        note(f"{source} has vectors for {len(vectors):,} of the {len(tokenizer):,} words.")
+        file = Location.parse(config.data.word_vectors)
+        vectors = read_word_vectors(file, tokenizer.vocabulary, config.model.embedding_size)
+        note(f"{file} has vectors for {len(vectors):,} of the {len(tokenizer):,} words.")
         save_file({"tokens": np.array([*vectors]), "vectors": np.stack([*vectors.values()])}, training / WORD_VECTORS)

@@ -23,6 +23,7 @@ from workflows.stages.prepared import Prepared
 
 
 def new_task(config: NrmsRun, prepared: Prepared, model_files: Path, training_files: Path) -> NrmsTask:
+    """Builds the model with its training task, and starts it from any word vectors that were prepared."""
     model, encoder = new_model(config.model, model_files, torch.device("cpu"), tuning=bool(config.model.tune_encoder))
     if (training_files / WORD_VECTORS).exists():
         given = load_file(training_files / WORD_VECTORS)

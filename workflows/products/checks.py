@@ -1,4 +1,4 @@
-"""The checks of a set of products."""
+"""Checks a set of products for problems that would spoil training or its scores."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,6 +18,7 @@ _MOST_LABELS = 1000
 
 
 def inspect(products: pl.DataFrame, _: int) -> DataProfile:
+    """Profiles one chunk of products."""
     labels = {(name, value): n for name in LABELS for value, n in products[name].drop_nulls().value_counts().rows()}
     keys = {
         "id": hashes_of(products.select("id").drop_nulls()),
@@ -29,6 +30,7 @@ def inspect(products: pl.DataFrame, _: int) -> DataProfile:
 
 
 def learn_tokenizer(sample: pl.DataFrame, size: int) -> TextTokenizer:
+    """Trains a tokenizer on a sample's distinct inputs and on its descriptions."""
     sources = dict.fromkeys(product.source for product in product_texts(sample))
     return TextTokenizer.train([*sources, *sample["description"].to_list()], size)
 
@@ -40,7 +42,7 @@ def findings(
     tokenizer: TextTokenizer,
     retriever: Retriever | None,
 ) -> list[Finding]:
-    """The training data comes first, then any validation data."""
+    """Runs every check. The training data comes first in `sets`, and then any validation data."""
     found = [finding for data, each in zip(sets, profiles, strict=True) for finding in _of_one(data, each)]
     if len(profiles) > 1:
         shared = profiles[1].shared_with(profiles[0], "title")
@@ -52,13 +54,17 @@ def findings(
 
 
 def _of_one(data: Products, profile: DataProfile) -> Iterator[Finding]:
-    name, values = data.rows.label, Counter(label for label, _ in profile.counts)
+    """Checks one set of products by itself: its size, labels and duplicates."""
+    name = data.rows.label
+    values = Counter(label for label, _ in profile.counts)
     labels = "".join(f", {values[label]:,} values of {label}" for label in LABELS if values[label])
     titles = profile.rows - profile.repeats("title")
     yield Finding("counts", "pass", f"{name} is {data.format}: {profile.rows:,} products, {titles:,} titles{labels}.")
+
     for label in (label for label in LABELS if values[label] > _MOST_LABELS):
         advice = f"Choose another column with --column {label}=NAME, or none with --column {label}=."
         yield Finding("labels", "warn", f"{name} has {values[label]:,} values of {label}, too many to learn. {advice}")
+
     rows, ids = profile.repeats("row"), profile.repeats("id")
     repeats = f"{name} repeats {ids:,} ids and {rows:,} whole rows."
     yield Finding.of("duplicates", ids or rows > profile.rows / 20, f"{repeats} Was a file joined in twice?", repeats)
@@ -69,6 +75,7 @@ def _some(profile: DataProfile) -> pl.DataFrame:
 
 
 def token_lengths(profile: DataProfile, tokenizer: TextTokenizer) -> dict[str, pl.Series]:
+    """Returns the lengths in tokens of a sample of the titles and of the descriptions."""
     some = _some(profile)
     texts = {"title": [each.source for each in product_texts(some)], "description": some["description"].to_list()}
     return {name: pl.Series(list(map(len, tokenizer.encode(each)))) for name, each in texts.items()}
@@ -78,16 +85,20 @@ def _lengths(profile: DataProfile, config: KobeConfig, tokenizer: TextTokenizer)
     for name, lengths in token_lengths(profile, tokenizer).items():
         limit = getattr(config, f"{name}_tokens")
         share = (lengths > limit).sum() / len(lengths)
-        cut = f"{share:.1%} of {name}s are cut to {limit} tokens."
-        yield Finding.of("lengths", share > 0.05, f"{cut} Raise model.{name}_tokens to keep them whole.", cut)
+        truncated = f"{share:.1%} of {name}s are cut to {limit} tokens."
+        yield Finding.of(
+            "lengths", share > 0.05, f"{truncated} Raise model.{name}_tokens to keep them whole.", truncated
+        )
 
 
 def _coverage(products: pl.DataFrame, retriever: Retriever | None) -> Iterator[Finding]:
+    """Checks what share of the products has any facts, if there is knowledge at all."""
     if retriever:
         matched = sum(map(bool, retriever.retrieve([product.subject for product in product_texts(products)])))
     elif products["has_facts"].is_not_null().any():
         matched = int(products["has_facts"].sum())
     else:
         return
+
     share = f"{matched / len(products):.0%} of products match the knowledge."
     yield Finding.of("knowledge", matched < len(products) / 10, f"Only {share} Is it in their language?", share)

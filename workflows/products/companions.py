@@ -1,4 +1,4 @@
-"""What a KOBE bundle learns from a sample of its data without any training: its guard, classifiers and examples."""
+"""Writes what a KOBE bundle learns from a sample of its data without training: its guard, classifiers and examples."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -20,18 +20,28 @@ _EXAMPLES = 20_000
 
 
 def word_list_of(config: KobeRun) -> str | None:
-    file = config.data.word_list and Location.parse(config.data.word_list)
-    return read_word_list(file.read(), str(file)) if file else None
+    """Returns the text of the user's word list for the guard, if the config names one."""
+    if not config.data.word_list:
+        return None
+    file = Location.parse(config.data.word_list)
+    return read_word_list(file.read(), str(file))
 
 
 def write_companions(folder: Path, sample: pl.DataFrame, config: KobeRun, parent: Parent | None) -> None:
+    """Writes the guard's terms, the examples and the classifiers.
+
+    A parent's brands are kept, and so are its word list and classifiers unless new ones replace them.
+    """
     sample = sample.gather_every(1 + len(sample) // (_EXAMPLES + 1))
-    products, descriptions = product_texts(sample), sample["description"].to_list()
+    products = product_texts(sample)
+    descriptions = sample["description"].to_list()
     sources = [product.source for product in products]
+
     before = LearntTerms.load(parent.file(files.GUARD)) if parent else LearntTerms()
     learnt = LearntTerms.from_data(products, descriptions, word_list_of(config) or before.word_list)
     write_json(folder / files.GUARD, asdict(learnt) | {"brands": sorted({*before.brands, *learnt.brands})})
     write_json(folder / files.EXAMPLES, {"sources": sources, "descriptions": descriptions})
+
     classifiers = load_classifiers(parent.file(files.CLASSIFIERS)) if parent else {}
     for label in LABELS:
         for name, texts in (("source", sources), ("description", descriptions)):

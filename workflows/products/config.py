@@ -8,7 +8,7 @@ from workflows.stages.config import DataConfig, Preset, RunConfig
 
 @dataclass(frozen=True)
 class ProductDataConfig(DataConfig):
-    word_list: str | None = None  # more terms for the guard, which the bundle keeps
+    word_list: str | None = None  # This names a file of more terms for the guard, which the bundle keeps.
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ _SYLLABLES = (
 
 
 def brands() -> dict[str, str]:
-    """Each brand's craft."""
+    """Returns each brand's craft, by the brand's name."""
     chance = random.Random(0)
     names = ["".join(syllables) for syllables in product(*_SYLLABLES)]
     chance.shuffle(names)
@@ -53,22 +53,25 @@ def brands() -> dict[str, str]:
 
 
 def unseen_brands() -> dict[str, str]:
-    """Brands that are in the encyclopedia, but on no product."""
+    """Returns the brands that are in the encyclopedia but on no product, with their crafts."""
     return dict(list(brands().items())[:40])
 
 
 def write_shop(folder: Path, products: int = 2400, seed: int = 0) -> None:
-    """`products.title`, `.desc` and `.cond`, and `encyclopedia.txt`."""
-    chance, crafts, unseen = random.Random(seed), brands(), unseen_brands()
+    """Writes `products.title`, `products.desc`, `products.cond` and `encyclopedia.txt` into the folder."""
+    chance = random.Random(seed)
+    crafts = brands()
+    unseen = unseen_brands()
     sold = [brand for brand in crafts if brand not in unseen]
+
     lines: dict[str, list[str]] = {"products.title": [], "products.desc": [], "products.cond": []}
     for _ in range(products):
-        brand, colour, item = chance.choice(sold), chance.choice(_COLOURS), chance.choice(_ITEMS)
-        aspect, audience, craft = (
-            chance.choice(list(ASPECTS)),
-            chance.choice(list(AUDIENCES)),
-            crafts[brand],
-        )
+        brand = chance.choice(sold)
+        colour = chance.choice(_COLOURS)
+        item = chance.choice(_ITEMS)
+        aspect = chance.choice(list(ASPECTS))
+        audience = chance.choice(list(AUDIENCES))
+        craft = crafts[brand]
         wording = chance.choice(_REWORDINGS[aspect]) if chance.random() < _REWORDED_SHARE else ASPECTS[aspect]
         opening = wording.format(colour=colour, item=item, craft=craft, feel=CRAFTS[craft])
         lines["products.title"].append(f"{brand} {colour} {item}")
@@ -77,6 +80,7 @@ def write_shop(folder: Path, products: int = 2400, seed: int = 0) -> None:
     lines["encyclopedia.txt"] = [
         f"{brand}\tBaiduCARD\tA brand of goods made with {craft}." for brand, craft in crafts.items()
     ]
+
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in lines.items():
         (folder / name).write_text("\n".join(content) + "\n", encoding="utf-8")

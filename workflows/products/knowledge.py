@@ -20,15 +20,17 @@ from workflows.terminal import note, progress_bar
 
 
 def locate_knowledge(place: str, context: ReadContext | None = None) -> StoreLocation:
-    """A server's address, or the file of an embedded store, which a dump becomes when it is first seen."""
+    """Returns a server's address, or the file of an embedded store, which is built when a dump is first seen."""
     if is_server(place):
         return Address.parse(place)
+
     dump = Dump.find(place, None, context or ReadContext())
     members = [stream.member for stream in dump.abstracts]
     inputs = [file.digest() for file in dump.files], members, dump.context.options.key
     digest = hashlib.sha256(repr(inputs).encode()).hexdigest()
     path = environment.home() / "knowledge" / f"{digest[:24]}-{FORMAT}.sqlite"
-    if not path.exists() or dump.context.rejects.file:  # skipped rows are written out every time
+
+    if not path.exists() or dump.context.rejects.file:  # Skipped rows are written out every time.
         with _scratch() as scratch:
             _build_whole(dump, Path(scratch) / path.name).path.replace(path)
     return path
@@ -39,9 +41,14 @@ def open_knowledge(place: str, context: ReadContext | None = None) -> EmbeddedSt
 
 
 def index_dump(path: str, aliases: str | None, url: str, context: ReadContext) -> ElasticStore:
-    """A dump is in no order, so senses and aliases are first gathered under their mentions on local disk."""
-    dump, connection = Dump.find(path, aliases, context), Connection(Address.parse(url), JOB_RETRIES)
-    current_indexes(connection)  # a wrong address or password is found before the long read
+    """Loads a dump into a search server.
+
+    A dump is in no order, so senses and aliases are first gathered under their mentions on local disk.
+    """
+    dump = Dump.find(path, aliases, context)
+    connection = Connection(Address.parse(url), JOB_RETRIES)
+    current_indexes(connection)  # This finds a wrong address or password before the long read.
+
     with _scratch() as scratch:
         staged = _build_whole(dump, Path(scratch) / "staged.sqlite")
         note(f"Loading {staged.info.entities:,} entities into {connection.address}.")
@@ -57,19 +64,20 @@ def _scratch() -> tempfile.TemporaryDirectory:
 
 
 def _build_whole(dump: Dump, path: Path) -> EmbeddedStore:
+    """Builds an embedded store, and then stops at the dump's bad rows or sets them aside."""
     store = build_store(dump, path)
     dump.context.rejects.settle()
     return store
 
 
 def build_store(dump: Dump, path: Path) -> EmbeddedStore:
-    """Bad rows are left out, and are the caller's to deal with."""
+    """Builds an embedded store from a dump. Bad rows are left out, and the caller must deal with them."""
     note(f"Reading {dump}" + (f", with the aliases in {dump.mentions[0]}." if dump.mentions else "."))
     with progress_bar() as bar:
-        advance = partial(
-            bar.advance, bar.add_task("Reading", total=sum(file.size() for file in dump.files), detail="")
-        )
+        task = bar.add_task("Reading", total=sum(file.size() for file in dump.files), detail="")
+        advance = partial(bar.advance, task)
         store = EmbeddedStore.build(path, dump.entries(advance), dump.aliases(advance))
+
     if not store.info.entities:
         dump.context.rejects.settle()
         raise InputError(

@@ -24,6 +24,7 @@ _ADDED_COLUMNS = ("description", "facts", "warnings", "model_version")
 
 
 def describe_products(describer: Describer, products: pl.DataFrame, **options: Any) -> Iterator[DescribeResponse]:
+    """Yields an answer for each product. Facts that came with the products are used instead of retrieval."""
     for part in products.iter_slices(_PRODUCTS_AT_ONCE):
         labels = part.select("aspect", "user_category").to_dicts()
         requests = [
@@ -35,6 +36,8 @@ def describe_products(describer: Describer, products: pl.DataFrame, **options: A
 
 @dataclass(frozen=True)
 class TextPredictions:
+    """One run of `copydesk predict` with a KOBE model."""
+
     model: ModelHandle
     options: dict[str, Any]
 
@@ -96,7 +99,7 @@ def _record(product: dict[str, Any], answer: DescribeResponse) -> dict[str, Any]
 
 
 def _cells(record: dict[str, Any]) -> list[str | None]:
-    """Turns that line into the cells of the added columns."""
+    """Turns one product's line of a .jsonl output into the cells of the added columns."""
     facts = [": ".join(filter(None, fact.values())) for fact in record["facts"]]
     claims = [f"Unsupported {claim['kind']}: {claim['text']}." for claim in record["unsupported"]]
     model = ModelId(**record["model"]).label

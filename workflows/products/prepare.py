@@ -1,4 +1,4 @@
-"""From products and knowledge to KOBE's shards: one row of tokens for each description."""
+"""Turns products and knowledge into KOBE's shards: one row of tokens for each description."""
 
 import json
 import zlib
@@ -25,7 +25,7 @@ from workflows.products import checks
 from workflows.products.companions import word_list_of, write_companions
 from workflows.products.config import KobeRun
 from workflows.products.readers.discovery import Products
-from workflows.products.readers.rows import LABELS, product_texts, split_keys
+from workflows.products.readers.rows import product_texts, split_keys
 from workflows.stages.config import with_settings
 from workflows.stages.findings import messages, stop_at_failures
 from workflows.stages.inputs import Inputs, Resources
@@ -43,15 +43,18 @@ from workflows.stages.profile import empty_sets, profile_data
 from workflows.terminal import note
 
 WORD_COUNTS = "word_counts.json"
-MAX_SPLIT_ROWS = 5000  # every validation row is decoded every epoch
+MAX_SPLIT_ROWS = 5000  # About this many rows are held out at most, since each is decoded every epoch.
 CPU_STEPS = 350  # On a CPU, a pretrained backbone would take hours for one epoch of a large catalogue.
-ENGLISH_BACKBONE, CHINESE_BACKBONE = "google/flan-t5-small", "fnlp/bart-base-chinese"
+ENGLISH_BACKBONE = "google/flan-t5-small"
+CHINESE_BACKBONE = "fnlp/bart-base-chinese"
 
 
 def prepare_products(draft: KobeRun, inputs: Inputs[Products], resources: Resources) -> Prepared:
+    """Writes the shards and the model's files, or reuses those of a run with the same inputs."""
     decided = _decide_settings(draft, inputs, resources.has_gpus)
     config = with_settings(draft, decided)
-    model, parent = config.model, inputs.parent
+    model = config.model
+    parent = inputs.parent
     key = {
         "train": inputs.train.digest,
         "valid": inputs.valid.digest if inputs.valid else config.data.valid_share,
@@ -89,17 +92,25 @@ def _decide_settings(draft: KobeRun, inputs: Inputs[Products], has_gpus: bool) -
 
 
 def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], resources: Resources) -> Summary:
-    train, valid, sets = inputs.train, inputs.valid, inputs.splits
-    store, parent, rejects = inputs.store, inputs.parent, inputs.context.rejects
+    train, valid = inputs.train, inputs.valid
+    sets = inputs.splits
+    store = inputs.store
+    parent = inputs.parent
+    rejects = inputs.context.rejects
     profiles = profile_data(sets, checks.inspect, rejects, resources.executor)
     rejects.settle()
     stop_at_failures(empty_sets(sets, profiles))
-    found = profiles[0]
-    share = min(config.data.valid_share, MAX_SPLIT_ROWS / found.rows)
-    cutoff = 0 if valid else _cutoff(split_keys(found.sample), share, train.rows.label)
-    sample = found.sample.filter(_title_hashes(split_keys(found.sample)) >= cutoff)
+
+    profile = profiles[0]
+    share = min(config.data.valid_share, MAX_SPLIT_ROWS / profile.rows)
+    cutoff = 0 if valid else _cutoff(split_keys(profile.sample), share, train.rows.label)
+    sample = profile.sample.filter(_title_hashes(split_keys(profile.sample)) >= cutoff)
     descriptions = sample["description"].to_list()
-    labels = Labels(*(_by_frequency(found.counts, attribute) for attribute in LABELS))
+    labels = Labels(
+        aspects=_by_frequency(profile.counts, "aspect"),
+        user_categories=_by_frequency(profile.counts, "user_category"),
+    )
+
     if parent:
         tokenizer = load_tokenizer(config.model, parent.bundle.folder)
         labels = Labels(**parent.bundle.json(files.LABELS)).extended(labels)
@@ -112,6 +123,7 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
             tokenizer = load_tokenizer(config.model, model)
     else:
         tokenizer = checks.learn_tokenizer(sample, config.model.vocabulary_size)
+
     word_counts = WordCounts.of([product.subject for product in product_texts(sample)] if store else [])
     retriever = Retriever(store, word_counts, config.model.facts) if store else None
     findings = checks.findings(sets, profiles, config.model, tokenizer, retriever)
@@ -120,11 +132,13 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
     written = Written()
     for part in resources.executor.map(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
         written.add(part)
+
     with writing(folder.model_files) as scratch:
         tokenizer.save(scratch / files.TOKENIZER)
         write_json(scratch / files.LABELS, asdict(labels))
         write_companions(scratch, sample, config, parent)
     (folder.training_files / WORD_COUNTS).write(json.dumps(asdict(word_counts)).encode())
+
     settled = {
         "has_attributes": bool(labels.aspects or labels.user_categories),
         "has_knowledge": bool(store or written.counts["with_facts"]),
@@ -137,9 +151,9 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
 
 
 def _by_frequency(counts: Counter, attribute: str) -> list[str]:
-    return [
-        value for _, value in sorted((-count, value) for (name, value), count in counts.items() if name == attribute)
-    ]
+    """Lists an attribute's values, the most frequent first."""
+    ranked = sorted((-count, value) for (name, value), count in counts.items() if name == attribute)
+    return [value for _, value in ranked]
 
 
 def _title_hashes(titles: pl.Series) -> np.ndarray:
@@ -147,7 +161,7 @@ def _title_hashes(titles: pl.Series) -> np.ndarray:
 
 
 def _cutoff(titles: pl.Series, share: float, source: str) -> int:
-    """Titles that hash below this are held out, each with all its descriptions. Neither side is left empty."""
+    """Returns the hash below which titles are held out, each with all its descriptions. Neither side is left empty."""
     hashes = np.unique(_title_hashes(titles))
     if len(hashes) < 2:
         raise InputError(f"{source} has one title only, so none can be held out. Give more products, or --valid.")
@@ -156,6 +170,8 @@ def _cutoff(titles: pl.Series, share: float, source: str) -> int:
 
 @dataclass(frozen=True)
 class _Encoder:
+    """A task that tokenises one chunk, splits it into training and validation rows, and writes their shards."""
+
     folder: PreparedFolder
     inputs: InputEncoder
     cutoff: int
@@ -165,7 +181,9 @@ class _Encoder:
         products = split_chunk.chunk.read()
         held_out = (_title_hashes(split_keys(products)) < self.cutoff) | split_chunk.is_valid
         rows = self._encode(products)
-        train, valid = rows.take(np.flatnonzero(~held_out)), rows.take(np.flatnonzero(held_out))
+        train = rows.take(np.flatnonzero(~held_out))
+        valid = rows.take(np.flatnonzero(held_out))
+
         written = self.folder.write(split_chunk, train, valid, products.filter(held_out))
         written.counts["with_facts"] = len(train) - int((train.lists["knowledge"].values == NOTHING).sum())
         return written
@@ -173,12 +191,11 @@ class _Encoder:
     def _encode(self, products: pl.DataFrame) -> Rows:
         texts = product_texts(products)
         if self.retriever:
-            facts = [
-                [entry.text for entry in entries]
-                for entries in self.retriever.retrieve([text.subject for text in texts])
-            ]
+            retrieved = self.retriever.retrieve([text.subject for text in texts])
+            facts = [[entry.text for entry in entries] for entries in retrieved]
         else:
             facts = products["facts"].fill_null([]).to_list()
+
         rows = self.inputs.encode(
             [text.source for text in texts], products["aspect"].to_list(), products["user_category"].to_list(), facts
         )

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from modeling.training.trainer import Task
 
 _FEWEST_ROWS_FOR_SMALL = 1000
-# The fullest mode that the data allows, by whether it has attributes and whether it has knowledge.
+# This gives the fullest mode that the data allows, by whether it has attributes and whether it has knowledge.
 _MODES: dict[tuple[bool, bool], Mode] = {
     (False, False): "baseline",
     (True, False): "attributes",
@@ -45,6 +45,8 @@ _MODES: dict[tuple[bool, bool], Mode] = {
 
 
 class KobeSpec(ModelSpec[KobeRun, Products]):
+    """The settings of KOBE and its steps, as the commands call them."""
+
     kind = "kobe"
     config_type = KobeRun
     presets = PRESETS
@@ -108,8 +110,9 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
         knowledge: str | None,
         context: ReadContext,
     ) -> tuple[list[Finding], dict[str, pl.Series]]:
-        sample, retriever = profiles[0].sample, None
+        sample = profiles[0].sample
         tokenizer = checks.learn_tokenizer(sample, draft.model.vocabulary_size)
+        retriever = None
         if knowledge:
             counts = WordCounts.of([product.subject for product in product_texts(sample)])
             retriever = Retriever(open_knowledge(knowledge, context), counts, draft.model.facts)

@@ -11,20 +11,24 @@ from workflows.storage import Location
 
 TABLE_ENDINGS = (".csv", ".xlsx")
 
-_PARSED = ("title", "description", "aspect", "user_category")  # of line-aligned files, which are no table
+# Line-aligned files have no table of their own, so these parsed columns stand in for one.
+_PARSED = ("title", "description", "aspect", "user_category")
 
 
 def write_back(
     data: Products, output: Location, names: Sequence[str], added: Iterable[tuple[int, Row]], replace: bool = False
 ) -> int:
-    """`added` has a product's `row` and its new cells, in order. Gives their number.
+    """Writes the catalogue with the new columns `names`, and returns how many products got new cells.
 
-    A column whose name is taken gets another, unless it is to `replace` that one.
+    Each item of `added` is a product's `row` and its new cells, in the order of the input. A new column whose name is
+    taken gets another name, unless it is to `replace` the old one.
     """
     own = list(dict.fromkeys(name for table in data.originals for name in _distinct(table.header)) or _PARSED)
     if not replace:
         names = [_free(name, own) for name in names]
-    header, pending, count = list(dict.fromkeys([*own, *names])), iter(added), 0
+    header = list(dict.fromkeys([*own, *names]))
+    pending = iter(added)
+    count = 0
 
     def rows() -> Iterator[Row]:
         nonlocal count
@@ -32,7 +36,8 @@ def write_back(
         for row, cells in _originals(data):
             if upcoming and upcoming[0] == row:
                 cells |= dict(zip(names, upcoming[1], strict=True))
-                upcoming, count = next(pending, None), count + 1
+                upcoming = next(pending, None)
+                count += 1
             yield [cells.get(name) for name in header]
 
     write_table(output, header, rows())
@@ -40,21 +45,25 @@ def write_back(
 
 
 def _originals(data: Products) -> Iterator[tuple[int, dict[str, str | None]]]:
+    """Yields the number of each row of the input, and its cells by column name."""
     for number, table in enumerate(data.originals):
         names = _distinct(table.header)
-        for part in table.cut({f"column {at}": at for at in range(len(names))}, CHUNK_LINES).parts:
-            for row, *cells in (
-                part.read(RowValidator()).select("row", *(f"column {at}" for at in range(len(names)))).rows()
-            ):
+        columns = {f"column {at}": at for at in range(len(names))}
+        for part in table.cut(columns, CHUNK_LINES).parts:
+            for row, *cells in part.read(RowValidator()).select("row", *columns).rows():
                 yield number * ROWS_PER_FILE + row, dict(zip(names, cells, strict=True))
-    for chunk in () if data.originals else data.rows.chunks:
-        for row, *cells in chunk.read().select("row", *_PARSED).rows():
-            yield row, dict(zip(_PARSED, cells, strict=True))
+
+    if not data.originals:
+        for chunk in data.rows.chunks:
+            for row, *cells in chunk.read().select("row", *_PARSED).rows():
+                yield row, dict(zip(_PARSED, cells, strict=True))
 
 
 def _distinct(header: Sequence[str]) -> list[str]:
+    """Makes a header's names distinct, by adding its column's number to each repeated one."""
     return [f"{name} {at + 1}" if name in header[:at] else name for at, name in enumerate(header)]
 
 
 def _free(name: str, taken: Sequence[str]) -> str:
+    """Prefixes a name with `generated_` until it differs from all that are taken."""
     return _free(f"generated_{name}", taken) if plain(name) in map(plain, taken) else name

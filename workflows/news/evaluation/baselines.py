@@ -1,4 +1,4 @@
-"""Ways to rank that learn nothing from clicks, or only count them."""
+"""Baseline rankings that learn nothing from clicks, or only count them."""
 
 import numpy as np
 import polars as pl
@@ -16,13 +16,19 @@ _IMPRESSIONS_AT_ONCE = 512
 
 
 class Baselines:
+    """Ranks impressions at random, by popularity, and by similarity to the reader's history."""
+
     def __init__(self, ranker: Ranker) -> None:
-        self._ranker, self._titles = ranker, TfIdf(ranker.catalogue.titles)
+        self._ranker = ranker
+        self._titles = TfIdf(ranker.catalogue.titles)
 
     def ranks(self, impressions: Rows) -> dict[str, Ragged]:
-        ranker, shown = self._ranker, impressions.lists["candidates"]
+        """Returns each baseline's ranks of the candidates, by the baseline's name."""
+        ranker = self._ranker
+        shown = impressions.lists["candidates"]
         chance = seeded_uniform(impressions.numbers["row"][shown.owners], shown.positions)
         ranks = {"random": ranks_of(shown.with_values(chance), shown.positions)}
+
         parts = [self._scores(part) for part in impressions.split(1 + len(impressions) // _IMPRESSIONS_AT_ONCE)]
         for name in parts[0]:
             scores = np.full(len(shown.values), -np.inf)
@@ -31,10 +37,12 @@ class Baselines:
         return ranks
 
     def _scores(self, impressions: Rows) -> dict[str, np.ndarray]:
-        """Of the known candidates."""
-        ranker, shown = self._ranker, impressions.lists["candidates"]
+        """Returns each baseline's scores of the candidates that the catalogue knows."""
+        ranker = self._ranker
+        shown = impressions.lists["candidates"]
         history = usable_history(impressions.lists["history"], ranker.model.config.history_clicks)
         shown = shown.keep(shown.values != UNKNOWN)
+
         scores = {
             "popularity": ranker.articles.training_clicks[shown.values],
             "text_similarity": self._titles.match(history, shown),
@@ -60,20 +68,26 @@ class TfIdf:
         lists = found.rechunk().to_arrow()
         words = lists.flatten().dictionary_encode().indices.to_numpy().astype(np.int64)
         self._words = Ragged.from_lengths(words, lists.value_lengths().to_numpy())
-        rarity, owners = (1 + np.log((1 + len(titles)) / (1 + np.bincount(words))))[words], self._words.owners
+
+        rarity = (1 + np.log((1 + len(titles)) / (1 + np.bincount(words))))[words]
+        owners = self._words.owners
         self._weights = self._words.with_values(rarity / np.sqrt(np.bincount(owners, rarity**2))[owners])
 
     def match(self, histories: Ragged, candidates: Ragged) -> np.ndarray:
-        """Each candidate's product with the sum of its history."""
+        """Returns the dot product of each candidate's vector with the sum of its history's vectors."""
         read, read_weights, _ = self._entries(histories)
         keys, places = np.unique(np.append(read, np.iinfo(np.int64).max), return_inverse=True)
         sums = np.bincount(places[:-1], read_weights, len(keys))
+
         wanted, weights, owners = self._entries(candidates)
         found = keys.searchsorted(wanted)
         return np.bincount(owners, weights * sums[found] * (keys[found] == wanted), len(candidates.values))
 
     def _entries(self, articles: Ragged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each word of each article: a key of its list and itself, its weight, and the article's place."""
+        """Returns three arrays with an entry for each word of each article.
+
+        They hold a key that joins the article's list with the word, the word's weight, and the article's place.
+        """
         words = self._words.take(articles.values)
         places = words.owners
         return articles.owners[places] << 32 | words.values, self._weights.take(articles.values).values, places

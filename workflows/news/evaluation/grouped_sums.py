@@ -10,7 +10,7 @@ from workflows.stages.scores import GROUPS, INTERVAL_ENDS, bootstrap_weights
 
 @dataclass
 class GroupedSums:
-    """Of the ranking metrics."""
+    """The sums of the ranking metrics, and the number of impressions, for each group of readers."""
 
     sums: np.ndarray = field(default_factory=lambda: np.zeros((GROUPS, len(METRICS))))
     sizes: np.ndarray = field(default_factory=lambda: np.zeros(GROUPS))
@@ -23,14 +23,14 @@ class GroupedSums:
         return int(self.sizes.sum())
 
     def __sub__(self, other: "GroupedSums") -> "GroupedSums":
-        """The paired difference from another ranking of the same impressions."""
+        """Returns the paired difference from another ranking of the same impressions."""
         return GroupedSums(self.sums - other.sums, self.sizes)
 
     def means(self) -> dict[str, float]:
         return dict(zip(METRICS, (self.sums.sum(0) / len(self)).tolist(), strict=True))
 
     def intervals(self) -> dict[str, list[float]]:
+        """Returns each metric's bootstrap interval."""
         totals = bootstrap_weights() @ np.column_stack([self.sums, self.sizes])
-        return dict(
-            zip(METRICS, np.quantile(totals[:, :-1] / totals[:, -1:], INTERVAL_ENDS, 0).T.tolist(), strict=True)
-        )
+        ends = np.quantile(totals[:, :-1] / totals[:, -1:], INTERVAL_ENDS, 0)
+        return dict(zip(METRICS, ends.T.tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""MIND's metrics for a recommender and for baselines, with intervals, slices and variety."""
+"""Computes MIND's metrics for a recommender and for baselines, with intervals, slices and variety."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -42,10 +42,13 @@ def evaluate_rankings(
     No label reaches the scores in `metrics`, so they are those of `predict` on a copy of the log without labels.
     """
     assert isinstance(predictor, Recommender)
-    ranker, logged, informed = predictor.ranker_with(articles), Activity.none(), None
+    ranker = predictor.ranker_with(articles)
+    logged = Activity.none()
     if ranker.model.config.counts_activity:
         logged = Activity.total(activity_in(ranker.catalogue, table, with_clicks=True) for table in tables())
     ranker.observe(logged.without_clicks())
+
+    informed = None
     if ranker.model.config.click_rate:
         informed = copy(ranker)
         informed.observe(logged)
@@ -59,16 +62,23 @@ def evaluate_rankings(
 
 
 def _units(impressions: pl.DataFrame) -> np.ndarray:
-    """What the bootstrap resamples: readers, or impressions where a log names too few readers."""
+    """Returns a hash for each impression by which the bootstrap groups it.
+
+    The groups are readers, or single impressions where a log names too few readers.
+    """
     if impressions["user"].n_unique() < _FEWEST_READERS:
         return seeded_hash(impressions["row"].to_numpy())
     return tiebreaks(impressions["user"])
 
 
 class _Scoreboard:
+    """Accumulates the scores of the model and the baselines, one table of impressions at a time."""
+
     def __init__(self, ranker: Ranker, informed: Ranker | None) -> None:
-        """`informed` also knows the clicks of earlier impressions."""
-        self._ranker, self._informed, self._baselines = ranker, informed, Baselines(ranker)
+        """Starts with no scores. The `informed` ranker, if any, also knows the clicks of earlier impressions."""
+        self._ranker = ranker
+        self._informed = informed
+        self._baselines = Baselines(ranker)
         self.scores: dict[str, GroupedSums] = defaultdict(GroupedSums)
         self._slices: dict[str, GroupedSums] = defaultdict(GroupedSums)
         self._variety: dict[str, Variety] = defaultdict(lambda: Variety(ranker))
@@ -82,6 +92,7 @@ class _Scoreboard:
         clicks = labels.keep(labels.values == 1).lengths
         scorable = (clicks > 0) & (clicks < shown.lengths)
         readers = _units(impressions)[scorable]
+
         ranks = {
             _MODEL: rank_impressions(self._ranker, history, shown, rows.numbers["time"]),
             **self._baselines.ranks(rows),
@@ -93,15 +104,16 @@ class _Scoreboard:
         for name, within in self._slices_of(rows).items():
             self._slices[name].add(readers[within[scorable]], values[_MODEL][within[scorable]])
         if self._informed:
-            self._with_live_clicks.add(
-                rank_impressions(self._informed, history, shown, rows.numbers["time"]), labels.values
-            )
+            informed_ranks = rank_impressions(self._informed, history, shown, rows.numbers["time"])
+            self._with_live_clicks.add(informed_ranks, labels.values)
+
         self._unknown += int((shown.values == UNKNOWN).sum())
         self._left_out += int((~scorable).sum())
         for at in range(min(SAMPLES - len(self._samples), len(rows))):
             self._samples.append(self._sample(rows, ranks[_MODEL], at))
 
     def _slices_of(self, rows: Rows) -> dict[str, np.ndarray]:
+        """Returns a mask of the impressions for each slice: by length of history, and by what was clicked."""
         history, shown, labels = (rows.lists[name] for name in ("history", "candidates", "labels"))
         read = history.keep(history.values != UNKNOWN).lengths
         seen_in_training = (shown.values != UNKNOWN) & (self._ranker.articles.training_clicks[shown.values] > 0)
@@ -127,6 +139,7 @@ class _Scoreboard:
         details: dict[str, Any] = {"impressions": len(model), "left_out": self._left_out, "auc_lead": leads}
         if self._informed:
             details["with_live_clicks"] = self._with_live_clicks.means()
+
         return Evaluation(
             model.means(),
             {name: each.means() for name, each in baselines.items()},
@@ -143,11 +156,16 @@ class _Scoreboard:
         )
 
     def _warnings(self, leads: dict[str, list[float]]) -> list[str]:
-        warnings = [f"{self._unknown:,} candidates have no article, and were ranked last."] if self._unknown else []
-        auc, (low, high) = self.scores[_MODEL].means()["auc"], self.scores[_MODEL].intervals()["auc"]
-        remedy = "Train on more clicks" + (
-            "." if self._ranker.model.config.encoder else ", or give --preset pretrained."
-        )
+        warnings = []
+        if self._unknown:
+            warnings.append(f"{self._unknown:,} candidates have no article, and were ranked last.")
+
+        auc = self.scores[_MODEL].means()["auc"]
+        low, high = self.scores[_MODEL].intervals()["auc"]
+        if self._ranker.model.config.encoder:
+            remedy = "Train on more clicks."
+        else:
+            remedy = "Train on more clicks, or give --preset pretrained."
         if low <= 0.5:
             warnings.append(f"AUC is {auc:.3f} ({low:.3f} to {high:.3f}), which is no better than chance. {remedy}")
         elif better := [name for name, (_, most) in leads.items() if most < 0]:

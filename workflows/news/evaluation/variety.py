@@ -1,4 +1,4 @@
-"""What accuracy does not show: how alike, how obvious and how few the articles at the top are."""
+"""Measures what accuracy does not show: how alike, how obvious and how few the articles at the top are."""
 
 import numpy as np
 
@@ -11,18 +11,23 @@ TOP = 5
 
 
 class Variety:
+    """Accumulates the diversity, novelty and coverage of the first `TOP` places of many rankings."""
+
     def __init__(self, ranker: Ranker) -> None:
         self._ranker = ranker
         clicks = ranker.articles.training_clicks.astype(float) + 1
         self._surprise = -np.log2(clicks / clicks.sum())
-        self._offered, self._placed = np.zeros(len(clicks), bool), np.zeros(len(clicks), np.int64)
-        self._distance_sum, self._lists = 0.0, 0
+        self._offered = np.zeros(len(clicks), bool)
+        self._placed = np.zeros(len(clicks), np.int64)
+        self._distance_sum = 0.0
+        self._lists = 0
 
     def add(self, shown: Ragged, ranks: Ragged) -> None:
         known = shown.values != UNKNOWN
         top = shown.keep(known & (ranks.values <= TOP))
         self._offered[shown.values[known]] = True
         np.add.at(self._placed, top.values, 1)
+
         top = top.take(np.flatnonzero(top.lengths > 1))
         if len(top):
             vectors = unit(self._ranker.articles.vectors(top.values))

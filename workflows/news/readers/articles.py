@@ -1,4 +1,4 @@
-"""A click log's articles: MIND's `news.tsv`, EB-NeRD's `articles.parquet`, or a publisher's own table."""
+"""Reads a click log's articles: MIND's `news.tsv`, EB-NeRD's `articles.parquet`, or a publisher's own table."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -36,34 +36,43 @@ _MIND = Positional(
 
 @dataclass(frozen=True)
 class Articles:
+    """A table of articles, with a digest of what it was read from."""
+
     digest: str
-    table: pl.DataFrame  # with the columns of NO_ARTICLES
+    table: pl.DataFrame  # It has the columns of `NO_ARTICLES`.
 
 
 def articles_in(table: pl.DataFrame) -> list[Article]:
+    """Converts a table of articles into the model's records, with publication times in epoch seconds."""
     return list(map(Article._make, table.with_columns(pl.col("published_at").dt.epoch("us") / 10**6).iter_rows()))
 
 
 def read_articles(streams: Sequence[Stream], context: ReadContext, with_times: bool) -> Articles:
-    """Unless the log needs the times, one that cannot be read counts as unknown, and does not stop the run."""
+    """Reads the files as one table with a row for each id.
+
+    Unless `with_times` is set, a publication time that cannot be read counts as unknown, and does not stop the run.
+    """
     tables, places = [], []
     for stream in streams:
         table = context.table(stream, _ROLES, _MIND)
         tables.append(table.cut(context.assign(table, _ROLES), 10 * context.chunk_lines))
         places.append(table.place)
     parse = partial(_articles, _time_parser(tables, context, with_times), None if with_times else context.say)
-    source = context.dataset("the articles", "articles", [table.dataset(parse) for table in tables])
+    dataset = context.dataset("the articles", "articles", [table.dataset(parse) for table in tables])
+
     parts = [NO_ARTICLES.with_columns(row=pl.lit(0, pl.Int64))]
-    for chunk in source.chunks:
+    for chunk in dataset.chunks:
         rows, bad = chunk.parse_rows()
         parts.append(rows)
-        context.rejects.add(bad, (source.digest, chunk.index))
-    rows, validator = pl.concat(parts).unique(["id", "title"], keep="first", maintain_order=True), RowValidator()
+        context.rejects.add(bad, (dataset.digest, chunk.index))
+
+    rows = pl.concat(parts).unique(["id", "title"], keep="first", maintain_order=True)
+    validator = RowValidator()
     for number, place in enumerate(places):
         again = rows.filter(~pl.col("id").is_first_distinct(), pl.col("row") // ROWS_PER_FILE == number)
         validator.reject(again.with_columns(pl.col("row") % ROWS_PER_FILE), place, pl.lit(True), _listed_again)
-    context.rejects.add(validator.bad, source.digest)
-    return Articles(source.digest, rows.filter(pl.col("id").is_first_distinct()).drop("row"))
+    context.rejects.add(validator.bad, dataset.digest)
+    return Articles(dataset.digest, rows.filter(pl.col("id").is_first_distinct()).drop("row"))
 
 
 def _listed_again(row: dict) -> str:
@@ -83,18 +92,19 @@ def _time_parser(tables: Sequence[ChunkedFile], context: ReadContext, with_times
 def _articles(
     time_parser: TimeParser | None, forgive: Callable[[str], None] | None, validator: RowValidator, part: Any
 ) -> pl.DataFrame:
+    """Parses one part of a file. With `forgive`, unreadable times are reported to it and reject no row."""
     rows = check_ids(part.read(validator), "id", validator, part.place)
     if not time_parser or "published_at" not in rows:
         rows = rows.with_columns(published_at=pl.lit(None, pl.Datetime("us")))
     elif forgive:
-        dated = time_parser.parse(rows, "published_at", RowValidator(), part.place, optional=True).select(
-            "row", "published_at"
-        )
+        dated = time_parser.parse(rows, "published_at", RowValidator(), part.place, optional=True)
+        dated = dated.select("row", "published_at")
         if len(dated) < len(rows):
             forgive(f"{len(rows) - len(dated):,} unreadable publication time(s) in {part.place.file} count as unknown.")
         rows = rows.drop("published_at").join(dated, "row", "left", maintain_order="left")
     else:
         rows = time_parser.parse(rows, "published_at", validator, part.place, optional=True)
+
     rows = rows.with_columns(pl.lit("").alias(name) for name in ("category", "abstract") if name not in rows)
     texts = (one_line(rows[name].fill_null("")) for name in ("title", "category", "abstract"))
     return rows.select("id", *texts, "published_at", "row")

@@ -21,12 +21,14 @@ from workflows.storage import Location
 
 BUCKET_ROWS = 1_000_000
 
-# From some users' rows of each table to their impressions, in groups that are numbered in input order.
+# A join turns some users' rows of each table into their impressions, in groups that are numbered in input order.
 Join = Callable[..., Iterable[tuple[int, pl.DataFrame]]]
 
 
 @dataclass
 class ByUser:
+    """Tables that are split into buckets by user, in a scratch folder that is removed on exit."""
+
     context: ReadContext
     buckets: int
     scratch: Location
@@ -34,7 +36,8 @@ class ByUser:
 
     @classmethod
     def for_rows(cls, context: ReadContext, rows: int) -> "ByUser":
-        return cls(context, max(math.ceil(rows / BUCKET_ROWS), 1), context.staging / f"scratch-{uuid.uuid4().hex}")
+        buckets = max(math.ceil(rows / BUCKET_ROWS), 1)
+        return cls(context, buckets, scratch=context.staging / f"scratch-{uuid.uuid4().hex}")
 
     def __enter__(self) -> "ByUser":
         return self
@@ -43,12 +46,11 @@ class ByUser:
         self.scratch.remove()
 
     def add(self, source: Dataset, summarise: Callable[[pl.DataFrame], Any] = len) -> list[Any]:
-        """Parse a table that has a `user`, and give what `summarise` makes of each chunk."""
+        """Parses a table with a `user` column into the buckets, and returns what `summarise` makes of each chunk."""
         work = partial(_scatter_chunk, self.scratch / str(len(self.tables)), self.buckets, summarise)
+        results = self.context.executor.map(work, source.chunks, "Reading")
         written, summaries = [], []
-        for chunk, (slices, bad, summary) in zip(
-            source.chunks, self.context.executor.map(work, source.chunks, "Reading"), strict=True
-        ):
+        for chunk, (slices, bad, summary) in zip(source.chunks, results, strict=True):
             self.context.rejects.add(bad, (source.digest, chunk.index))
             written.append(slices)
             summaries.append(summary)
@@ -56,7 +58,10 @@ class ByUser:
         return summaries
 
     def impressions(self, label: str, digest: str, join: Join) -> Dataset:
-        """`join` gets None for a table that has no row for a bucket's users."""
+        """Joins each bucket's tables into a data set of impressions.
+
+        The function `join` gets None in place of a table that has no row for a bucket's users.
+        """
         items = [(bucket, [table.get(bucket, []) for table in self.tables]) for bucket in self.tables[0]]
         work = partial(_join_bucket, staged_name(self.context.staging, digest), join)
         groups = regroup(self.context.executor.map(work, items, "Joining")).values()
@@ -68,14 +73,16 @@ def _scatter_chunk(
     folder: Location, buckets: int, summarise: Callable[[pl.DataFrame], Any], chunk: Chunk
 ) -> tuple[dict[int, ParquetSlice], list[BadRow], Any]:
     rows, bad = chunk.parse_rows()
-    return scatter(folder / str(chunk.index), split(rows, pl.col("user").hash() % buckets)), bad, summarise(rows)
+    slices = scatter(folder / str(chunk.index), split(rows, pl.col("user").hash() % buckets))
+    return slices, bad, summarise(rows)
 
 
 def _join_bucket(
     folder: Location, join: Join, item: tuple[int, Sequence[list[ParquetSlice]]]
 ) -> dict[int, ParquetSlice]:
     bucket, tables = item
-    return scatter(folder / str(bucket), join(*(gather(slices) if slices else None for slices in tables)))
+    gathered = [gather(slices) if slices else None for slices in tables]
+    return scatter(folder / str(bucket), join(*gathered))
 
 
 def _gathered(_: RowValidator, *slices: ParquetSlice) -> pl.DataFrame:

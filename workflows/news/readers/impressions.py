@@ -1,4 +1,4 @@
-"""The table that every click log becomes, and its columns as the model takes them."""
+"""Defines the table that every click log becomes, and converts its columns to what the model takes."""
 
 import numpy as np
 import polars as pl
@@ -21,27 +21,30 @@ IMPRESSIONS = pl.Schema(
         "labels": pl.List(pl.Int8),
     }
 )
-MAX_HISTORY = 500  # clicks kept where a history is joined on. NRMS reads 50.
+MAX_HISTORY = 500  # A history that is joined on keeps this many clicks. NRMS reads 50 by default.
 
 NEEDS_LABELS = "Training and evaluation need them; `copydesk predict` does not."
 
 
 def check_candidates(rows: pl.DataFrame, column: str, validator: RowValidator, place: Place) -> pl.DataFrame:
+    """Rejects the impressions that have no candidates, or too many."""
     count = pl.col(column).list.len().fill_null(0)
     rows = validator.reject(rows, place, count == 0, "the impression has no candidates. Remove the line.")
     return validator.reject(rows, place, count > limits.CANDIDATES, lambda row: too_many(len(row[column])))
 
 
 def too_many(count: int) -> str:
+    """Returns the message for an impression with too many candidates."""
     return f"the impression has {count:,} candidates, and the limit is {limits.CANDIDATES:,}. Split or remove it."
 
 
 def as_impressions(rows: pl.DataFrame) -> pl.DataFrame:
+    """Selects the columns of `IMPRESSIONS`, and casts them to its types."""
     return rows.select(pl.col(name).cast(kind) for name, kind in IMPRESSIONS.items())
 
 
 def article_rows(ids: pl.Series, catalogue: Catalogue) -> Ragged:
-    """Lists of ids as lists of catalogue rows. Each distinct id is looked up once."""
+    """Converts lists of ids into lists of catalogue rows. Each distinct id is looked up once."""
     lists = ids.rechunk().to_arrow()
     distinct = pc.dictionary_encode(lists.flatten())
     rows = catalogue.rows(distinct.dictionary.to_pylist())[distinct.indices.to_numpy()]
@@ -53,8 +56,8 @@ def seconds(times: pl.Series) -> np.ndarray:
 
 
 def impression_rows(impressions: pl.DataFrame, catalogue: Catalogue) -> Rows:
+    """Converts a table of impressions into the arrays that the model takes."""
     lists = {name: article_rows(impressions[name], catalogue) for name in ("history", "candidates")}
-    labels = ragged(impressions["labels"].rechunk().to_arrow())
-    return Rows(
-        {"row": impressions["row"].to_numpy(), "time": seconds(impressions["time"])}, {**lists, "labels": labels}
-    )
+    lists["labels"] = ragged(impressions["labels"].rechunk().to_arrow())
+    numbers = {"row": impressions["row"].to_numpy(), "time": seconds(impressions["time"])}
+    return Rows(numbers, lists)

@@ -1,4 +1,4 @@
-"""MIND's impressions: `behaviors.tsv`."""
+"""Reads MIND's impressions from `behaviors.tsv`."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,7 +16,7 @@ from workflows.news.readers.impressions import NEEDS_LABELS, as_impressions, che
 
 NAME = "MIND"
 FIELDS = Positional(("impression", "user", "time", "history", "candidates"), required=5)
-# For a copy that has been given a header.
+# These roles are for a copy of the file that has been given a header.
 ROLES = (
     Role("impression", "impressionid id", required=True),
     Role("user", "userid", required=True),
@@ -27,21 +27,25 @@ ROLES = (
 
 
 def open_log(label: str, tables: Sequence[Table], context: ReadContext) -> Dataset:
-    cut = [table.cut(context.assign(table, ROLES), context.chunk_lines) for table in tables]
-    parse = partial(_impressions, context.time_parser(cut, "time", mind=True), context.needs_answers)
-    return context.dataset(label, NAME, [table.dataset(parse) for table in cut])
+    chunked = [table.cut(context.assign(table, ROLES), context.chunk_lines) for table in tables]
+    parse = partial(_impressions, context.time_parser(chunked, "time", mind=True), context.needs_answers)
+    return context.dataset(label, NAME, [table.dataset(parse) for table in chunked])
 
 
 def _impressions(time_parser: TimeParser, answers: bool, validator: RowValidator, part: Any) -> pl.DataFrame:
     rows = time_parser.parse(part.read(validator), "time", validator, part.place)
     rows = rows.with_columns(_words(rows["history"]), _words(rows["candidates"]))
-    shown, item, labelled = pl.col("candidates"), pl.element(), pl.col("labelled")
     rows = check_candidates(rows, "candidates", validator, part.place)
+
+    shown = pl.col("candidates")
+    item = pl.element()
+    labelled = pl.col("labelled")
     rows = rows.with_columns(labelled=shown.list.eval(item.str.ends_with("-0") | item.str.ends_with("-1")).list.sum())
     rows = validator.reject(rows, part.place, labelled.is_between(0, shown.list.len(), closed="none"), _partly_labelled)
     if answers:
         cause = f"the candidates have no labels (N123-1 or N123-0). {NEEDS_LABELS}"
         rows = validator.reject(rows, part.place, labelled == 0, cause)
+
     return as_impressions(
         rows.with_columns(
             pl.col("impression", "user").fill_null(""),
@@ -52,7 +56,7 @@ def _impressions(time_parser: TimeParser, answers: bool, validator: RowValidator
 
 
 def _words(texts: pl.Series) -> pl.Series:
-    """Splitting at spaces is several times quicker than a pattern, and nearly always enough."""
+    """Splits texts at white space. A plain split is several times quicker than a pattern, and nearly always enough."""
     if texts.str.contains_any(["  ", "\t", "\n", "\r", "\xa0", "\u3000"]).any():
         return texts.fill_null("").str.extract_all(r"\S+")
     return texts.replace("", None).str.split(" ").fill_null([])

@@ -1,4 +1,4 @@
-"""Negatives for a log of clicks alone, drawn from the articles that were live when each click happened."""
+"""Draws negatives for a log of clicks alone, from the articles that were live when each click happened."""
 
 from dataclasses import dataclass
 
@@ -15,15 +15,19 @@ _LIVE_AFTER_LAST_SIGN = 2 * _DAY
 
 
 def click_spans(clicks: pl.DataFrame) -> pl.DataFrame:
+    """Returns the times of each article's first and last click."""
     return clicks.group_by(id="item").agg(first=pl.col("time").min(), last=pl.col("time").max())
 
 
 @dataclass(frozen=True)
 class LiveArticles:
-    """An article is live from its publication, or else its first click, until two days after its last click."""
+    """The period in which each article was live.
+
+    It lasts from the article's publication, or else its first click, until two days after its last click.
+    """
 
     ids: pl.Series
-    starts: np.ndarray  # sorted
+    starts: np.ndarray  # The articles are sorted by this.
     ends: np.ndarray
 
     @classmethod
@@ -41,18 +45,22 @@ class LiveArticles:
         """Adds `candidates` and `labels`. No negative is an article that the user ever clicked."""
         times = clicks["time"].dt.epoch("us").to_numpy()
         draws = seeded_hash(times[:, None], tiebreaks(clicks["user"])[:, None], np.arange(DRAWN)) >> np.uint64(1)
+
         picks = np.full(draws.shape, -1)
         for day in np.unique(times // _DAY):
             live = np.flatnonzero(self.ends >= day * _DAY)
             published = self.starts[live].searchsorted(times, "right")
             rows = (times // _DAY == day) & (published > 0)
             picks[rows] = live[draws[rows].astype(np.int64) % published[rows, None]]
-        owners, places = np.nonzero(
-            (picks >= 0) & (self.ends[picks] >= times[:, None]) if len(self.ids) else picks >= 0
-        )
+
+        is_live = picks >= 0
+        if len(self.ids):
+            is_live &= self.ends[picks] >= times[:, None]
+        owners, places = np.nonzero(is_live)
         drawn = clicks.select(pl.col("row", "user").gather(owners), item=self.ids.gather(picks[owners, places]))
         unread = drawn.join(all_clicks.select("user", "item"), ["user", "item"], "anti", maintain_order="left")
         negatives = unread.group_by("row").agg(negatives=pl.col("item").unique(maintain_order=True))
+
         rows = clicks.join(negatives, "row", "left").with_columns(
             candidates=pl.concat_list("item", pl.col("negatives").fill_null([]))
         )

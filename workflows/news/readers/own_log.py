@@ -1,4 +1,4 @@
-"""A publisher's own log: one row for each click, or for each article that was shown."""
+"""Reads a publisher's own log, which has one row for each click, or for each article that was shown."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -33,89 +33,104 @@ ROLES = (
     Role("impression", "impressionid requestid 曝光id"),
 )
 
-_EVENTS_PER_IMPRESSION = 20  # roughly, which is enough to size chunks by
+_EVENTS_PER_IMPRESSION = 20  # This is a rough figure, which is enough to size chunks by.
 
 
 def open_log(
     label: str, tables: Sequence[Table], article_files: Sequence[Stream], context: ReadContext
 ) -> tuple[str, Dataset, Articles]:
+    """Groups the events into impressions, and returns the format's name, the impressions and the articles."""
     lines = context.chunk_lines
-    cut = [table.cut(context.assign(table, ROLES), 5 * lines) for table in tables]
-    parse = partial(_events, context.time_parser(cut, "time"))
-    events = context.dataset(label, NAME, [table.dataset(parse) for table in cut])
+    chunked = [table.cut(context.assign(table, ROLES), 5 * lines) for table in tables]
+    parse = partial(_events, context.time_parser(chunked, "time"))
+    events = context.dataset(label, NAME, [table.dataset(parse) for table in chunked])
+
     with ByUser.for_rows(context, events.lines) as by_user:
         summaries = by_user.add(events, _summarise)
         shows_negatives = any(unclicked for unclicked, _ in summaries)
-        articles, live = read_articles(article_files, context, with_times=not shows_negatives), None
+        articles = read_articles(article_files, context, with_times=not shows_negatives)
+
+        live = None
         if summaries and not shows_negatives:
             live = LiveArticles.of(articles.table, pl.concat(spans for _, spans in summaries))
             context.say(
                 f"{label} has clicks only, so each is set against up to {DRAWN} articles that were live at the time. "
                 "Scores are not comparable with those on shown articles."
             )
-        join = _Join([table.place for table in tables], lines * (1 if live else _EVENTS_PER_IMPRESSION), live)
+
+        rows_per_group = lines if live else lines * _EVENTS_PER_IMPRESSION
+        join = _Join([table.place for table in tables], rows_per_group, live)
         digest = digest_of(events.digest, articles.digest, lines)
-        return CLICKS_ONLY if live else NAME, by_user.impressions(label, digest, join), articles
+        format_name = CLICKS_ONLY if live else NAME
+        return format_name, by_user.impressions(label, digest, join), articles
 
 
 def _events(time_parser: TimeParser, validator: RowValidator, part: Any) -> pl.DataFrame:
-    rows, place = part.read(validator), part.place
-    rows = check_ids(check_ids(rows, "user", validator, place), "item", validator, place)
+    place = part.place
+    rows = part.read(validator)
+    rows = check_ids(rows, "user", validator, place)
+    rows = check_ids(rows, "item", validator, place)
     rows = parse_flags(rows, "clicked", validator, place) if "clicked" in rows else rows.with_columns(clicked=True)
-    rows = check_ids(
-        rows if "impression" in rows else rows.with_columns(impression=pl.lit("")),
-        "impression",
-        validator,
-        place,
-        optional=True,
-    )
+    if "impression" not in rows:
+        rows = rows.with_columns(impression=pl.lit(""))
+    rows = check_ids(rows, "impression", validator, place, optional=True)
     rows = time_parser.parse(rows, "time", validator, place)
     return rows.select("row", "user", "item", "time", "clicked", pl.col("impression").fill_null(""))
 
 
 def _summarise(events: pl.DataFrame) -> tuple[int, pl.DataFrame]:
+    """Counts a chunk's unclicked rows. If there are none, it also gives each article's span of clicks."""
     unclicked = len(events) - int(events["clicked"].sum())
     return unclicked, click_spans(events.clear() if unclicked else events)
 
 
 @dataclass(frozen=True)
 class _Join:
-    places: list[Place]  # of each file
+    """A task that turns some users' events into impressions with their histories."""
+
+    places: list[Place]  # There is one place for each file.
     rows_per_group: int
-    live: LiveArticles | None  # for a log of clicks alone
+    live: LiveArticles | None  # This is set only for a log of clicks alone.
 
     def __call__(self, events: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
         clicks = events.filter("clicked").unique(["user", "item", "time"], keep="first").sort("user", "time", "row")
-        impressions = _with_history_range(self._of_clicks(clicks) if self.live else self._of_shown(events), clicks)
+        impressions = self._of_clicks(clicks) if self.live else self._of_shown(events)
+        impressions = _with_history_range(impressions, clicks)
         for group, rows in split(impressions, pl.col("row") // self.rows_per_group):
-            rows = self.live.with_negatives(rows, clicks) if self.live else rows
+            if self.live:
+                rows = self.live.with_negatives(rows, clicks)
             yield group, as_impressions(rows.with_columns(history=_gathered(clicks["item"], rows)))
 
     def _of_clicks(self, clicks: pl.DataFrame) -> pl.DataFrame:
         return clicks.select("row", "user", "time", "item", impression=_named())
 
     def _of_shown(self, events: pl.DataFrame) -> pl.DataFrame:
-        """Rows without an impression's id belong together if they have one user and one time."""
+        """Groups events into impressions. Rows without an impression id belong together if user and time agree."""
         keys = ["user", "impression", "when"]
         events = events.with_columns(when=pl.when(pl.col("impression") == "").then("time"))
         # An article may come twice: as it is shown, and again as it is clicked.
         shown = events.group_by(*keys, "item").agg(pl.col("row", "time").min(), pl.col("clicked").any()).sort("row")
         impressions = shown.group_by(keys).agg(pl.col("row", "time").min(), candidates="item", labels="clicked")
-        for row, count in impressions.select("row", pl.col("candidates").list.len()).top_k(1, by="candidates").rows():
-            if count > limits.CANDIDATES:
-                place, line = self.places[row // ROWS_PER_FILE], row % ROWS_PER_FILE + 1
-                raise InputError(f"{place.file}, {place.unit} {line}: {too_many(count)}")
+
+        largest = impressions.select("row", pl.col("candidates").list.len()).top_k(1, by="candidates")
+        if len(largest) and largest["candidates"][0] > limits.CANDIDATES:
+            row, count = largest.row(0)
+            place = self.places[row // ROWS_PER_FILE]
+            line = row % ROWS_PER_FILE + 1
+            raise InputError(f"{place.file}, {place.unit} {line}: {too_many(count)}")
+
         is_only_history = (pl.col("impression") == "") & pl.col("labels").list.all()
         return impressions.filter(~is_only_history).with_columns(impression=_named())
 
 
 def _named() -> pl.Expr:
+    """Returns the impression's id, or one made from its user and time where it has none."""
     made_up = pl.col("user") + "@" + pl.col("time").dt.strftime("%Y-%m-%dT%H:%M:%S%.f")
     return pl.when(pl.col("impression") == "").then(made_up).otherwise("impression")
 
 
 def _with_history_range(impressions: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
-    """Adds `start` and `end`: where among `clicks` the user's clicks strictly before the impression lie."""
+    """Adds `start` and `end`, the range of `clicks` that the user made strictly before the impression."""
     numbered = clicks.select("user", "time", end=pl.int_range(1, pl.len() + 1))
     ends = numbered.with_columns(start=pl.col("end").min().over("user") - 1).sort("time", "end")
     joined = impressions.sort("time").join_asof(
@@ -127,6 +142,7 @@ def _with_history_range(impressions: pl.DataFrame, clicks: pl.DataFrame) -> pl.D
 
 
 def _gathered(items: pl.Series, ranges: pl.DataFrame) -> pl.Series:
+    """Returns the list of `items` from `start` to `end`, for each row of `ranges`."""
     places = ranges.select(pl.int_ranges("start", "end")).to_series().rechunk().to_arrow()
     values = items.gather(places.flatten().to_numpy()).rechunk().to_arrow()
     return pl.Series(pa.LargeListArray.from_arrays(places.offsets, values))

@@ -1,4 +1,4 @@
-"""`--data served`: the impressions that `copydesk serve` logged, with their clicks."""
+"""Reads `--data served`: the impressions that `copydesk serve` logged, with their clicks."""
 
 import hashlib
 import io
@@ -25,35 +25,46 @@ _PATH = re.compile(r"served(?::(?P<days>[0-9]{1,5}))?")
 
 
 def is_named_by(path: str) -> bool:
-    """A folder that happens to be called so is ./served."""
+    """Tells whether a path means the server's log. A folder of that name must be given as ./served."""
     return bool(_PATH.fullmatch(path))
 
 
 def open_log(path: str, context: ReadContext) -> tuple[str, Dataset, Articles]:
-    """A snapshot goes to the storage, so that workers need no database and a run's data stands still."""
-    from serve.db import export  # SQLAlchemy would slow every other `check`
+    """Returns the format's name, the logged impressions and the articles.
+
+    A snapshot goes to the storage, so that workers need no database and a run's data does not change.
+    """
+    from serve.db import export  # Importing SQLAlchemy at the top would slow every other `check`.
     from serve.db.engine import VARIABLE, Database, database_url
 
     days = path.partition(":")[2]
     since = time.time() - 86_400 * int(days) if days else 0
-    digest, slices, rows = hashlib.sha256(), [], 0
+
+    digest = hashlib.sha256()
+    slices = []
+    rows = 0
     with closing(Database.open(database_url(environment.home()))) as database:
         for page in filter(None, export.labelled_impressions(database, since, context.chunk_lines)):
-            _impressions(page, rows).write_parquet(buffer := io.BytesIO())
-            name = hashlib.sha256(content := buffer.getvalue()).hexdigest()
-            slices.append((ParquetSlice(staged(context.staging, name, [content]), 0, len(content), len(page)),))
+            buffer = io.BytesIO()
+            _impressions(page, rows).write_parquet(buffer)
+            content = buffer.getvalue()
+            name = hashlib.sha256(content).hexdigest()
+            file = staged(context.staging, name, [content])
+            slices.append((ParquetSlice(file, start=0, end=len(content), rows=len(page)),))
             digest.update(name.encode())
             rows += len(page)
         if not rows:
+            period = f" of the last {days} day(s)" if days else ""
             raise InputError(
-                f"{database} has no impressions{f' of the last {days} day(s)' if days else ''}. "
+                f"{database} has no impressions{period}. "
                 f"Set {VARIABLE} or COPYDESK_HOME as they are for `copydesk serve`."
             )
         articles = export.articles(database)
+
     table = pl.DataFrame(articles, {**NO_ARTICLES.schema, "published_at": pl.Float64}, orient="row")
     table = table.with_columns(_moments("published_at"))
-    source = context.dataset(path, NAME, [Dataset.of_parts(path, digest.hexdigest(), rows, slices, _read)])
-    return NAME, source, Articles(hashlib.sha256(repr(articles).encode()).hexdigest(), table)
+    dataset = context.dataset(path, NAME, [Dataset.of_parts(path, digest.hexdigest(), rows, slices, _read)])
+    return NAME, dataset, Articles(hashlib.sha256(repr(articles).encode()).hexdigest(), table)
 
 
 def _impressions(page: list[Any], first_row: int) -> pl.DataFrame:
@@ -63,6 +74,7 @@ def _impressions(page: list[Any], first_row: int) -> pl.DataFrame:
 
 
 def _moments(column: str) -> pl.Expr:
+    """Converts a column of epoch seconds into times."""
     return (pl.col(column) * 10**6).round().cast(pl.Int64).cast(pl.Datetime("us"))
 
 

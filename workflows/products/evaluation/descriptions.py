@@ -20,24 +20,30 @@ from workflows.stages.scores import SAMPLES, Evaluation
 
 _ABOVE_CHANCE = 1.1
 _ASPECT_SLICES = 12
-
 _AT_ONCE = 500
 
 
 def evaluate_descriptions(
     describer: Predictor, tables: Iterable[pl.DataFrame], source: str, bertscore: str | None = None
 ) -> Evaluation:
+    """Describes every product of `tables`, and scores those texts and the baselines against the references."""
     assert isinstance(describer, Describer)
-    if not (parts := [table for table in tables if len(table)]):
+    parts = [table for table in tables if len(table)]
+    if not parts:
         raise InputError(f"{source} has no products. Give a file that holds data.")
     products = pl.concat(parts)
-    scorer, answers = DescriptionScorer(describer, products, bertscore), list(describe_products(describer, products))
-    titles, outputs = [product.source for product in scorer.products], _texts(answers)
+    scorer = DescriptionScorer(describer, products, bertscore)
+    answers = list(describe_products(describer, products))
+    titles = [product.source for product in scorer.products]
+    outputs = _texts(answers)
+
     baselines = {"shuffled_outputs": [outputs[at] for at in _with_other_titles(titles)], "title": titles}
     if describer.bundle.has(files.EXAMPLES):
         baselines = {"nearest_title": nearest_descriptions(titles, **describer.bundle.json(files.EXAMPLES))} | baselines
     scores = {name: scorer.score(texts) for name, texts in {"model": outputs, **baselines}.items()}
-    metrics, others = scores["model"].metrics, {name: scores[name].metrics for name in baselines}
+    metrics = scores["model"].metrics
+    others = {name: scores[name].metrics for name in baselines}
+
     details = {
         "products": len(outputs),
         "bleu_signature": scorer.corpus.signature,
@@ -46,27 +52,32 @@ def evaluate_descriptions(
     if any(getattr(each, label) and label not in each.guessed for each in answers for label in LABELS):
         unlabelled = products.with_columns(pl.lit(None, pl.String).alias(label) for label in LABELS)
         details["with_predicted_attributes"] = scorer.score(_texts(describe_products(describer, unlabelled))).metrics
+
     notes = Counter(warning for answer in answers for warning in answer.warnings)
     warnings = [f"{count:,} product(s): {note}" for note, count in notes.most_common(5)]
-    if metrics["bleu"] <= (shuffled := others["shuffled_outputs"]["bleu"]) * _ABOVE_CHANCE:
+    shuffled = others["shuffled_outputs"]["bleu"]
+    if metrics["bleu"] <= shuffled * _ABOVE_CHANCE:
         warnings.append(
             f"BLEU is {metrics['bleu']:.2f}, and {shuffled:.2f} with the outputs shuffled among the titles: "
             "the text follows the title no better than chance. Train for longer, or on more products."
         )
+
     columns = {"title": titles, "output": outputs, "reference": scorer.references}
-    columns |= {name: texts for name, texts in baselines.items() if name == "nearest_title"}
+    if "nearest_title" in baselines:
+        columns["nearest_title"] = baselines["nearest_title"]
     spread = np.linspace(0, len(titles) - 1, min(SAMPLES, len(titles)), dtype=int)
     samples = [{name: each[at] for name, each in columns.items()} for at in spread]
+
     intervals = {name: score.part(np.ones(len(titles), bool))["intervals"] for name, score in scores.items()}
-    slices = {
-        name: scores["model"].part(within)
-        for name, within in _slices(answers, np.array(list(map(len, titles)))).items()
-    }
+    lengths = np.array([len(title) for title in titles])
+    slices = {name: scores["model"].part(within) for name, within in _slices(answers, lengths).items()}
     return Evaluation(metrics, others, details, samples, warnings, intervals, slices)
 
 
 def _slices(answers: Sequence[DescribeResponse], lengths: np.ndarray) -> dict[str, np.ndarray]:
-    has_facts, aspects = np.array([bool(each.facts) for each in answers]), [each.aspect for each in answers]
+    """Returns a mask of the products for each slice that holds some of them, but not all."""
+    has_facts = np.array([bool(each.facts) for each in answers])
+    aspects = [each.aspect for each in answers]
     slices = {
         f"aspect_{ASPECT_NAMES.get(aspect, aspect)}": np.array([each == aspect for each in aspects])
         for aspect, _ in sorted(Counter(filter(None, aspects)).most_common(_ASPECT_SLICES))
@@ -81,7 +92,7 @@ def _texts(answers: Iterable[DescribeResponse]) -> list[str]:
 
 
 def _with_other_titles(titles: list[str]) -> np.ndarray:
-    """A permutation that gives each row the output of another title, unless one title has most rows."""
+    """Returns a permutation that gives each row the output of another title, unless one title has most rows."""
     _, groups, sizes = np.unique(np.array(titles, object), return_inverse=True, return_counts=True)
     order = np.argsort(np.random.default_rng(0).permutation(len(sizes))[groups], kind="stable")
     partners = np.empty_like(order)
@@ -90,11 +101,15 @@ def _with_other_titles(titles: list[str]) -> np.ndarray:
 
 
 def nearest_descriptions(wanted: Sequence[str], sources: Sequence[str], descriptions: Sequence[str]) -> list[str]:
-    """By the TF-IDF of words and their pairs, or of characters and theirs for Chinese."""
-    from sklearn.feature_extraction.text import TfidfVectorizer  # it takes seconds to import
+    """Returns, for each wanted text, the description of the most similar of `sources`.
+
+    Similarity is by the TF-IDF of words and their pairs, or of characters and their pairs for Chinese.
+    """
+    from sklearn.feature_extraction.text import TfidfVectorizer  # It takes seconds to import.
 
     units = {"analyzer": "char"} if is_chinese(sources[:1000]) else {"token_pattern": r"\w+|[^\w\s]"}
     vectorizer = TfidfVectorizer(ngram_range=(1, 2), **units)
-    known, asked = vectorizer.fit_transform(sources).T.tocsr(), vectorizer.transform(wanted)
+    known = vectorizer.fit_transform(sources).T.tocsr()
+    asked = vectorizer.transform(wanted)
     parts = ((asked[start : start + _AT_ONCE] @ known).toarray().argmax(1) for start in range(0, len(wanted), _AT_ONCE))
     return [descriptions[at] for part in parts for at in part]

@@ -20,13 +20,15 @@ from workflows.stages.scores import interval
 
 @dataclass(frozen=True)
 class Scores:
+    """The metrics of one text for each product, with the counts by which any subset can be scored."""
+
     metrics: dict[str, float]
     bleu_counts: np.ndarray
-    flags: dict[str, list[bool]]  # the faults that each product has or has not
+    flags: dict[str, list[bool]]  # For each fault, this says which products have it.
     title_hashes: np.ndarray
 
     def part(self, within: np.ndarray) -> dict[str, Any]:
-        """The scores of some products, with intervals."""
+        """Returns the scores of the products that the mask `within` selects, with intervals."""
         scores = {"bleu": (bleu_of, self.bleu_counts[within])} | {
             name: (_share, np.column_stack([flags, np.ones(len(flags))])[within]) for name, flags in self.flags.items()
         }
@@ -43,9 +45,13 @@ def _share(counts: Sequence[Any]) -> float:
 
 
 class DescriptionScorer:
+    """Scores texts against the products' references, and checks them for faults such as unsupported claims."""
+
     def __init__(self, describer: Describer, products: pl.DataFrame, bertscore: str | None) -> None:
-        self.products, self.references = product_texts(products), products["description"].to_list()
-        self.corpus, self._bertscore = Scorer(self.references), BertScore(bertscore) if bertscore else None
+        self.products = product_texts(products)
+        self.references = products["description"].to_list()
+        self.corpus = Scorer(self.references)
+        self._bertscore = BertScore(bertscore) if bertscore else None
         self._evidence = [Evidence(describer.guard.lexicon, product) for product in self.products]
         self._classifiers = {label: describer.classifiers.get(f"description.{label}") for label in LABELS}
         self._labels = {label: products[label].to_list() for label in LABELS}
@@ -57,7 +63,7 @@ class DescriptionScorer:
         return Scores(metrics, self.corpus.bleu_counts(texts), self._flags(texts), self._title_hashes)
 
     def faults(self, texts: Sequence[str]) -> dict[str, float]:
-        """The scores that need no reference."""
+        """Returns the scores that need no reference."""
         shares = {
             **self._flags(texts),
             "attribute_coverage": [
@@ -78,7 +84,9 @@ class DescriptionScorer:
         }
 
     def _captured(self, label: str, texts: Sequence[str]) -> list[bool]:
-        if not (classifier := self._classifiers[label]):
+        """Tells, for each product whose label the classifier knows, whether it finds that label in the text."""
+        classifier = self._classifiers[label]
+        if not classifier:
             return []
         pairs = zip(self._labels[label], classifier.classify(texts), strict=True)
         return [wanted == found for wanted, found in pairs if wanted in classifier.labels]

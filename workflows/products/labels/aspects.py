@@ -1,4 +1,4 @@
-"""Aspects from seed words. A classifier learns from the texts that the seeds settle, and so widens the seeds."""
+"""Finds aspects from seed words. A classifier learns from the texts that the seeds settle, and so widens the seeds."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -24,27 +24,33 @@ SEEDS: Seeds = {aspect: words.split() for aspect, words in _SEEDS.items()}
 
 
 def read_seeds(file: Location) -> Seeds:
+    """Reads a YAML file that gives two or more aspects their seed words."""
     try:
-        seeds = yaml.load(file.read(), yaml.BaseLoader)  # every word stays text, even "no"
+        seeds = yaml.load(file.read(), yaml.BaseLoader)  # With this loader every word stays text, even "no".
     except yaml.YAMLError:
         seeds = None
+
     lists = seeds.values() if isinstance(seeds, dict) else ()
-    if len(lists) < 2 or not all(
-        isinstance(ws, list) and ws and all(isinstance(w, str) and w for w in ws) for ws in lists
-    ):
+    if len(lists) < 2 or not all(map(_is_word_list, lists)):
         raise InputError(
             f"{file} must give two or more aspects their seed words. Write lines like `fit: [slim, loose]`."
         )
     return seeds
 
 
+def _is_word_list(words: object) -> bool:
+    return isinstance(words, list) and bool(words) and all(isinstance(word, str) and word for word in words)
+
+
 class AspectLabeller:
+    """Labels descriptions with aspects, by seed words and by a classifier that is fitted to their labels."""
+
     def __init__(self, seeds: Seeds, descriptions: Sequence[str]) -> None:
         self._patterns = {aspect: re.compile(any_of(map(fold, words))) for aspect, words in seeds.items()}
         self._classifier = fit_classifier(descriptions, list(map(self._by_seeds, descriptions)))
 
     def label(self, descriptions: Sequence[str]) -> list[str | None]:
-        """The seeds decide where one aspect's clearly lead, and the classifier elsewhere."""
+        """Returns each description's aspect. The seeds decide where one aspect leads, and the classifier elsewhere."""
         found = list(map(self._by_seeds, descriptions))
         if not self._classifier:
             return found
@@ -53,8 +59,10 @@ class AspectLabeller:
         ]
 
     def _by_seeds(self, description: str) -> str | None:
+        """Returns the aspect whose seed words occur most often, or None if there is a tie."""
         folded = fold(description)
-        (most, aspect), (next_most, _), *_ = sorted(
-            ((len(p.findall(folded)), a) for a, p in self._patterns.items()), reverse=True
-        )
+        counts = [(len(pattern.findall(folded)), aspect) for aspect, pattern in self._patterns.items()]
+        counts.sort(reverse=True)
+        most, aspect = counts[0]
+        next_most, _ = counts[1]
         return aspect if most > next_most else None

@@ -7,12 +7,14 @@ import numpy as np
 
 from modeling.kobe.classifier import Classifier, features_of
 
-_MOST_TEXTS, _MOST_FEATURES, _MOST_LABELS = 20_000, 30_000, 100
+_MOST_TEXTS = 20_000
+_MOST_FEATURES = 30_000
+_MOST_LABELS = 100
 
 
 def fit_classifier(texts: Sequence[str], labels: Sequence[str | None]) -> Classifier | None:
-    """From the texts that have a label. None if they leave nothing to tell apart."""
-    from sklearn.feature_extraction.text import CountVectorizer  # it takes seconds to import
+    """Fits a classifier to the texts that have a label. Returns None if they leave nothing to tell apart."""
+    from sklearn.feature_extraction.text import CountVectorizer  # It takes seconds to import.
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import normalize
 
@@ -23,9 +25,10 @@ def fit_classifier(texts: Sequence[str], labels: Sequence[str | None]) -> Classi
     features = [feature for feature, count in uses.most_common(_MOST_FEATURES) if count > 1]
     if len({label for _, label in pairs}) < 2 or not features:
         return None
+
     table = normalize(CountVectorizer(analyzer=list, vocabulary=features).transform(each for each, _ in pairs))
     fitted = LogisticRegression(C=10, max_iter=1000, tol=1e-3).fit(table, [label for _, label in pairs])
     weights = np.vstack([fitted.coef_.T, fitted.intercept_])
-    if len(fitted.classes_) == 2:  # then it keeps only the second one's lead
+    if len(fitted.classes_) == 2:  # With two classes, scikit-learn keeps only the second one's lead.
         weights = np.hstack([-weights, weights])
     return Classifier(fitted.classes_.tolist(), features, weights.astype(np.float16))

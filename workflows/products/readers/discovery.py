@@ -18,7 +18,7 @@ _TABLES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parqu
 class Products(Data):
     """Products whose chunks have the columns of `rows.PRODUCTS`."""
 
-    originals: Sequence[Table] = ()  # A catalogue as it came, with all its columns.
+    originals: Sequence[Table] = ()  # These are the catalogue's tables as they came, with all their columns.
 
 
 def open_products(path: str, context: ReadContext) -> Products:
@@ -26,17 +26,21 @@ def open_products(path: str, context: ReadContext) -> Products:
     location = Location.parse(path)
     found = context.find(location)
     if aligned := taodescribe.open_aligned(location, found, context):
-        return Products(*aligned)
-    if not (tables := _tables(found)):
+        format_name, rows = aligned
+        return Products(format_name, rows)
+
+    tables = _tables(found)
+    if not tables:
         raise InputError(
             f"There are no products at {location}: it does not exist, or holds no table. Give a catalogue (CSV, TSV, "
             "JSON, Parquet or xlsx), or the stem of STEM.title and STEM.desc."
         )
     if len(tables) > 1:
         context.say(f"Reading {len(tables):,} files as one, from {tables[0]} to {tables[-1]}.")
-    return Products(*open_tables(str(location), tables, context))
+    format_name, rows, originals = open_tables(str(location), tables, context)
+    return Products(format_name, rows, originals)
 
 
 def _tables(found: list[Stream]) -> list[Stream]:
-    """A folder may hold pictures too."""
+    """Picks the files that may be tables, since a folder may hold pictures too. A single file always counts."""
     return found if len(found) == 1 else [each for each in found if each.name.endswith(_TABLES) or "." not in each.name]

@@ -1,4 +1,4 @@
-"""Knowledge dumps: CN-DBpedia's triples and aliases, OwnThink's CSV, and tables of entities and texts."""
+"""Reads knowledge dumps: CN-DBpedia's triples and aliases, OwnThink's CSV, and tables of entities and texts."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,10 @@ from workflows.files.values import composed
 from workflows.storage import Location
 
 _ALIASES = "m2e.txt"
-_ABSTRACT, _OWNTHINKS_ABSTRACT = "BaiduCARD", "描述"  # predicates
+# These predicates mark the triples that hold an abstract.
+_ABSTRACT = "BaiduCARD"
+_OWNTHINKS_ABSTRACT = "描述"
+
 _ENTITY = Role("entity", "name title subject 实体 名称 词条", required=True)
 _PAIRS = (_ENTITY, Role("text", "abstract description summary 描述 摘要 简介", required=True))
 _TRIPLES = (_ENTITY, Role("predicate", "attribute 属性", required=True), Role("text", "value object 值", required=True))
@@ -28,17 +31,22 @@ _TRIPLES = (_ENTITY, Role("predicate", "attribute 属性", required=True), Role(
 
 @dataclass(frozen=True)
 class Dump:
+    """The files of a knowledge dump: those with abstracts, and those with aliases."""
+
     abstracts: list[Stream]
     mentions: list[Stream]
     context: ReadContext
 
     @classmethod
     def find(cls, path: str, aliases_path: str | None, context: ReadContext) -> "Dump":
-        """Without `aliases_path`, an m2e.txt in the same archive or folder is used."""
-        streams = _existing(location := Location.parse(path), context)
+        """Finds a dump's files. Without `aliases_path`, an m2e.txt in the same archive or folder gives the aliases."""
+        location = Location.parse(path)
+        streams = _existing(location, context)
         aliases = [each for each in streams if each.name == _ALIASES]
-        if not (abstracts := [each for each in streams if each not in aliases]):
+        abstracts = [each for each in streams if each not in aliases]
+        if not abstracts:
             raise InputError(f"{location} holds only aliases. Give the dump that they belong to.")
+
         if aliases_path:
             aliases = _existing(Location.parse(aliases_path), context)
         elif not aliases:
@@ -58,15 +66,18 @@ class Dump:
                 yield from map(Entry, *(composed(rows[role]).fill_null("").to_list() for role in ("entity", "text")))
 
     def aliases(self, advance: Advance = unheard) -> Iterator[Alias]:
-        layout = Layout("\t", False, ("mention", "entity"), None, 2)
+        layout = Layout(delimiter="\t", quoting=False, header=("mention", "entity"), header_row=None, fewest=2)
         for stream in self.mentions:
             for rows in self._streamed(self.context.text(stream), layout, advance):
                 yield from map(Alias, rows["mention"].to_list(), rows["entity"].to_list())
 
     def _tables(self, stream: Stream, advance: Advance) -> Iterable[pl.DataFrame]:
-        context, roles = self.context, (*_PAIRS, *_TRIPLES)
+        """Returns one file's abstracts, a table at a time."""
+        context = self.context
+        roles = (*_PAIRS, *_TRIPLES)
         if stream.head(4) not in (b"PAR1", ZIP):
-            head = next((text := context.text(stream)).blocks(), b"")[:HEAD_BYTES]
+            text = context.text(stream)
+            head = next(text.blocks(), b"")[:HEAD_BYTES]
             if not head.strip():
                 return []
             fields = _fields_of(head)
@@ -74,14 +85,16 @@ class Dump:
             if layout.header_row is None and not layout.quoting and not is_json(head):
                 return self._streamed(text, layout, advance)
         else:
-            fields = Positional(("entity", "predicate", "text"), 3)
+            fields = Positional(("entity", "predicate", "text"), required=3)
         return self._whole(stream, roles, fields, advance)
 
     def _streamed(self, text: Text, layout: Layout, advance: Advance) -> Iterator[pl.DataFrame]:
-        """The real dumps are gigabytes of bare lines, which need no copy and no second pass."""
-        place, first = Place(str(text.stream)), 0
+        """Reads bare lines in one pass and without a copy, since the real dumps are gigabytes of them."""
+        place = Place(str(text.stream))
+        first = 0
         for block in whole_lines(text.blocks(advance), place.file):
-            lines = readable(split_lines(block, first), validator := RowValidator(), place)
+            validator = RowValidator()
+            lines = readable(split_lines(block, first), validator, place)
             if "predicate" in layout.header:
                 lines = _possible_abstracts(lines)
             yield _abstracts(layout.pick(lines, {name: at for at, name in enumerate(layout.header)}, validator, place))
@@ -91,13 +104,14 @@ class Dump:
     def _whole(
         self, stream: Stream, roles: Sequence[Role], fields: Positional, advance: Advance
     ) -> Iterator[pl.DataFrame]:
+        """Reads a dump as any other table is read, for the formats that cannot be streamed."""
         table = self.context.table(stream, roles, fields)
         is_triples = set(map(plain, table.header)) & set(_TRIPLES[1].names) and len(table.header) == 3
-        parts = table.cut(
-            self.context.assign(table, _TRIPLES if is_triples else _PAIRS), 5 * self.context.chunk_lines
-        ).parts
+        columns = self.context.assign(table, _TRIPLES if is_triples else _PAIRS)
+        parts = table.cut(columns, 5 * self.context.chunk_lines).parts
         for part in parts:
-            yield _abstracts(part.read(validator := RowValidator()), "属性" in table.header)
+            validator = RowValidator()
+            yield _abstracts(part.read(validator), is_ownthink="属性" in table.header)
             self.context.rejects.add(validator.bad)
             advance(stream.file.size() // len(parts))
 
@@ -108,7 +122,10 @@ def _abstracts(rows: pl.DataFrame, is_ownthink: bool = False) -> pl.DataFrame:
 
 
 def _possible_abstracts(triples: pl.DataFrame) -> pl.DataFrame:
-    """Only one line in 17 is an abstract, so the other whole ones are not even split. A value may hold tabs."""
+    """Keeps the lines that may be abstracts or lack a field, and turns any tabs within a value into spaces.
+
+    Only one line in 17 is an abstract, so the other whole lines are not even split.
+    """
     line = pl.col("line")
     kept = triples.filter(line.str.contains(_ABSTRACT, literal=True) | (line.str.count_matches("\t", literal=True) < 2))
     fields = line.str.splitn("\t", 3).struct
@@ -123,7 +140,7 @@ def _existing(location: Location, context: ReadContext) -> list[Stream]:
 
 
 def _fields_of(head: bytes) -> Positional:
-    """Without a header, the first line that is not blank tells triples from pairs."""
+    """Tells triples from pairs in a file without a header, by its first line that is not blank or by any BaiduCARD."""
     if head.strip().partition(b"\n")[0].count(b"\t") >= 2 or _ABSTRACT.encode() in head:
         return Positional(("entity", "predicate", "text"), required=3)
     return Positional(("entity", "text"), required=2)

@@ -1,4 +1,4 @@
-"""The table that every set of products becomes."""
+"""Defines the table that every set of products becomes."""
 
 import json
 
@@ -13,7 +13,7 @@ PRODUCTS = pl.Schema(
         "row": pl.Int64(),
         "id": pl.String(),
         "title": pl.String(),
-        "attributes": pl.String(),  # a JSON object of strings
+        "attributes": pl.String(),  # This holds a JSON object of strings.
         "description": pl.String(),
         "aspect": pl.String(),
         "user_category": pl.String(),
@@ -28,9 +28,14 @@ LABELS = ("aspect", "user_category")
 def as_products(
     rows: pl.DataFrame, answers: bool, validator: RowValidator, place: Place, descriptions: Place
 ) -> pl.DataFrame:
+    """Cleans the rows, rejects the bad ones, and returns the columns of `PRODUCTS`.
+
+    With `answers`, a missing description makes a bad row, which is reported at the place `descriptions`.
+    """
     rows = rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in PRODUCTS.items() if name not in rows)
     rows = rows.with_columns(one_line(rows["title"]), one_line(rows["description"]))
     rows = rows.with_columns(pl.col("id", "title", "description", "aspect", "user_category").replace("", None))
+
     length = pl.col("title").str.len_chars().fill_null(0)
     rows = validator.reject(
         rows,
@@ -49,10 +54,11 @@ def as_products(
 
 
 def product_texts(products: pl.DataFrame) -> list[ProductText]:
+    """Returns each product's title and attributes, as the model takes them."""
     pairs = zip(products["title"].to_list(), products["attributes"].to_list(), strict=True)
     return [ProductText(title, attributes and json.loads(attributes)) for title, attributes in pairs]
 
 
 def split_keys(products: pl.DataFrame) -> pl.Series:
-    """Products are held out by title, or by their attributes where they have none."""
+    """Returns the keys by which products are held out: the title, or the attributes where there is none."""
     return products["title"].fill_null(products["attributes"])

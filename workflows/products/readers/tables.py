@@ -1,4 +1,4 @@
-"""Products as a table: a shop's own catalogue, AdvertiseGen, or TaoDescribe's raw download."""
+"""Reads products from a table: a shop's own catalogue, AdvertiseGen, or TaoDescribe's raw download."""
 
 import json
 import re
@@ -39,10 +39,11 @@ _USUAL_ATTRIBUTE = re.compile(
     "(product|item|primary|main|base|商品)?(brand(name)?|vendor|colou?r|materials?|fabric|composition|size|gender|"
     "pattern|fit|style|type|category|品牌|颜色|材质|面料|成分|尺码|尺寸|规格|性别|图案|版型|风格|类型|类目)"
 )
-_OWN_COLUMN = "attribute: "  # starts the name of a column that is one attribute
+_OWN_COLUMN = "attribute: "  # This starts the name of a column that holds one attribute.
 
 
 def open_tables(label: str, streams: Sequence[Stream], context: ReadContext) -> tuple[str, Dataset, list[Table]]:
+    """Opens the files as one data set, and returns the format's name, the products and the original tables."""
     files, tables = [], []
     raw = None if context.options.columns.keys() & {role.name for role in _ROLES} else _RAW
     for stream in streams:
@@ -57,21 +58,27 @@ def open_tables(label: str, streams: Sequence[Stream], context: ReadContext) -> 
 
 
 def _columns(table: Table, context: ReadContext) -> tuple[str, Columns]:
-    names, given = set(map(plain, table.header)), context.options.columns
+    """Returns the name of a table's format, and the columns to read from it."""
+    names = set(map(plain, table.header))
+    given = context.options.columns
     if is_positional(table):
         return "TaoDescribe's raw file", context.assign(table, _ROLES)
     if "content" in names and not names & set(_ROLES[0].names) and "title" not in given:
         return "AdvertiseGen", context.assign(table, _ADVERTISE_GEN)
+
     several = given.get("attributes", "")
     if "," in several and several not in table.header:
         wanted = [name.strip() for name in several.split(",") if name.strip()]
         own = {_OWN_COLUMN + name: locate(table.header, name, "attributes", table.place.file) for name in wanted}
         context.columns["attributes"] = several
         return "a catalogue", context.assign(table, _ROLES[:-1]) | own
-    if not (columns := context.assign(table, _ROLES)).keys() & {"title", "attributes"}:
+
+    columns = context.assign(table, _ROLES)
+    if not columns.keys() & {"title", "attributes"}:
         raise missing("title", table.header, table.place.file)
     if "attributes" in columns.keys() | given.keys():
         return "a catalogue", columns
+
     free = {at: name for at, name in enumerate(table.header) if at not in columns.values()}
     own = {_OWN_COLUMN + name: at for at, name in free.items() if _USUAL_ATTRIBUTE.fullmatch(plain(name))}
     if own:
@@ -82,8 +89,10 @@ def _columns(table: Table, context: ReadContext) -> tuple[str, Columns]:
 
 @dataclass(frozen=True)
 class _Products:
+    """A parser that turns one part of a table into products."""
+
     answers: bool
-    has_variant_rows: bool  # Shopify gives each further size or picture a row without a title
+    has_variant_rows: bool  # Shopify gives each further size or picture a row without a title.
 
     def __call__(self, validator: RowValidator, part: Any) -> pl.DataFrame:
         rows = part.read(validator)
@@ -95,6 +104,7 @@ class _Products:
 
 
 def _with_attributes(rows: pl.DataFrame, validator: RowValidator, part: Any) -> pl.DataFrame:
+    """Sets `attributes` to a JSON object, from the columns of single attributes or from one column of pairs."""
     if own := [name for name in rows.columns if name.startswith(_OWN_COLUMN)]:
         keys = [name.removeprefix(_OWN_COLUMN) for name in own]
         found = [_as_json(zip(keys, cells, strict=True)) for cells in rows.select(own).iter_rows()]
@@ -102,6 +112,7 @@ def _with_attributes(rows: pl.DataFrame, validator: RowValidator, part: Any) -> 
         found = [_as_json(_pairs(text or "")) for text in rows["attributes"]]
     else:
         return rows
+
     rows = rows.with_columns(attributes=pl.Series(found, dtype=pl.String))
     cause = (
         f"the attributes are not up to {MAX_ATTRIBUTES} pairs of a name and a value. "
@@ -111,9 +122,10 @@ def _with_attributes(rows: pl.DataFrame, validator: RowValidator, part: Any) -> 
 
 
 def _pairs(text: str) -> Iterable[tuple[str, Any]]:
-    """A pair without a name is a malformed one."""
+    """Splits a cell into pairs of a name and a value. A malformed pair gets an empty name."""
     if text.startswith("{"):
-        return found.items() if isinstance(found := parse_object(text), dict) else [("", text)]
+        found = parse_object(text)
+        return found.items() if isinstance(found, dict) else [("", text)]
     if re.match(r"[^:：=;；]+#", text):
         pairs = [re.split("#", item, maxsplit=1) for item in re.split(r"\*(?=[^*#]+#)", text)]
     else:
@@ -122,12 +134,16 @@ def _pairs(text: str) -> Iterable[tuple[str, Any]]:
 
 
 def _as_json(pairs: Iterable[tuple[str, Any]]) -> str | None:
-    """None where there are no attributes, and "" where they are malformed. A name's values are joined."""
+    """Returns the attributes as a JSON object, in which the values of one name are joined.
+
+    Returns None where there are no attributes, and "" where they are malformed.
+    """
     values: dict[str, list[str]] = {}
     for key, value in pairs:
         for each in value if isinstance(value, list) else [value]:
             if text := " ".join((cell_text(each) or "").split()):
                 values.setdefault(" ".join(key.split()), []).append(text)
+
     joined = {key: ",".join(texts) for key, texts in sorted(values.items())}
     if len(joined) > MAX_ATTRIBUTES or not all(0 < len(k) <= MAX_ID and len(v) <= MAX_VALUE for k, v in joined.items()):
         return ""

@@ -1,4 +1,4 @@
-"""TaoDescribe's products as line-aligned files, in both of KOBE's layouts."""
+"""Reads TaoDescribe's products from line-aligned files, in both of KOBE's layouts."""
 
 from functools import partial
 
@@ -22,7 +22,10 @@ _CONDITION = r"^<(?<user_category>[^<>\s]{1,256})>\s*<(?<aspect>[^<>\s]{1,256})>
 
 
 def open_aligned(location: Location, found: list[Stream], context: ReadContext) -> tuple[str, Dataset] | None:
-    """`location` is the files' stem, one of them, a folder with one set, or a glob of sets."""
+    """Returns the layout's name and the products, or None if there are no line-aligned files.
+
+    The location may be the files' stem, one of the files, a folder with one set, or a glob of sets.
+    """
     for name, endings in _LAYOUTS.items():
         stems = {stem: each for each in found for stem in _stems(each, endings)}
         if not found or (location.is_folder() and not stems):
@@ -45,6 +48,7 @@ def _stems(stream: Stream, endings: dict[str, str]) -> list[str]:
 
 
 def _files(stem: str, one: Stream, endings: dict[str, str]) -> dict[str, Stream]:
+    """Finds the files that share a stem, by the column that each one holds."""
     near = neighbours(one.file / one.member if one.member else one.file, stem.rpartition("/")[2])
     files = {column: each for ending, column in endings.items() for each in near if each.path == stem + ending}
     if "title" not in files:
@@ -53,18 +57,20 @@ def _files(stem: str, one: Stream, endings: dict[str, str]) -> dict[str, Stream]
 
 
 def _aligned(files: dict[str, Stream], parse: partial, context: ReadContext) -> Dataset:
-    cuts = [
+    """Makes a data set whose chunks hold the same lines of every file."""
+    chunked = [
         cut_lines(Place(str(stream)), context.text(stream).plain(context.staging), context.chunk_lines)
         for stream in files.values()
     ]
-    if len({cut.lines for cut in cuts}) > 1:
-        lengths = ", ".join(f"{file} has {cut.lines:,}" for file, cut in zip(files.values(), cuts, strict=True))
+    if len({each.lines for each in chunked}) > 1:
+        lengths = ", ".join(f"{file} has {each.lines:,}" for file, each in zip(files.values(), chunked, strict=True))
         raise InputError(f"These files must have one line for each product, but {lengths}. Export them again.")
-    if not cuts[0].lines:
+    if not chunked[0].lines:
         raise InputError(f"{files['title']} is empty. Give a file that holds data.")
-    digest = repr([(column, cut.digest) for column, cut in zip(files, cuts, strict=True)])
-    parts = zip(*(cut.parts for cut in cuts), strict=True)
-    return Dataset.of_parts(cuts[0].name, digest, cuts[0].lines, parts, partial(parse, [*files]))
+
+    digest = repr([(column, each.digest) for column, each in zip(files, chunked, strict=True)])
+    parts = zip(*(each.parts for each in chunked), strict=True)
+    return Dataset.of_parts(chunked[0].name, digest, chunked[0].lines, parts, partial(parse, [*files]))
 
 
 def _kobe_v2(answers: bool, columns: list[str], validator: RowValidator, *parts: LineRange) -> pl.DataFrame:
@@ -88,7 +94,7 @@ def _kobe_v1(answers: bool, columns: list[str], validator: RowValidator, *parts:
 
 
 def _side_by_side(files: dict[str, LineRange], validator: RowValidator) -> pl.DataFrame:
-    """One column for each file, without the lines that are blank in all of them."""
+    """Reads each file as one column, and drops the lines that are blank in all of them."""
     tables = {name: split_lines(lines.file.read(lines.start, lines.end), lines.first) for name, lines in files.items()}
     rows = tables["title"].select("row", **{name: table["line"].str.strip_chars() for name, table in tables.items()})
     for name, lines in files.items():
@@ -99,6 +105,7 @@ def _side_by_side(files: dict[str, LineRange], validator: RowValidator) -> pl.Da
 def _with_condition(
     rows: pl.DataFrame, column: str, pattern: str, validator: RowValidator, place: Place
 ) -> pl.DataFrame:
+    """Adds `user_category` and `aspect` from a column like `<4> <a>`, and rejects the rows that lack them."""
     rows = validator.reject(
         rows,
         place,
