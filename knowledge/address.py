@@ -1,4 +1,4 @@
-"""Where a search server's knowledge is, and how to be let in. The secrets never leave this object as text."""
+"""The address and credentials of a search server's knowledge. Printing an address never shows its secrets."""
 
 import os
 import re
@@ -19,6 +19,8 @@ def is_server(place: str) -> bool:
 
 @dataclass(frozen=True)
 class Address:
+    """A search server, the alias of the knowledge on it, and the credentials to reach it."""
+
     server: str
     alias: str
     ca_file: str | None = None
@@ -27,7 +29,7 @@ class Address:
 
     @classmethod
     def parse(cls, url: str) -> "Address":
-        """`http[s]://[USER:PASSWORD@]HOST:PORT[/ALIAS]`, completed from the environment."""
+        """Parses `http[s]://[USER:PASSWORD@]HOST:PORT[/ALIAS]`, and completes it from the environment."""
         try:
             parts = urlsplit(url)
             port = parts.port or (443 if parts.scheme == "https" else 80)
@@ -41,16 +43,17 @@ class Address:
                 "The knowledge server's URL is not valid. Write it as http://HOST:9200 or http://HOST:9200/NAME, "
                 "with a lower-case NAME, and percent-encode any password in it."
             )
+
         host = f"[{parts.hostname}]" if ":" in str(parts.hostname) else parts.hostname
         user = unquote(parts.username or "") or os.environ.get("COPYDESK_ES_USER")
         password = unquote(parts.password or "") or os.environ.get("COPYDESK_ES_PASSWORD", "")
         ca_file = os.environ.get("COPYDESK_ES_CA_FILE")
         return cls(
-            f"{parts.scheme}://{host}:{port}{prefix}",
-            alias or DEFAULT_ALIAS,
-            str(Path(ca_file).absolute()) if ca_file else None,
-            (user, password) if user else None,
-            os.environ.get("COPYDESK_ES_API_KEY") or None,
+            server=f"{parts.scheme}://{host}:{port}{prefix}",
+            alias=alias or DEFAULT_ALIAS,
+            ca_file=str(Path(ca_file).absolute()) if ca_file else None,
+            login=(user, password) if user else None,
+            api_key=os.environ.get("COPYDESK_ES_API_KEY") or None,
         )
 
     def __str__(self) -> str:

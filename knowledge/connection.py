@@ -15,43 +15,50 @@ PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 _NO_ANSWER = 0
 
-# (method, path, parameters, body) to (status, reply). A body in bytes is newline-delimited JSON.
+# A sender turns (method, path, parameters, body) into (status, reply). A body in bytes is newline-delimited JSON.
 _Send = Callable[[str, str, dict[str, str], Any], tuple[int, Any]]
 
 
 @dataclass(frozen=True)
 class RetryPolicy:
+    """The number of tries for a request, the wait between them, and the time limit of each."""
+
     tries: int = 5
     first_wait_s: float = 0.5
     timeout_s: float = 60
 
     def attempts(self) -> Iterator[int]:
-        """Sleeps twice as long before each further try."""
+        """Yields the number of each attempt, and sleeps twice as long before each further one."""
         for attempt in range(self.tries):
             time.sleep(self.first_wait_s * 2 ** (attempt - 1) if attempt else 0)
             yield attempt
 
 
 JOB_RETRIES = RetryPolicy()
-REQUEST_RETRIES = RetryPolicy(tries=1, timeout_s=2)  # for a request that someone is waiting on
+REQUEST_RETRIES = RetryPolicy(tries=1, timeout_s=2)  # This is for a request that someone is waiting on.
 
 
 class Connection:
+    """A connection to a search server, which finds out on first use whether that is Elasticsearch or OpenSearch."""
+
     def __init__(self, address: Address, retries: RetryPolicy) -> None:
-        self.address, self.retries = address, retries
+        self.address = address
+        self.retries = retries
         self._send: _Send | None = None
 
     def __reduce__(self) -> tuple[type, tuple[Address, RetryPolicy]]:
-        return Connection, (self.address, self.retries)  # a worker opens its own sockets
+        return Connection, (self.address, self.retries)  # A worker opens its own sockets.
 
     def request(self, method: str, path: str, body: Any = None, **parameters: str) -> Any:
-        """The reply, or None for a 404. Failures that may pass are tried again."""
+        """Sends a request and returns the reply, or None for a 404. Failures that may pass are tried again."""
         for _ in self.retries.attempts():
-            status, reply = (_NO_ANSWER, None) if self._send else self._greet()
+            if not self._send:
+                status, reply = self._greet()
             if self._send:
                 status, reply = self._send(method, path, parameters, body)
             if status not in (_NO_ANSWER, *PASSING_STATUSES):
                 break
+
         if 200 <= status < 300:
             return reply
         if status == 404:
@@ -59,18 +66,23 @@ class Connection:
         raise self._failure(status, reply)
 
     def _greet(self) -> tuple[int, Any]:
-        """Ask the server what it is. Elasticsearch's client refuses to talk to OpenSearch."""
+        """Asks the server what it is, and picks its client. Elasticsearch's client refuses to talk to OpenSearch."""
         try:
             with urllib3.PoolManager(ca_certs=self.address.ca_file) as pool:
-                headers, timeout = _authorization(self.address), self.retries.timeout_s
                 response = pool.request(
-                    "GET", f"{self.address.server}/", headers=headers, timeout=timeout, retries=False
+                    "GET",
+                    f"{self.address.server}/",
+                    headers=_authorization(self.address),
+                    timeout=self.retries.timeout_s,
+                    retries=False,
                 )
         except urllib3.exceptions.HTTPError as error:
             return _NO_ANSWER, _cause(error)
+
         if response.headers.get("X-Elastic-Product") == "Elasticsearch":
             self._send = _elasticsearch(self.address, self.retries)
-        elif b"opensearch" in response.data.lower() or response.status == 403:  # a reader may not see the banner
+        # A read-only account may not see the banner.
+        elif b"opensearch" in response.data.lower() or response.status == 403:
             self._send = _opensearch(self.address, self.retries)
         elif response.status not in (401, *PASSING_STATUSES):
             raise KnowledgeError(f"{self.address.server} is neither Elasticsearch nor OpenSearch. Check the URL.")
@@ -97,25 +109,29 @@ class Connection:
 def _authorization(address: Address) -> dict[str, str]:
     if address.api_key:
         return {"authorization": f"ApiKey {address.api_key}"}
-    return (
-        urllib3.make_headers(basic_auth=":".join(address.login), basic_auth_encoding="utf-8") if address.login else {}
-    )
+    if address.login:
+        return urllib3.make_headers(basic_auth=":".join(address.login), basic_auth_encoding="utf-8")
+    return {}
 
 
 def _cause(error: BaseException) -> str:
-    """The innermost error: the outer ones only quote connection objects."""
-    while inner := getattr(error, "errors", ())[:1] or [e for e in (error.__cause__ or error.__context__,) if e]:
-        error = inner[0]
-    return f"{type(error).__name__}: {error}"
+    """Describes the innermost error, since the outer ones only quote connection objects."""
+    while True:
+        if wrapped := getattr(error, "errors", ())[:1]:
+            error = wrapped[0]
+        elif cause := error.__cause__ or error.__context__:
+            error = cause
+        else:
+            return f"{type(error).__name__}: {error}"
 
 
 def _elasticsearch(address: Address, retries: RetryPolicy) -> _Send:
     import elasticsearch
 
-    logging.getLogger("elastic_transport").setLevel(logging.ERROR)  # it logs each failure with a traceback
-    tls: dict[str, Any] = (
-        {"ca_certs": address.ca_file} if address.ca_file and address.server.startswith("https") else {}
-    )
+    logging.getLogger("elastic_transport").setLevel(logging.ERROR)  # It logs each failure with a traceback.
+    tls: dict[str, Any] = {}
+    if address.ca_file and address.server.startswith("https"):
+        tls["ca_certs"] = address.ca_file
     client = elasticsearch.Elasticsearch(
         address.server, headers=_authorization(address), request_timeout=retries.timeout_s, max_retries=0, **tls
     )

@@ -1,4 +1,4 @@
-"""How knowledge is laid out in a search server's index.
+"""The layout of knowledge in a search server's index.
 
 There is one document for each mention, holding its senses, and it is fetched by id: no analyser is involved,
 so a server returns exactly what the embedded store does. A few more documents hold the mention filter.
@@ -23,7 +23,7 @@ Document = tuple[str, dict[str, Any]]
 
 
 def document_id(mention: str) -> str:
-    """Mentions are folded, so none collides with the ids in capitals."""
+    """Returns the id of a mention's document. Mentions are folded, so none collides with the ids in capitals."""
     encoded = mention.encode()
     return mention if len(encoded) <= _MAX_ID_BYTES else f"LONG-{hashlib.sha256(encoded).hexdigest()}"
 
@@ -60,7 +60,7 @@ class MentionFilter:
         return cls(np.frombuffer(b"".join(base64.b64decode(source["hashes"]) for source in sources), "<u4"))
 
     def possible(self, mentions: Collection[str]) -> list[str]:
-        """Every mention that is in the index, and a very few that are not."""
+        """Returns those of the mentions that are in the index, and a very few that are not."""
         wanted = np.fromiter(map(mention_hash, mentions), np.uint32, len(mentions))
         nearest = self.hashes.take(self.hashes.searchsorted(wanted), mode="clip")
         return list(compress(mentions, (nearest == wanted).tolist()))

@@ -14,17 +14,20 @@ _IDS_PER_REQUEST = 2000
 
 
 class ElasticStore:
-    """It stays on the index that the alias named when it was opened, so a job never mixes two loads."""
+    """A store on a search server. It stays on the index that the alias first named, so a job never mixes two loads."""
 
     def __init__(self, connection: Connection) -> None:
-        self.address, self._connection = connection.address, connection
+        self.address = connection.address
+        self._connection = connection
+
         mappings = connection.request("GET", f"/{self.address.alias}/_mapping") or {}
         metas = {index: found["mappings"].get("_meta", {}).get("copydesk") for index, found in mappings.items()}
         if len(metas) != 1 or not all(metas.values()):
             raise KnowledgeError(
                 f"There is no knowledge at {self.address}. Load it with `copydesk index DUMP --url {self.address}`."
             )
-        ((self.index, meta),) = metas.items()
+
+        self.index, meta = metas.popitem()
         require_readable(meta["format"], str(self.address))
         self.info = StoreInfo(meta["fingerprint"], meta["entities"])
         self._filter_documents: int = meta["filter_documents"]
@@ -48,7 +51,10 @@ class ElasticStore:
         return sources
 
     def _get_some(self, ids: list[str]) -> list[dict[str, Any]]:
-        """A reply can be 200 while a shard is down. Those documents have an error, which is not a miss."""
+        """Fetches documents by id, and tries again if any has an error.
+
+        A reply can be 200 while a shard is down. That shard's documents then have an error, which is not a miss.
+        """
         for _ in self._connection.retries.attempts():
             fields = "docs._id,docs._source,docs.error.type"
             reply = self._connection.request("POST", f"/{self.index}/_mget", {"ids": ids}, filter_path=fields)

@@ -13,7 +13,7 @@ from knowledge.entries import Alias, Entry, clean_abstract, fold, mention_of
 from knowledge.errors import KnowledgeError
 from knowledge.store import FORMAT, StoreInfo, require_readable
 
-MAX_SENSES = 32  # a common personal name has hundreds
+MAX_SENSES = 32  # A common personal name has hundreds of senses.
 
 # A mention's senses are ranked: the entity of exactly that name, then its bracketed senses, then aliases.
 _SCHEMA = f"""
@@ -38,6 +38,8 @@ _SENSES = "SELECT mention, rank, entity, text FROM senses JOIN entries ON entrie
 
 
 class EmbeddedStore:
+    """A read-only store in one SQLite file."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
@@ -49,18 +51,20 @@ class EmbeddedStore:
             raise KnowledgeError(f"{path} is not a knowledge store ({error}). Build it again from the dump.") from None
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
-        return EmbeddedStore, (self.path,)  # a worker opens its own connection
+        return EmbeddedStore, (self.path,)  # A worker opens its own connection.
 
     @classmethod
     def build(cls, path: Path, entries: Iterable[Entry], aliases: Iterable[Alias] = ()) -> "EmbeddedStore":
-        """Stream raw entries into a new file. Memory stays flat: SQLite sorts and joins on disk."""
+        """Streams raw entries into a new file. Memory stays flat, because SQLite sorts and joins on disk."""
         digest = _Digest()
         cleaned = (Entry(entity.strip(), clean_abstract(text)) for entity, text in entries)
         folded = ((mention_of(mention), entity.strip()) for mention, entity in aliases)
+
         with closing(sqlite3.connect(path)) as database:
             database.create_function("mention_of", 1, mention_of, deterministic=True)
             database.create_function("is_sense", 1, lambda name: mention_of(name) != fold(name), deterministic=True)
             database.executescript(_SCHEMA)
+
             insert = "INSERT INTO entries (entity, text) VALUES (?, ?)"
             entities = database.executemany(insert, digest.over(filter(all, cleaned), b"entry")).rowcount
             database.executemany("INSERT INTO aliases VALUES (?, ?)", digest.over(filter(all, folded), b"alias"))
@@ -74,14 +78,14 @@ class EmbeddedStore:
         return dict(self._grouped(wanted, json.dumps(list(mentions))))
 
     def __iter__(self) -> Iterator[tuple[str, list[Entry]]]:
-        """Every mention with its senses."""
+        """Yields every mention with its senses."""
         return self._grouped("")
 
     def count_mentions(self) -> int:
         return self._database.execute("SELECT count(DISTINCT mention) FROM senses").fetchone()[0]
 
     def count_repeats(self) -> int:
-        """Entries whose entity an earlier one has."""
+        """Counts the entries whose entity an earlier entry already has."""
         return self._database.execute("SELECT count(*) - count(DISTINCT entity) FROM entries").fetchone()[0]
 
     def _grouped(self, condition: str, *values: str) -> Iterator[tuple[str, list[Entry]]]:
@@ -96,6 +100,7 @@ class _Digest:
         self._sum = 0
 
     def over(self, pairs: Iterable[tuple[str, str]], kind: bytes) -> Iterator[tuple[str, str]]:
+        """Yields the pairs unchanged, and adds each one's hash to the sum."""
         for pair in pairs:
             self._sum += int.from_bytes(hashlib.blake2b("\t".join(pair).encode(), digest_size=16, person=kind).digest())
             yield pair

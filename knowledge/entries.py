@@ -13,29 +13,33 @@ _WHOLE_SENTENCES = re.compile(r".{60,}(?:[。！？]|[.!?](?=\s))")
 
 
 class Entry(NamedTuple):
-    entity: str  # with its sense, if it has one: 苹果（蔷薇科果实）
+    """An encyclopedia's entity, with the text that describes it."""
+
+    entity: str  # The name includes its sense, if it has one, as in 苹果（蔷薇科果实）.
     text: str
 
 
 class Alias(NamedTuple):
+    """Another name by which a title may mention an entity."""
+
     mention: str
     entity: str
 
 
 def fold(text: str) -> str:
-    """Without differences of case, character width or spacing."""
+    """Removes differences of case, character width and spacing from a text."""
     # NFKC does this too, but is many times quicker on text that needs nothing done.
     text = text.replace("，", ",").replace("（", "(").replace("）", ")").replace("：", ":").replace("；", ";")
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def mention_of(name: str) -> str:
-    """What a title would call the entity: its folded name without the sense."""
+    """Returns what a title would call an entity: its folded name without the sense."""
     return _SENSE.sub("", fold(name))
 
 
 def clean_abstract(raw: str) -> str:
-    """The opening of an abstract as plain text, cut at the end of a sentence where possible."""
+    """Returns the opening of an abstract as plain text, cut at the end of a sentence where possible."""
     text = " ".join(html.unescape(_TAG.sub("", raw)).replace("|||", " ").split())
     if len(text) <= MAX_TEXT:
         return text

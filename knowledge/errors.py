@@ -6,4 +6,4 @@ class KnowledgeError(Exception):
 
 
 class StoreUnavailableError(Exception):
-    """The store did not answer. It may later."""
+    """The store did not answer. It may answer later."""

@@ -7,7 +7,7 @@ from knowledge.connection import Connection, RetryPolicy
 from knowledge.elastic import ElasticStore
 from knowledge.embedded import EmbeddedStore
 
-StoreLocation = Address | Path  # a server, or an embedded store's file
+StoreLocation = Address | Path  # A store is on a server, or in an embedded store's file.
 
 
 def open_store(place: StoreLocation, retries: RetryPolicy) -> EmbeddedStore | ElasticStore:

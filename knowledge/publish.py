@@ -25,7 +25,7 @@ _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def current_indexes(connection: Connection) -> list[str]:
-    """What the alias points at. Refuses a name that is in use for something else."""
+    """Returns the indexes that the alias points at, and refuses a name that is in use for something else."""
     address = connection.address
     mappings = connection.request("GET", f"/{address.alias}/_mapping") or {}
     if any(
@@ -39,19 +39,21 @@ def current_indexes(connection: Connection) -> list[str]:
 def publish(
     source: EmbeddedStore, connection: Connection, advance: Callable[[int], None] = lambda _: None
 ) -> ElasticStore:
-    """`advance` is told each time more mentions are stored."""
+    """Copies an embedded store to a server, and calls `advance` with the size of each stored batch of mentions."""
     alias = connection.address.alias
     index = f"{alias}-{datetime.now(UTC):%Y%m%d%H%M%S%f}-{uuid.uuid4().hex[:6]}"
     current_indexes(connection)
     try:
         _load(source, connection, index, advance)
     except BaseException:
-        with suppress(KnowledgeError, StoreUnavailableError):  # the next load clears away what this cannot
+        with suppress(KnowledgeError, StoreUnavailableError):  # The next load clears away what this cannot.
             Connection(connection.address, REQUEST_RETRIES).request("DELETE", f"/{index}")
         raise
+
     previous = current_indexes(connection)
     actions = [{"remove": {"index": old, "alias": alias}} for old in previous]
     connection.request("POST", "/_aliases", {"actions": [*actions, {"add": {"index": index, "alias": alias}}]})
+
     # The previous index stays, for the jobs and servers that are still reading it.
     for name in connection.request("GET", f"/{alias}-*/_alias") or {}:
         if re.fullmatch(rf"{re.escape(alias)}-\d{{20}}-[0-9a-f]{{6}}", name) and name < index and name not in previous:
@@ -74,12 +76,12 @@ def _load(source: EmbeddedStore, connection: Connection, index: str, advance: Ca
     _store(connection, index, filter_documents, lambda _: None)
     connection.request("POST", f"/{index}/_flush")
     connection.request("POST", f"/{index}/_refresh")
-    stored, sent = (
-        (connection.request("GET", f"/{index}/_count") or {}).get("count", 0),
-        len(hashes) + len(filter_documents),
-    )
+
+    stored = (connection.request("GET", f"/{index}/_count") or {}).get("count", 0)
+    sent = len(hashes) + len(filter_documents)
     if stored != sent:
         raise StoreUnavailableError(f"The server holds {stored:,} of the {sent:,} documents sent. Run this again.")
+
     meta = {"format": FORMAT, **asdict(source.info), "filter_documents": len(filter_documents)}
     connection.request("PUT", f"/{index}/_mapping", {"_meta": {"copydesk": meta}})
     afterwards = {"auto_expand_replicas": "0-1", "refresh_interval": None, "translog.durability": None}
@@ -87,7 +89,7 @@ def _load(source: EmbeddedStore, connection: Connection, index: str, advance: Ca
 
 
 def _store(connection: Connection, index: str, documents: Iterable[Document], advance: Callable[[int], None]) -> None:
-    """The next batch is built while the server works on the last."""
+    """Sends documents in batches, and builds the next batch while the server works on the last."""
     sender = ThreadPoolExecutor(1)
     in_flight: Future | None = None
     with sender:
@@ -113,7 +115,7 @@ def _batches(documents: Iterable[Document]) -> Iterator[list[bytes]]:
 
 
 def _bulk(connection: Connection, index: str, batch: list[bytes]) -> int:
-    """A bulk reply is 200 even when items failed, so each item's status is read."""
+    """Stores one batch and returns its size. Each item's status is read, as the reply is 200 even if items failed."""
     pending = batch
     for _ in connection.retries.attempts():
         fields = "items.index.status,items.index.error"
@@ -128,6 +130,7 @@ def _bulk(connection: Connection, index: str, batch: list[bytes]) -> int:
         if hopeless := [(lines, result) for lines, result in failed if result["status"] not in PASSING_STATUSES]:
             failed = hopeless
             break
+
     lines, result = failed[0]
     name = json.loads(lines.splitlines()[0])["index"]["_id"]
     raise StoreUnavailableError(

@@ -18,7 +18,7 @@ MAX_FACTS = 5
 _MAX_WORDS = 4
 _CACHED_MENTIONS = 200_000
 _LETTERS = re.compile(r"[^\W\d]{3,}")
-# Function words, and talk of the sale rather than the product.
+# These are function words, and words about the sale rather than the product.
 _IDLE_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -27,7 +27,7 @@ _IDLE_WORDS = frozenset(
     )
 )
 
-_LOOSE_PAIR = -1.0  # two characters that the segmenter did not take for a word
+_LOOSE_PAIR = -1.0  # This is added to the fit of two characters that the segmenter did not take for a word.
 
 
 class _Match(NamedTuple):
@@ -39,7 +39,10 @@ class _Match(NamedTuple):
 
 @contextmanager
 def _without_cycle_collection() -> Iterator[None]:
-    """A batch makes millions of tuples and no cycles, and each collection would walk the whole cache."""
+    """Pauses the garbage collector.
+
+    A batch makes millions of tuples and no cycles, and each collection would walk the whole cache.
+    """
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -50,18 +53,21 @@ def _without_cycle_collection() -> Iterator[None]:
 
 
 class Retriever:
+    """Finds the entries that explain titles, and caches what it reads from the store."""
+
     def __init__(self, store: Store, word_counts: WordCounts | None = None, limit: int = MAX_FACTS) -> None:
-        self.store, self._limit = store, limit
+        self.store = store
+        self._limit = limit
         self._word_counts = word_counts or WordCounts()
         self._rarity = self._word_counts.rarity
-        self._cache: OrderedDict[str, Senses] = OrderedDict()  # the least recently used first
+        self._cache: OrderedDict[str, Senses] = OrderedDict()  # The least recently used mention comes first.
 
     def __reduce__(self) -> tuple[type, tuple[Store, WordCounts, int]]:
-        return Retriever, (self.store, self._word_counts, self._limit)  # a worker fills its own cache
+        return Retriever, (self.store, self._word_counts, self._limit)  # A worker fills its own cache.
 
     @_without_cycle_collection()
     def retrieve(self, titles: Sequence[str]) -> list[list[Entry]]:
-        """Each title's entries, best first. The store is asked once, for what is not cached."""
+        """Returns each title's entries, best first. The store is asked once, for what is not cached."""
         folded = [fold(title) for title in titles]
         words = {title: word_spans(title) for title in set(folded)}
         mentions = {title: _mentions(title, spans) for title, spans in words.items()}
@@ -79,6 +85,7 @@ class Retriever:
             self._cache.update((mention, Senses(entries)) for mention, entries in self.store.lookup(wanted).items())
 
     def _choose(self, title: str, words: list[tuple[int, int]], mentions: dict[str, int]) -> list[Entry]:
+        """Scores each mention's best sense, and returns the best entries whose mentions do not overlap."""
         clues = {clue: self._rarity(clue) for start, end in words for clue in _clues(title[start:end])}
         matches = []
         for mention, start in mentions.items():
@@ -91,6 +98,7 @@ class Retriever:
                     length = len(mention) if is_han(mention) else mention.count(" ") + 2
                     score = min(fit, 2) + self._rarity(mention) + min(length, 5) / 2
                     matches.append(_Match(score, start, end, entry))
+
         # 真皮沙发 explains more than 真皮 or 沙发, so the longer mention takes the characters.
         kept: list[_Match] = []
         for match in sorted(matches, key=lambda match: (match.start - match.end, -match.score, match.start)):
@@ -101,7 +109,7 @@ class Retriever:
 
 
 def _mentions(title: str, words: list[tuple[int, int]]) -> dict[str, int]:
-    """Each run of whole words that could be a name, and where it first starts."""
+    """Maps each run of whole words that could be a name to where it first starts."""
     runs = {
         title[start:end]: start
         for first, (start, _) in reversed(list(enumerate(words)))
@@ -113,7 +121,7 @@ def _mentions(title: str, words: list[tuple[int, int]]) -> dict[str, int]:
 
 @lru_cache(maxsize=2**16)
 def _clues(word: str) -> tuple[str, ...]:
-    """What to look for in an abstract: 手机 for 手机壳, and iphone for iphone15."""
+    """Returns what to look for in an abstract for a title's word: 手机 for 手机壳, and iphone for iphone15."""
     if word in _IDLE_WORDS:
         return ()
     if is_han(word):

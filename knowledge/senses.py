@@ -1,4 +1,4 @@
-"""Which of a mention's senses fits a title. An entry's opening words tell what kind of thing it is about.
+"""Chooses the sense of a mention that fits a title. An entry's opening words tell what kind of thing it is about.
 
 An encyclopedia has a song, a novel and a dictionary gloss under nearly every word of a product title.
 """
@@ -15,6 +15,8 @@ _OPENING = 70
 
 
 class Kind(Enum):
+    """The kind of thing that an entry is about."""
+
     GOODS = "a product, a material or a style"
     OTHER = "anything else"
     UNRELATED = "a work, a person, a village or a dictionary gloss"
@@ -42,7 +44,7 @@ _HEAD_START = {Kind.GOODS: 0.5, Kind.OTHER: -0.3, Kind.UNRELATED: -2.0}
 
 
 class Senses:
-    """All that one mention may mean. Their folded texts lie end to end, so that a clue takes one search."""
+    """All the entries that one mention may mean. Their folded texts lie end to end, so a clue takes one search."""
 
     __slots__ = ("_ends", "_entries", "_folded", "_head_starts")
 
@@ -54,13 +56,15 @@ class Senses:
         self._ends = tuple(accumulate(len(name) + len(text) + 2 for name, text in folded))
 
     def best(self, mention: str, clues: Mapping[str, float]) -> tuple[float, Entry]:
-        """The highest fit, and the first sense that has it. `clues` are a title's words, with their rarity."""
-        fits, folded, ends = list(self._head_starts), self._folded, self._ends
+        """Returns the highest fit and the first sense that has it. The `clues` map a title's words to their rarity."""
+        fits = list(self._head_starts)
+        folded, ends = self._folded, self._ends
         # Python looks for one character with vector instructions, and for two without.
         for clue in [clue for clue in clues if clue[0] in folded and clue[-1] in folded and clue not in mention]:
             found = folded.find(clue)
             while found >= 0:
-                fits[sense := bisect(ends, found)] += clues[clue]
+                sense = bisect(ends, found)
+                fits[sense] += clues[clue]
                 found = folded.find(clue, ends[sense])
         best = max(fits)
         return best, self._entries[fits.index(best)]

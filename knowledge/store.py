@@ -1,4 +1,4 @@
-"""What every store offers."""
+"""The interface that every knowledge store offers."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,19 +12,24 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class StoreInfo:
-    fingerprint: str  # of the contents: the same dump gives the same one in either store
+    """The identity and size of a store's contents."""
+
+    fingerprint: str  # This hashes the contents, so the same dump gives the same one in either store.
     entities: int
 
 
 class Store(Protocol):
+    """A source of encyclopedia entries, which are looked up by mention."""
+
     @property
     def info(self) -> StoreInfo: ...
 
     def lookup(self, mentions: Collection[str]) -> dict[str, list[Entry]]:
-        """The senses of each folded mention that names something, the plainest sense first."""
+        """Returns the senses of each folded mention that names something, the plainest sense first."""
 
 
 def require_readable(version: int, place: str) -> None:
+    """Raises KnowledgeError if a store's format is newer than this release can read."""
     if version > FORMAT:
         raise KnowledgeError(
             f"{place} holds knowledge of format {version}, and this release reads up to {FORMAT}. Upgrade copydesk."

@@ -1,4 +1,4 @@
-"""A title's words, and how rare each is among a shop's titles."""
+"""Splits titles into words, and measures how rare each word is among a shop's titles."""
 
 import math
 import re
@@ -19,18 +19,20 @@ is_han = re.compile(f"[{_HAN}]+").fullmatch
 
 
 def word_spans(folded: str) -> list[tuple[int, int]]:
-    """Where each word starts and ends. Chinese has no spaces, so a segmenter finds its boundaries."""
+    """Returns where each word starts and ends. Chinese has no spaces, so a segmenter finds its boundaries."""
     spans = []
     for run in _RUN.finditer(folded):
         start = run.start()
         for word in rjieba.cut(run[0]) if run[1] else [run[0]]:
-            spans.append((start, start := start + len(word)))
+            end = start + len(word)
+            spans.append((start, end))
+            start = end
     return spans
 
 
 @dataclass(frozen=True)
 class WordCounts:
-    """In how many of `titles` titles each word stands. With none counted, all words are equally rare."""
+    """The number of titles that each word appears in, out of `titles`. With none counted, all are equally rare."""
 
     titles: int = 0
     counts: dict[str, int] = field(default_factory=dict)
@@ -47,5 +49,5 @@ class WordCounts:
         return {word: 1 - math.log(count) / math.log(self.titles + 1) for word, count in self.counts.items()}
 
     def rarity(self, word: str) -> float:
-        """Inverse document frequency, from near 0 for a word in every title to 1 for one in a single title."""
+        """Returns a word's inverse document frequency, from near 0 if in every title to 1 if in a single one."""
         return self._rarities.get(word, 1.0)

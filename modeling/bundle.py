@@ -13,31 +13,35 @@ Kind = Literal["nrms", "kobe"]
 WEIGHTS = "weights.safetensors"
 CONFIG = "config.json"
 TOKENIZER = "tokenizer.json"
-CATALOGUE = "catalogue.json"  # NRMS: the articles, and their clicks in training
-ACTIVITY = "activity.safetensors"  # NRMS: the last days' showings and clicks, if a signal needs them
-ENCODER = "encoder"  # NRMS: a pretrained encoder's folder, in place of the tokenizer
-VECTORS = "vectors.safetensors"  # NRMS: that encoder's vectors of the catalogue
-LABELS = "labels.json"  # KOBE: aspects and user categories, most frequent first
-BACKBONE = "backbone.json"  # KOBE: a pretrained model's settings
-GUARD = "guard.json"  # KOBE: brands and stems from the training data, and the user's word list
-CLASSIFIERS = "classifiers.safetensors"  # KOBE: from a title, and from a description, to each label
-EXAMPLES = "examples.json"  # KOBE: training products with their descriptions, for the nearest-title baseline
-KNOWLEDGE = "knowledge.json"  # KOBE: which knowledge it was trained with, and where that is
-KNOWLEDGE_STORE = "knowledge.sqlite"  # KOBE: the knowledge itself, unless a server holds it
+CATALOGUE = "catalogue.json"  # NRMS stores the articles here, with their clicks in training.
+ACTIVITY = "activity.safetensors"  # NRMS stores the last days' showings and clicks, if a signal needs them.
+ENCODER = "encoder"  # NRMS stores a pretrained encoder in this folder, in place of the tokenizer.
+VECTORS = "vectors.safetensors"  # NRMS stores the pretrained encoder's vectors of the catalogue.
+LABELS = "labels.json"  # KOBE stores the aspects and user categories, most frequent first.
+BACKBONE = "backbone.json"  # KOBE stores a pretrained model's settings.
+GUARD = "guard.json"  # KOBE stores brands and stems from the training data, and the user's word list.
+CLASSIFIERS = "classifiers.safetensors"  # KOBE stores classifiers from a title, and from a description, to each label.
+EXAMPLES = "examples.json"  # KOBE stores described training products for the nearest-title baseline.
+KNOWLEDGE = "knowledge.json"  # KOBE records which knowledge it was trained with, and where that is.
+KNOWLEDGE_STORE = "knowledge.sqlite"  # KOBE stores the knowledge itself, unless a server holds it.
 
 
 @dataclass(frozen=True)
 class Bundle:
+    """The folder of a trained model, and which of the two models it holds."""
+
     folder: Path
     kind: Kind
 
     @classmethod
     def seal(cls, folder: Path, kind: Kind) -> "Bundle":
+        """Writes the manifest that makes a folder of model files a bundle."""
         seal(folder, "bundle", FORMAT, model=kind)
         return cls(folder, kind)
 
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
+        """Opens a bundle after verifying its format version and checksums."""
         return cls(folder, verify(folder, "bundle", FORMAT)["model"])
 
     def has(self, name: str) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 
 
 def require_at_least(config: object, minimum: float, *names: str) -> None:
+    """Raises ValueError unless each named field is None, or is finite and at least `minimum`."""
     for name in names:
         value = getattr(config, name)
         if value is not None and not minimum <= value < math.inf:
@@ -13,6 +14,7 @@ def require_at_least(config: object, minimum: float, *names: str) -> None:
 
 
 def require_share(config: object, *names: str) -> None:
+    """Raises ValueError unless each named field is at least 0 and below 1."""
     for name in names:
         value = getattr(config, name)
         if not 0 <= value < 1:
@@ -21,20 +23,22 @@ def require_share(config: object, *names: str) -> None:
 
 @dataclass(frozen=True)
 class TrainConfig:
+    """The settings of the training loop, which both models use."""
+
     epochs: int = 10
-    batch_size: int = 64  # rows per step, over all workers
-    accumulate: int = 1  # pieces that each worker cuts its share into, to save memory
+    batch_size: int = 64  # This counts the rows of one step over all workers.
+    accumulate: int = 1  # Each worker cuts its rows into this many micro-batches, to save memory.
     learning_rate: float = 1e-4
     warmup_steps: int = 0
     schedule: Literal["constant", "linear", "inverse_sqrt"] = "constant"
     beta2: float = 0.999
     weight_decay: float = 0.0
     clip_norm: float = 5.0
-    patience: int = 3  # epochs without a better score before stopping; 0 never stops
-    keep_start: bool = False  # the starting weights stay, unless an epoch scores better
+    patience: int = 3  # Training stops after this many epochs without a better score. With 0 it never stops early.
+    keep_start: bool = False  # If set, the starting weights stay unless an epoch scores better.
     max_steps: int | None = None
     checkpoint_steps: int = 2000
-    mixed_precision: bool = True  # on GPUs only
+    mixed_precision: bool = True  # This applies on GPUs only.
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -16,13 +16,16 @@ def best_device() -> torch.device:
 
 
 def on_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """A copy from pinned memory is queued, where an ordinary one would wait for the GPU to fall idle."""
+    """Copies an array to a device without waiting for it.
+
+    A copy from pinned memory is queued, where an ordinary one would wait for the GPU to fall idle.
+    """
     tensor = torch.as_tensor(array)
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 def prefetched(items: Iterator[T]) -> Iterator[T]:
-    """The same items, each made in a thread while the one before it is in use."""
+    """Yields the same items, making each in a thread while the one before it is in use."""
     with ThreadPoolExecutor(1) as thread:
         upcoming = thread.submit(next, items, None)
         while (item := upcoming.result()) is not None:

@@ -6,11 +6,11 @@ class BundleError(Exception):
 
 
 class DamagedError(BundleError):
-    """Its files are not the ones that were written."""
+    """The files of a bundle or a checkpoint are not the ones that were written."""
 
 
 class PretrainedError(Exception):
-    """A pretrained model cannot be had, or is of the wrong kind."""
+    """A pretrained model cannot be downloaded or loaded, or is of the wrong kind."""
 
 
 class WordListError(Exception):

@@ -17,7 +17,7 @@ _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 
 
 def locate(name: str) -> Path:
-    """The model's folder. One that was downloaded before is used without asking the hub."""
+    """Returns a model's folder, downloading it if need be. An earlier download is used without asking the hub."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     if not _NAME.fullmatch(name):
@@ -35,6 +35,7 @@ def locate(name: str) -> Path:
 
 
 def load_encoder(folder: Path) -> Any:
+    """Loads a text encoder in float32, and raises PretrainedError for any other kind of model."""
     remedy = "Give a text encoder with safetensors weights, such as one of sentence-transformers."
     with _explained(f"Cannot load the encoder in {folder}", remedy):
         model, found = _transformers().AutoModel.from_pretrained(
@@ -45,14 +46,14 @@ def load_encoder(folder: Path) -> Any:
         if missing := sorted(name for name in found["missing_keys"] if not name.startswith("pooler.")):
             raise ValueError(f"it lacks the weight {missing[0]}")
     if getattr(model, "pooler", None):
-        model.pooler = None  # it is never used, and DDP would wait for its gradients
+        model.pooler = None  # The pooler is never used, and DDP would wait for its gradients.
     return model
 
 
 def load_encoder_decoder(folder: Path) -> Any:
-    with _explained(
-        f"Cannot load the model in {folder}", "Give one of the T5 or BART family, with safetensors weights."
-    ):
+    """Loads a model of the T5 or BART family in float32, and raises PretrainedError for any other kind."""
+    remedy = "Give one of the T5 or BART family, with safetensors weights."
+    with _explained(f"Cannot load the model in {folder}", remedy):
         model, found = _transformers().AutoModelForSeq2SeqLM.from_pretrained(
             folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
         )
@@ -64,7 +65,7 @@ def load_encoder_decoder(folder: Path) -> Any:
 
 
 def new_encoder_decoder(settings: dict[str, Any]) -> Any:
-    """With random weights."""
+    """Builds an encoder-decoder with random weights from its Hugging Face settings."""
     transformers = _transformers()
     config = transformers.CONFIG_MAPPING[settings["model_type"]].from_dict(settings | {"dtype": "float32"})
     return transformers.AutoModelForSeq2SeqLM.from_config(config)
@@ -88,8 +89,9 @@ def _transformers() -> Any:
 
 @contextmanager
 def _explained(problem: str, remedy: str) -> Iterator[None]:
+    """Turns any failure into a PretrainedError that states the problem, its cause and the remedy."""
     try:
         yield
-    except Exception as error:  # the hub's client and Transformers raise errors of many unrelated kinds
+    except Exception as error:  # The hub's client and Transformers raise errors of many unrelated kinds.
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise PretrainedError(f"{problem}: {cause[:300]}. {remedy}") from None

@@ -19,22 +19,26 @@ def read_json(path: Path) -> Any:
 
 
 def seal(folder: Path, kind: str, version: int, **fields: Any) -> None:
-    """Write the manifest. It comes last, so a folder that has one is complete."""
+    """Writes a folder's manifest. It is written last, so a folder that has one is complete."""
     write_json(folder / MANIFEST, {"kind": kind, "format": version, **fields, "sha256": checksums(folder)})
 
 
 def checksums(folder: Path) -> dict[str, str]:
+    """Returns the SHA-256 of every file in a folder except the manifest, by relative path."""
     files = (path for path in sorted(folder.rglob("*")) if path.is_file() and path != folder / MANIFEST)
     return {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
 
 
 def verify(folder: Path, kind: str, newest_version: int) -> dict[str, Any]:
-    """The manifest of a folder that is whole and that this release can read."""
+    """Returns a folder's manifest, after checking that the folder is whole and that this release can read it."""
     try:
         manifest = read_json(folder / MANIFEST)
-        found_kind, version, files = manifest["kind"], int(manifest["format"]), dict(manifest["sha256"])
+        found_kind = manifest["kind"]
+        version = int(manifest["format"])
+        files = dict(manifest["sha256"])
     except (OSError, ValueError, KeyError, TypeError):
         found_kind = None
+
     if found_kind != kind:
         raise DamagedError(f"{folder} is not a {kind}: it has no valid {MANIFEST}. Give the folder that holds one.")
     if version > newest_version:
@@ -42,6 +46,7 @@ def verify(folder: Path, kind: str, newest_version: int) -> dict[str, Any]:
             f"{folder} is a {kind} of format {version}, and this release reads up to {newest_version}. "
             "Upgrade copydesk."
         )
+
     for name, expected in files.items():
         path = folder / name
         if not path.is_file() or _checksum(path) != expected:

@@ -38,26 +38,28 @@ class Ragged:
 
     @property
     def owners(self) -> np.ndarray:
-        """For each value, the list that it is in."""
+        """Returns, for each value, the index of the list that holds it."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
     @property
     def positions(self) -> np.ndarray:
-        """For each value, its place in its list."""
+        """Returns, for each value, its position within its list."""
         return np.arange(len(self.values)) - np.repeat(self.offsets[:-1], self.lengths)
 
     def take(self, rows: np.ndarray) -> Ragged:
+        """Returns the lists at these indices, in the order given."""
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         shifts = starts - (np.cumsum(lengths) - lengths)
         return Ragged.from_lengths(self.values[np.arange(lengths.sum()) + np.repeat(shifts, lengths)], lengths)
 
     def keep(self, wanted: np.ndarray) -> Ragged:
-        """The same lists, with only the values where `wanted` is True."""
+        """Returns the same lists with only the values where `wanted` is True."""
         lengths = np.bincount(self.owners[wanted], minlength=len(self))
         return Ragged.from_lengths(self.values[wanted], lengths)
 
     def last(self, count: int) -> Ragged:
+        """Cuts each list down to its last `count` values."""
         return self.keep(self.positions >= np.repeat(self.lengths - count, self.lengths))
 
     def with_values(self, values: np.ndarray) -> Ragged:
@@ -69,7 +71,7 @@ class Ragged:
 
 @dataclass(frozen=True)
 class Rows:
-    """A table. The column `row` numbers its rows within the whole data set."""
+    """A table of number columns and list columns. The column `row` numbers its rows within the whole data set."""
 
     numbers: dict[str, np.ndarray]
     lists: dict[str, Ragged] = field(default_factory=dict)

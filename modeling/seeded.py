@@ -4,7 +4,7 @@ import numpy as np
 
 
 def seeded_hash(*keys: int | np.ndarray) -> np.ndarray:
-    """Well-mixed 64-bit numbers, one for each element of the broadcast keys (SplitMix64's finaliser)."""
+    """Returns a well-mixed 64-bit number for each element of the broadcast keys, by SplitMix64's finaliser."""
     state = np.zeros(1, np.uint64)
     for key in keys:
         state = state + np.asarray(key).astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
@@ -15,5 +15,5 @@ def seeded_hash(*keys: int | np.ndarray) -> np.ndarray:
 
 
 def seeded_uniform(*keys: int | np.ndarray) -> np.ndarray:
-    """Numbers in [0, 1), one for each element of the broadcast keys."""
+    """Returns a number in [0, 1) for each element of the broadcast keys."""
     return (seeded_hash(*keys) >> np.uint64(11)) / 2.0**53

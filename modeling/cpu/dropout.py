@@ -8,7 +8,7 @@ _WORTH_COMPILING = 2**19
 
 
 class Dropout(nn.Module):
-    """PyTorch draws a CPU mask one random number at a time. This cuts each 64-bit number into four."""
+    """Dropout that cuts each 64-bit random number into four, where PyTorch draws a CPU mask one number at a time."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -23,6 +23,7 @@ class Dropout(nn.Module):
             from modeling.cpu.kernels.dropout import HashedDropout
 
             return HashedDropout.apply(x, self.rate)
+
         dropped = int(self.rate * _LEVELS)
         bits = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
         kept = bits.view(torch.int16)[: x.numel()].view(x.shape) >= dropped - _LEVELS // 2

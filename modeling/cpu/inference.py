@@ -1,4 +1,4 @@
-"""A model that will only answer. Decoding multiplies a few rows by every weight, so the weights' layout matters."""
+"""Speeds up a trained model. Decoding multiplies a few rows by every weight, so the weights' layout matters."""
 
 import warnings
 from collections.abc import Callable
@@ -13,12 +13,18 @@ from modeling.cpu.linear import HAS_ONEDNN, TiedLinear, linear, onednn_linear
 Model = TypeVar("Model", bound=nn.Module)
 
 _USUAL_ROWS = 64
-_WORTH_PACKING = 2**17  # weights: below this, calling oneDNN takes longer than the product
+_WORTH_PACKING = 2**17  # With fewer weights than this, calling oneDNN takes longer than the product.
 
 
 def optimize_for_inference(model: Model, int8: bool = False) -> Model:
-    """Lay out the large linear layers of a model on an x86 processor, in place. It cannot be trained afterwards."""
-    for parent in list(model.modules()) if HAS_ONEDNN else []:
+    """Repacks a model's large linear layers in place on an x86 processor. The model cannot be trained afterwards.
+
+    With `int8`, every linear layer is quantised instead.
+    """
+    if not HAS_ONEDNN:
+        return model.eval()
+
+    for parent in list(model.modules()):
         for name, layer in parent.named_children():
             if isinstance(layer, nn.Linear | TiedLinear) and layer.weight.is_cpu:
                 bias = None if layer.bias is None else layer.bias.detach()
@@ -30,23 +36,29 @@ def optimize_for_inference(model: Model, int8: bool = False) -> Model:
 
 
 def fixed_product(weight: Tensor) -> Callable[[Tensor], Tensor]:
-    """x ↦ x Wᵀ, for weights that will not change."""
+    """Returns the function x ↦ x Wᵀ, prepared for weights that will not change."""
     return PackedLinear(weight, None) if HAS_ONEDNN else partial(linear, weight=weight)
 
 
 class PackedLinear(nn.Module):
-    weight = None  # T5 looks at it
+    """A linear layer whose weights are stored in oneDNN's own layout."""
+
+    weight = None  # T5 reads this attribute of its linear layers.
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self._weight, self._bias = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS), bias
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+        self._bias = bias
 
     def forward(self, x: Tensor) -> Tensor:
         return onednn_linear(x, self._weight, self._bias)
 
 
 class Int8Linear(nn.Module):
-    """Each row of the weights and of the input has its own scale, so a row's companions cannot change its result."""
+    """A linear layer that multiplies in 8-bit integers.
+
+    Each row of the weights and of the input has its own scale, so the other rows of a batch cannot change its result.
+    """
 
     weight = None
 
@@ -64,7 +76,7 @@ class Int8Linear(nn.Module):
 
 
 class OneDnnInt8:
-    """x, scales ↦ round(x / scales) Wᵀ."""
+    """The int8 product x, scales ↦ round(x / scales) Wᵀ by oneDNN, for processors with VNNI."""
 
     levels = 127
 
@@ -72,7 +84,7 @@ class OneDnnInt8:
         rounded = (weight / scales.unsqueeze(1)).round().to(torch.int8)
         packed = torch.ops.onednn.qlinear_prepack(rounded, [_USUAL_ROWS, weight.shape[1]])
         self._weight = (packed, scales, torch.zeros(len(weight), dtype=torch.int64))
-        self._offset = torch.tensor(self.levels + 0.5)  # makes the input unsigned, and rounds it
+        self._offset = torch.tensor(self.levels + 0.5)  # Adding this makes the input unsigned, and rounds it.
 
     def __call__(self, x: Tensor, scales: Tensor) -> Tensor:
         operands = (torch.addcdiv(self._offset, x, scales).to(torch.uint8), 1.0, self.levels, *self._weight)
@@ -80,12 +92,12 @@ class OneDnnInt8:
 
 
 class FbgemmInt8:
-    """The same product, for processors without VNNI."""
+    """The int8 product x, scales ↦ round(x / scales) Wᵀ by FBGEMM, for processors without VNNI."""
 
-    levels = 63  # products are summed in pairs of 16 bits, which 8-bit inputs would overflow
+    levels = 63  # Pairs of products are summed in 16 bits, which 8-bit inputs would overflow.
 
     def __init__(self, weight: Tensor, scales: Tensor) -> None:
-        with warnings.catch_warnings():  # quantized tensors are deprecated, and FBGEMM takes no others
+        with warnings.catch_warnings():  # Quantized tensors are deprecated, and FBGEMM takes no others.
             warnings.simplefilter("ignore", UserWarning)
             rounded = torch.quantize_per_channel(weight, scales, torch.zeros_like(scales).long(), 0, torch.qint8)
         self._weight = torch.ops.quantized.linear_prepack(rounded, None)

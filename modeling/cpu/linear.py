@@ -13,10 +13,13 @@ from torch import Tensor, nn
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 
 _PREFER_ONEDNN = HAS_ONEDNN and torch.backends.cpu.get_cpu_capability() == "AVX512"
-_WORTH_A_KERNEL = 2**25  # multiplications: oneDNN compiles a kernel for each new shape
+# Fewer multiplications than this do not repay the kernel that oneDNN compiles for each new shape.
+_WORTH_A_KERNEL = 2**25
 
 
 class Linear(nn.Linear):
+    """An `nn.Linear` that hands large products to oneDNN where that is faster."""
+
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias)
 
@@ -39,6 +42,7 @@ class TiedLinear(nn.Module):
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Computes `F.linear`, through oneDNN if the product is large, in float32, and on a processor with AVX-512."""
     if _PREFER_ONEDNN and x.is_cpu and x.dtype == torch.float32 and x.numel() * len(weight) >= _WORTH_A_KERNEL:
         return OneDnnLinear.apply(x, weight, bias)
     return F.linear(x, weight, bias)
@@ -49,6 +53,8 @@ def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
 
 
 class OneDnnLinear(torch.autograd.Function):
+    """A linear layer's product and its gradients, all computed by oneDNN."""
+
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(x, weight)
@@ -63,8 +69,6 @@ class OneDnnLinear(torch.autograd.Function):
             of_weight = onednn_linear(rows.T, gradient_rows.T).T
         else:
             of_weight = onednn_linear(gradient_rows.T, rows.T)
-        return (
-            onednn_linear(gradient, weight.T),
-            of_weight,
-            gradient_rows.sum(0) if context.needs_input_grad[2] else None,
-        )
+        of_x = onednn_linear(gradient, weight.T)
+        of_bias = gradient_rows.sum(0) if context.needs_input_grad[2] else None
+        return of_x, of_weight, of_bias

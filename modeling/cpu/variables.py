@@ -1,4 +1,4 @@
-"""Variables for a process that computes on the CPU. Its libraries read them as it starts."""
+"""Environment variables for a process that computes on the CPU. Its libraries read them as it starts."""
 
 KEEP_FREED_MEMORY = {
     # By default glibc returns each large tensor to the kernel, and the next step faults its pages back in.

@@ -1,4 +1,4 @@
-"""From rows of tokens to the tensors that KOBE takes.
+"""Turns rows of tokens into the tensors that KOBE takes.
 
 Shapes: B products, L the longest sequence, T the real tokens of all sequences end to end.
 """
@@ -15,19 +15,24 @@ from modeling.rows import Ragged, Rows
 
 @dataclass(frozen=True)
 class Sequences:
-    """Tokens without padding. Layers work on these; only attention pads, and packs again at once."""
+    """Sequences of tokens without padding. Layers work on these; only attention pads, and packs again at once."""
 
     tokens_T: Tensor
     owners_T: Tensor
     positions_T: Tensor
-    slots_T: Tensor  # each token's place in the flattened padded layout
+    slots_T: Tensor  # These are the tokens' places in the flattened padded layout.
     mask_BL: Tensor
 
     @classmethod
     def of(cls, tokens: Ragged, device: torch.device) -> "Sequences":
         mask = np.arange(tokens.lengths.max()) < tokens.lengths[:, None]
-        arrays = (tokens.values.astype(np.int64), tokens.owners, tokens.positions, np.flatnonzero(mask), mask)
-        return cls(*(on_device(array, device) for array in arrays))
+        return cls(
+            tokens_T=on_device(tokens.values.astype(np.int64), device),
+            owners_T=on_device(tokens.owners, device),
+            positions_T=on_device(tokens.positions, device),
+            slots_T=on_device(np.flatnonzero(mask), device),
+            mask_BL=on_device(mask, device),
+        )
 
     def pad(self, x_TD: Tensor) -> Tensor:
         padded = x_TD.new_zeros(self.mask_BL.numel(), x_TD.shape[-1])
@@ -39,6 +44,8 @@ class Sequences:
 
 @dataclass(frozen=True)
 class Source:
+    """The encoders' input for a batch of products."""
+
     title: Sequences
     aspect_B: Tensor
     user_category_B: Tensor
@@ -55,7 +62,7 @@ class Source:
 
 
 def teacher_forcing(targets: Ragged, device: torch.device) -> tuple[Sequences, Tensor]:
-    """What the decoder reads, and the token that should follow each of those."""
+    """Returns the tokens that the decoder reads, and the token that should follow each of them."""
     positions = targets.positions
     read = targets.keep(positions < (targets.lengths - 1)[targets.owners])
     following = targets.values[positions > 0].astype(np.int64)

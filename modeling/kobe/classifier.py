@@ -15,16 +15,18 @@ from modeling.scripts import WORD
 
 
 def features_of(text: str) -> list[str]:
-    """Its distinct words or Chinese characters, and pairs of them."""
+    """Returns a text's distinct words or Chinese characters, and its distinct pairs of neighbouring ones."""
     units = WORD.findall(text.casefold())
     return list(dict.fromkeys([*units, *map(" ".join, pairwise(units))]))
 
 
 @dataclass(frozen=True)
 class Classifier:
+    """A linear model that gives a text one of its labels."""
+
     labels: list[str]
     features: list[str]
-    weights: np.ndarray  # a row for each feature, and a last one of biases
+    weights: np.ndarray  # There is a row for each feature, and a last row of biases.
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -40,9 +42,8 @@ class Classifier:
 
 def save_classifiers(classifiers: Mapping[str, Classifier], path: Path) -> None:
     described = {name: json.dumps([each.labels, each.features]) for name, each in classifiers.items()}
-    save_file(
-        {name: np.ascontiguousarray(each.weights, np.float16) for name, each in classifiers.items()}, path, described
-    )
+    weights = {name: np.ascontiguousarray(each.weights, np.float16) for name, each in classifiers.items()}
+    save_file(weights, path, metadata=described)
 
 
 def load_classifiers(path: Path) -> dict[str, Classifier]:

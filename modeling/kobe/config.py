@@ -10,7 +10,9 @@ Mode = Literal["baseline", "attributes", "knowledge", "full"]
 
 @dataclass(frozen=True)
 class KobeConfig:
-    mode: Mode | None = None  # None: whatever the data allows, settled before training
+    """The sizes of a KOBE model, its backbone, and the inputs that it reads."""
+
+    mode: Mode | None = None  # None stands for whatever the data allows, which is settled before training.
     width: int = 512
     heads: int = 8
     feed_forward: int = 2048
@@ -19,14 +21,14 @@ class KobeConfig:
     decoder_layers: int = 6
     dropout: float = 0.1
     label_smoothing: float = 0.1
-    vocabulary_size: int = 12_000  # at most
+    vocabulary_size: int = 12_000  # This is an upper limit.
     title_tokens: int = 64
     description_tokens: int = 150
     facts: int = 5
     fact_tokens: int = 50
-    keep_by: Literal["loss", "bleu"] = "loss"  # the validation metric that chooses the kept epoch
-    copy: bool = False  # it may point at a token of the title or the attributes
-    backbone: str | None = None  # a Hugging Face model's name or folder, or "auto" to go by the language
+    keep_by: Literal["loss", "bleu"] = "loss"  # This validation metric chooses the kept epoch.
+    copy: bool = False  # If set, the model may copy a token of the title or the attributes.
+    backbone: str | None = None  # This is a Hugging Face model's name or folder, or "auto" to choose by the language.
 
     def __post_init__(self) -> None:
         require_at_least(self, 1, "width", "heads", "feed_forward", "title_layers", "knowledge_layers")
@@ -49,18 +51,20 @@ class KobeConfig:
 
 @dataclass(frozen=True)
 class DecodeConfig:
+    """The settings of the search that writes a description."""
+
     search: Literal["greedy", "beam", "nucleus"] = "beam"
     beams: int = 10
-    length_penalty: float = 1.0  # a finished beam scores log P / length ** length_penalty
+    length_penalty: float = 1.0  # A finished beam scores log P / length ** length_penalty.
     top_p: float = 0.9
     temperature: float = 0.8
-    min_tokens: int | None = 0  # None: the lower quartile of the training descriptions
+    min_tokens: int | None = 0  # None stands for the lower quartile of the training descriptions' lengths.
     max_tokens: int = 150
-    no_repeat_ngram: int = 4  # no run of this many tokens comes twice; 0 allows it
-    guard: bool = False  # refuse unsupported claims and banned phrases
-    strike: bool = False  # past the opening, the guard strikes out a clause rather than have it rewritten
-    tidy: bool = False  # refuse stutter and loops, and end on a whole sentence
-    mention_bonus: float = 0.0  # added to the log probability of an attribute's value that is still unsaid
+    no_repeat_ngram: int = 4  # No run of this many tokens comes twice. With 0, any run may.
+    guard: bool = False  # If set, unsupported claims and banned phrases are refused.
+    strike: bool = False  # If set, past the opening the guard strikes out a clause rather than have it rewritten.
+    tidy: bool = False  # If set, stutter and loops are refused, and the text ends on a whole sentence.
+    mention_bonus: float = 0.0  # This is added to the log probability of an attribute's value that is still unsaid.
 
     def __post_init__(self) -> None:
         require_at_least(self, 1, "beams", "max_tokens")

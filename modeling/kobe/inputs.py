@@ -1,4 +1,4 @@
-"""From a product's text to rows of tokens. Preparation and serving both come through here."""
+"""Turns a product's text into rows of tokens. Preparation and serving both come through here."""
 
 import re
 from collections.abc import Sequence
@@ -11,11 +11,14 @@ from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR, TextTokenizer
 from modeling.rows import Ragged, Rows
 from modeling.scripts import HAN
 
-ASPECT_NAMES = {"a": "appearance", "b": "texture", "c": "function"}  # TaoDescribe's letters
+ASPECT_NAMES = {"a": "appearance", "b": "texture", "c": "function"}  # TaoDescribe names its aspects by letter.
 
 
 def spaced(text: str) -> str:
-    """A word's token holds the space before it. With one in front, a first word can be copied like any other."""
+    """Puts a space before a text that has no Chinese, so that its first word can be copied like any other.
+
+    A word's token includes the space before it.
+    """
     return text if HAN.search(text) else f" {text}"
 
 
@@ -27,12 +30,14 @@ class Labels:
     user_categories: list[str]
 
     def aspect(self, name: str | None) -> str | None:
-        """The model's own word for an aspect, which may be asked for by its letter or by its name."""
+        """Returns the model's own word for an aspect, which may be asked for by its letter or by its name."""
         others = ASPECT_NAMES | {readable: letter for letter, readable in ASPECT_NAMES.items()}
-        return others[name] if name not in self.aspects and name in others and others[name] in self.aspects else name
+        if name not in self.aspects and name in others and others[name] in self.aspects:
+            return others[name]
+        return name
 
     def extended(self, more: "Labels") -> "Labels":
-        """Known values keep their places, and so their embeddings."""
+        """Appends the new values of `more`. Known values keep their places, and so their embeddings."""
         return Labels(
             list(dict.fromkeys(self.aspects + more.aspects)),
             list(dict.fromkeys(self.user_categories + more.user_categories)),
@@ -41,6 +46,8 @@ class Labels:
 
 @dataclass(frozen=True)
 class InputEncoder:
+    """Tokenises titles, facts and descriptions, and numbers the labels."""
+
     config: KobeConfig
     tokenizer: TextTokenizer
     labels: Labels
@@ -68,18 +75,20 @@ class InputEncoder:
         )
 
     def targets(self, descriptions: Sequence[str]) -> Ragged:
-        """A description that is cut gets no end token, so the model does not learn to stop mid-sentence."""
+        """Tokenises descriptions. One that is cut gets no end token, so the model never learns to stop mid-sentence."""
         limit = self.config.description_tokens + 2
         spaced_out = list(map(spaced, descriptions)) if self.config.copy else descriptions
         return Ragged.of([BOS, *tokens, EOS][:limit] for tokens in self.tokenizer.encode(spaced_out))
 
     def _spaced(self, sources: Sequence[str]) -> Sequence[str]:
+        """Adds spaces after attributes' separators, so that a model that copies or is pretrained sees whole words."""
         if not (self.config.copy or self.config.backbone):
             return sources
         apart = [text if HAN.search(text) else re.sub(r"(;|(?<=\D):)(?=\S)", r"\1 ", text) for text in sources]
         return apart if self.config.backbone else list(map(spaced, apart))
 
     def _knowledge(self, facts: Sequence[Sequence[str]]) -> Ragged:
+        """Joins each product's facts into one sequence of tokens, with separators between them."""
         distinct = list({fact for product in facts for fact in product})
         tokens = dict(zip(distinct, self.tokenizer.encode_starts(distinct, self.config.fact_tokens), strict=True))
 

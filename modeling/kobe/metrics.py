@@ -20,7 +20,7 @@ class Scorer:
     """Scores texts against one list of references."""
 
     def __init__(self, references: Sequence[str]) -> None:
-        # sacreBLEU's default tokeniser takes a whole Chinese clause for one word.
+        # The default tokeniser of sacreBLEU takes a whole Chinese clause for one word.
         tokenizer = "zh" if is_chinese(references[:1000]) else "13a"
         self._bleu = BLEU(tokenize=tokenizer, references=[references], force=True)
         self._row_bleu = BLEU(tokenize=tokenizer, effective_order=True, force=True)
@@ -34,7 +34,7 @@ class Scorer:
         return self._bleu.corpus_score(texts, None).score
 
     def bleu_counts(self, texts: Sequence[str]) -> np.ndarray:
-        """A row for each text. `bleu_of` turns the sum of any rows into their BLEU."""
+        """Returns a row of BLEU's counts for each text. `bleu_of` turns the sum of any rows into their BLEU."""
         scores = map(self._row_bleu.sentence_score, texts, ([each] for each in self._references))
         return np.array([[each.sys_len, each.ref_len, *each.counts, *each.totals] for each in scores], float)
 
@@ -48,27 +48,38 @@ class Scorer:
 
 
 def bleu_of(counts: Sequence[Any]) -> float:
-    lengths = round(counts[0]), round(counts[1])  # a bootstrap weighs the rows, and sacreBLEU wants whole numbers
-    return BLEU.compute_bleu(list(counts[2:6]), list(counts[6:]), *lengths, smooth_method="exp").score
+    """Computes BLEU from a sum of rows of `Scorer.bleu_counts`."""
+    # A bootstrap weighs the rows, and sacreBLEU wants the lengths as whole numbers.
+    return BLEU.compute_bleu(
+        correct=list(counts[2:6]),
+        total=list(counts[6:]),
+        sys_len=round(counts[0]),
+        ref_len=round(counts[1]),
+        smooth_method="exp",
+    ).score
 
 
 def distinct_ngrams(texts: Sequence[Sequence[str]], size: int) -> float:
-    """The share of all n-grams in the texts that are distinct."""
+    """Returns the fraction of all n-grams in the texts that are distinct."""
     ngrams = [tuple(text[at : at + size]) for text in texts for at in range(len(text) - size + 1)]
     return len(set(ngrams)) / max(len(ngrams), 1)
 
 
 class BertScore:
+    """Scores texts against references by the cosines of an encoder's token states, as BERTScore's F1."""
+
     def __init__(self, encoder: str) -> None:
         folder = hub.locate(encoder)
-        self._model, self._tokenizer = hub.load_encoder(folder).eval(), hub.load_tokenizer(folder)
+        self._model = hub.load_encoder(folder).eval()
+        self._tokenizer = hub.load_tokenizer(folder)
         self._model.to(best_device())
 
     @torch.inference_mode()
     def mean(self, texts: Sequence[str], references: Sequence[str]) -> float:
         total = 0.0
         for text, reference in zip(texts, references, strict=True):
-            if (cosines := self._states(text) @ self._states(reference).T).numel():
+            cosines = self._states(text) @ self._states(reference).T
+            if cosines.numel():
                 precision, recall = cosines.amax(1).mean().item(), cosines.amax(0).mean().item()
                 total += 2 * precision * recall / (precision + recall or 1)
         return total / len(texts)

@@ -1,4 +1,4 @@
-"""KOBE's files, in a bundle or in prepared data."""
+"""Reads KOBE's files, in a bundle or in prepared data."""
 
 from pathlib import Path
 
@@ -14,11 +14,13 @@ from modeling.manifest import read_json
 
 
 def load_tokenizer(config: KobeConfig, folder: Path) -> TextTokenizer:
-    return (PretrainedTokenizer if config.backbone else TextTokenizer).load(folder / files.TOKENIZER)
+    tokenizer_class = PretrainedTokenizer if config.backbone else TextTokenizer
+    return tokenizer_class.load(folder / files.TOKENIZER)
 
 
 def new_model(config: KobeConfig, folder: Path) -> tuple[Generator, InputEncoder]:
-    """An untrained model for the tokenizer and the labels in `folder`."""
-    tokenizer, labels = load_tokenizer(config, folder), Labels(**read_json(folder / files.LABELS))
+    """Builds an untrained model for the tokenizer and the labels in `folder`."""
+    tokenizer = load_tokenizer(config, folder)
+    labels = Labels(**read_json(folder / files.LABELS))
     model = untrained(config, folder, labels) if config.backbone else Kobe(config, len(tokenizer), labels)
     return model, InputEncoder(config, tokenizer, labels)

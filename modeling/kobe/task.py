@@ -1,4 +1,4 @@
-"""What the training loop needs to train KOBE."""
+"""Connects KOBE to the training loop."""
 
 import math
 from copy import deepcopy
@@ -26,7 +26,10 @@ Batch = tuple[Source, Sequences, Tensor]
 
 @dataclass
 class KobeTask:
-    """A row is one description: `title`, `aspect`, `user_category`, `knowledge` and `target`."""
+    """The batches, loss and validation of KOBE.
+
+    A row is one description: `title`, `aspect`, `user_category`, `knowledge` and `target`.
+    """
 
     model: Generator
     tokenizer: TextTokenizer
@@ -37,7 +40,9 @@ class KobeTask:
         return len(rows.lists["target"].values) - len(rows)
 
     def batch(self, rows: Rows, epoch: int) -> Batch:
-        return Source.of(rows, self.model.device), *teacher_forcing(rows.lists["target"], self.model.device)
+        source = Source.of(rows, self.model.device)
+        written, following_T = teacher_forcing(rows.lists["target"], self.model.device)
+        return source, written, following_T
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         return self._cross_entropy(model, batch, self.model.config.label_smoothing)
@@ -48,21 +53,23 @@ class KobeTask:
         return F.cross_entropy(logits_TV.float(), following_T, reduction="sum", label_smoothing=smoothing)
 
     def validate(self, distributed: DistributedContext) -> dict[str, float]:
-        """The loss per token, and the BLEU of greedy search: a beam would cost more than a small epoch."""
+        """Returns the loss per token and the BLEU of greedy search. A beam would cost more than a small epoch."""
         loss_and_count = torch.zeros(2, dtype=torch.float64, device=distributed.device)
         pairs: list[tuple[str, str]] = []
-        frozen = optimize_for_inference(deepcopy(self.model))
+        optimized = optimize_for_inference(deepcopy(self.model))
         for rows in distributed.share_of(self.valid):
             for part in rows.split(math.ceil(len(rows) / _VALID_ROWS_AT_ONCE)):
-                loss_and_count[0] += self._cross_entropy(frozen, self.batch(part, 0), smoothing=0.0)
+                loss_and_count[0] += self._cross_entropy(optimized, self.batch(part, 0), smoothing=0.0)
             loss_and_count[1] += self.count(rows)
             if self.model.config.backbone and self.model.config.keep_by == "loss":
-                continue  # its decoding takes minutes, for a number that chooses nothing
-            texts = generate(frozen, rows, replace(self.decode, search="greedy"))
+                continue  # A pretrained model takes minutes to decode, for a number that chooses nothing here.
+            texts = generate(optimized, rows, replace(self.decode, search="greedy"))
             for text, target in zip(texts, rows.lists["target"].tolist(), strict=True):
                 pairs.append((self.tokenizer.decode(text), self.tokenizer.decode(target)))
+
         loss, count = distributed.sum(loss_and_count).tolist()
-        if not (pairs := [pair for share in distributed.gather(pairs) for pair in share]):
+        pairs = [pair for workers_pairs in distributed.gather(pairs) for pair in workers_pairs]
+        if not pairs:
             return {"loss": loss / count}
         outputs, references = zip(*pairs, strict=True)
         return {"loss": loss / count, "greedy_bleu": Scorer(references).bleu(outputs)}

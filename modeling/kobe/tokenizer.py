@@ -1,4 +1,4 @@
-"""Chinese by character, other scripts by subword, and anything unseen by its bytes: every text round-trips."""
+"""Tokenises Chinese by character, other scripts by subword, and anything unseen by byte, so every text round-trips."""
 
 import json
 import re
@@ -17,15 +17,17 @@ BOS, EOS, SEPARATOR, NOTHING = range(len(_SPECIALS))
 FIRST_BYTE = len(_SPECIALS)
 FIRST_PIECE = FIRST_BYTE + 256
 
-_TEXTS_AT_ONCE = 500  # the library's results take a hundred bytes for each token
+_TEXTS_AT_ONCE = 500  # The library's results take a hundred bytes for each token.
 
 
 class TextTokenizer:
+    """The BPE tokenizer of a model that is trained from scratch. Its special tokens and the 256 bytes come first."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         tokenizer.no_padding()
         tokenizer.no_truncation()
-        tokenizer.encode_special_tokens = True  # "</s>" in a title is text
+        tokenizer.encode_special_tokens = True  # A "</s>" in a title is ordinary text.
 
     @classmethod
     def train(cls, texts: Sequence[str], size: int) -> "TextTokenizer":
@@ -33,6 +35,7 @@ class TextTokenizer:
         for text in texts:
             counts.update(text)
         alphabet = sorted(counts, key=lambda character: (-counts[character], character))[: size - FIRST_PIECE]
+
         learner = _tokenizer(models.BPE())
         trainer = trainers.BpeTrainer(
             vocab_size=size - FIRST_PIECE,
@@ -43,6 +46,7 @@ class TextTokenizer:
         )
         learner.train_from_iterator(texts, trainer)
         learnt = json.loads(learner.to_str())["model"]
+
         pieces = [*_SPECIALS, *(f"<0x{byte:02X}>" for byte in range(256)), *learnt["vocab"]]
         vocabulary = {piece: token for token, piece in enumerate(pieces)}
         return cls(_tokenizer(models.BPE(vocabulary, list(map(tuple, learnt["merges"])), byte_fallback=True)))
@@ -67,29 +71,33 @@ class TextTokenizer:
         ]
 
     def framed(self, tokens: list[int]) -> list[int]:
-        """As the encoder is used to reading them."""
+        """Returns a title's tokens as the encoder expects them. An empty title becomes the token NOTHING."""
         return tokens or [NOTHING]
 
     def encode_starts(self, texts: Sequence[str], limit: int) -> list[list[int]]:
-        """The first `limit` tokens of each. A Chinese character is at least one, so no more than that are read."""
+        """Returns the first `limit` tokens of each text.
+
+        A Chinese character is at least one token, so no more than `limit` of those are read.
+        """
         enough = re.compile(f"(?:[^{UNSPACED}]*+[{UNSPACED}]){{{limit}}}")
         starts = [found.group() if (found := enough.match(text)) else text for text in texts]
         return [tokens[:limit] for tokens in self.encode(starts)]
 
     def decode(self, tokens: Sequence[int]) -> str:
-        """Bytes that spell no character, as a model may write them, are left out."""
+        """Turns tokens into text, leaving out any bytes that a model wrote and that spell no character."""
         spellings = self.spellings
         return b"".join(spellings[token] for token in tokens if token < len(spellings)).decode(errors="ignore")
 
     @cached_property
     def spellings(self) -> list[bytes]:
+        """Returns the bytes that each token spells. A special token spells nothing."""
         pieces = (str(self._tokenizer.id_to_token(token)).encode() for token in range(FIRST_PIECE, len(self)))
         return [*(b"" for _ in _SPECIALS), *(bytes([byte]) for byte in range(256)), *pieces]
 
 
 def _tokenizer(model: models.BPE) -> Tokenizer:
     tokenizer = Tokenizer(model)
-    # A word or a run of digits, with the space before it; any other character stands alone.
+    # A unit is a word or a run of digits, with the space before it. Any other character stands alone.
     unit = Regex(rf" ?[\p{{L}}\p{{M}}&&[^{UNSPACED}]]+| ?\p{{N}}+|[\s\S]")
     tokenizer.pre_tokenizer = pre_tokenizers.Split(unit, "isolated")
     tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])

@@ -1,4 +1,4 @@
-"""How often each article was shown and clicked, in periods of ten minutes.
+"""Counts how often each article was shown and clicked, in periods of ten minutes.
 
 Counts add up in any order, so a log can be counted in chunks, and a server can count as it goes.
 """
@@ -16,10 +16,10 @@ from modeling.rows import Ragged
 PERIOD_S = 600
 _HALF_LIFE_S = 6 * 3600
 
-# An impression's attention is 1, shared among what it shows. It is `judged` if its clicks are known.
+# An impression has an attention of 1, divided among what it shows. JUDGED counts it only if its clicks are known.
 COUNTS = SHOWN, ATTENTION, JUDGED, CLICKS = range(4)
 
-_PERIODS = 2**32  # a key is an article's row times this, plus the period
+_PERIODS = 2**32  # A key is an article's row times this, plus the period.
 
 
 def period_of(times: np.ndarray | float) -> np.ndarray:
@@ -33,8 +33,10 @@ def fade(ages_s: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Activity:
-    keys: np.ndarray  # sorted and distinct
-    counts: np.ndarray  # keys × COUNTS
+    """The showings and clicks of articles, with one row of counts for each article and period that has any."""
+
+    keys: np.ndarray  # The keys are sorted and distinct.
+    counts: np.ndarray  # The shape is keys × COUNTS.
 
     @classmethod
     def none(cls) -> "Activity":
@@ -47,9 +49,11 @@ class Activity:
     @classmethod
     def of_impressions(cls, shown: Ragged, times: np.ndarray, labels: np.ndarray | None = None) -> "Activity":
         counts = np.zeros((len(shown.values), len(COUNTS)))
-        counts[:, SHOWN], counts[:, ATTENTION] = 1, 1 / shown.lengths[shown.owners]
+        counts[:, SHOWN] = 1
+        counts[:, ATTENTION] = 1 / shown.lengths[shown.owners]
         if labels is not None:
-            counts[:, JUDGED], counts[:, CLICKS] = counts[:, ATTENTION], labels
+            counts[:, JUDGED] = counts[:, ATTENTION]
+            counts[:, CLICKS] = labels
         return cls.of(shown.values, period_of(times)[shown.owners], counts)
 
     @classmethod
@@ -59,10 +63,12 @@ class Activity:
 
     @classmethod
     def total(cls, parts: Iterable["Activity"]) -> "Activity":
+        """Adds up a stream of activities."""
         pending = [cls.none()]
         for part in parts:
             pending.append(part)
-            if sum(map(len, pending)) > 2 * len(pending[0]):  # so memory follows the total, and not the log
+            # Merging now and then makes memory grow with the total, and not with the log.
+            if sum(map(len, pending)) > 2 * len(pending[0]):
                 pending = [pending[0].plus(*pending[1:])]
         return pending[0].plus(*pending[1:])
 
@@ -98,17 +104,17 @@ class Activity:
         return Activity(self.keys, self.counts * np.isin(COUNTS, (SHOWN, ATTENTION)))
 
     def followed_by(self, later: "Activity") -> "Activity":
-        """From its first period on, only `later` counts, so nothing counts twice where the two overlap."""
+        """Appends `later`, which alone counts from its first period on, so that an overlap is not counted twice."""
         return self.keep(self.periods < later.periods.min(initial=_PERIODS)).plus(later)
 
     def between(self, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        """Each article's COUNTS, from its start up to the period before its end."""
+        """Sums each article's COUNTS from its start period up to, but not including, its end period."""
         base = rows.astype(np.int64) * _PERIODS
         sums = self._sums[self.keys.searchsorted(base + ends)] - self._sums[self.keys.searchsorted(base + starts)]
         return sums * self._UNIT
 
     def overall(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        """The same, for all articles together."""
+        """Sums the COUNTS of all articles together, from each start period up to, but not including, its end."""
         return self._of_all.between(np.zeros(1, np.int64), starts, ends)
 
     def faded_clicks(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -132,7 +138,8 @@ class Activity:
     @cached_property
     def _faded_sums(self) -> np.ndarray:
         """Gives each key its article's faded clicks at that period's end. Each pass reaches twice as far back."""
-        rows, periods, sums = self.rows, self.periods, self.counts[:, CLICKS].copy()
+        rows, periods = self.rows, self.periods
+        sums = self.counts[:, CLICKS].copy()
         step = 1
         while (same_article := rows[step:] == rows[:-step]).any():
             sums[step:] += same_article * sums[:-step] * fade((periods[step:] - periods[:-step]) * PERIOD_S)

@@ -1,4 +1,4 @@
-"""From rows of article numbers to the tensors that NRMS takes."""
+"""Turns rows of article numbers into the tensors that NRMS takes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +16,12 @@ def pack_lists(lists: Ragged, device: torch.device) -> Lists:
     real_GL = np.arange(lists.lengths.max(initial=1)) < lists.lengths[:, None]
     slots_T = np.flatnonzero(real_GL)
     real_GL[:, 0] = True
-    return Lists(*(on_device(array, device) for array in (lists.values, lists.offsets, slots_T, real_GL)))
+    return Lists(
+        places_T=on_device(lists.values, device),
+        offsets=on_device(lists.offsets, device),
+        slots_T=on_device(slots_T, device),
+        mask_GL=on_device(real_GL, device),
+    )
 
 
 def pack_titles(titles: Ragged, device: torch.device) -> Titles:
@@ -25,7 +30,7 @@ def pack_titles(titles: Ragged, device: torch.device) -> Titles:
 
 
 def draw_negatives(clicks: Rows, count: int, seed: int, epoch: int) -> np.ndarray:
-    """For each click, `count` unclicked articles of its own impression, drawn afresh each epoch.
+    """Draws, for each click, `count` unclicked articles of its own impression, afresh in each epoch.
 
     None comes twice unless the impression has too few, and then they repeat evenly.
     """
@@ -39,7 +44,7 @@ def draw_negatives(clicks: Rows, count: int, seed: int, epoch: int) -> np.ndarra
 def training_batch(
     clicks: Rows, candidates: np.ndarray, texts: Callable[[np.ndarray], Any], device: torch.device
 ) -> Batch:
-    """`texts` gives the news encoder's input for some articles."""
+    """Builds the batch for some clicks. The function `texts` gives the news encoder's input for some articles."""
     _, readers, reader_of_click = np.unique(clicks.numbers["row"], return_index=True, return_inverse=True)
     histories = clicks.lists["history"].take(readers)
     articles, places = np.unique(np.concatenate([candidates.ravel(), histories.values]), return_inverse=True)

@@ -20,17 +20,19 @@ class Article(NamedTuple):
     title: str
     category: str = ""
     abstract: str = ""
-    published: float | None = None  # seconds since 1970, as every time is
+    published: float | None = None  # Like every time, this is in seconds since 1970.
 
 
 @dataclass
 class Catalogue:
+    """The known articles as columns, with one row for each article."""
+
     ids: list[str] = field(default_factory=list)
     titles: list[str] = field(default_factory=list)
     categories: list[str] = field(default_factory=list)
     abstracts: list[str] = field(default_factory=list)
     published: list[float | None] = field(default_factory=list)
-    clicks: list[int] = field(default_factory=list)  # in the training data
+    clicks: list[int] = field(default_factory=list)  # These are the clicks in the training data.
 
     @classmethod
     def of(cls, articles: Iterable[Article]) -> "Catalogue":
@@ -39,8 +41,9 @@ class Catalogue:
     @classmethod
     def load(cls, path: Path) -> "Catalogue":
         stored = read_json(path)
-        blank = {"categories": "", "abstracts": "", "published": None}  # format 1 has none of these
-        return cls(**{name: [value] * len(stored["ids"]) for name, value in blank.items()} | stored)
+        blank = {"categories": "", "abstracts": "", "published": None}  # Format 1 has none of these columns.
+        blank_columns = {name: [value] * len(stored["ids"]) for name, value in blank.items()}
+        return cls(**(blank_columns | stored))
 
     def save(self, path: Path) -> None:
         write_json(path, self._columns())
@@ -63,13 +66,14 @@ class Catalogue:
         return {article: row for row, article in enumerate(self.ids)}
 
     def rows(self, ids: Iterable[str]) -> np.ndarray:
+        """Returns the row of each id, or UNKNOWN for an id that is not in the catalogue."""
         return np.array([self._rows.get(article, UNKNOWN) for article in ids], np.int64)
 
     def find(self, article: str) -> Article | None:
         return self[self._rows[article]] if article in self._rows else None
 
     def put(self, articles: Sequence[Article]) -> np.ndarray:
-        """Add or replace these articles, and give their rows. Known ones keep their rows and their clicks."""
+        """Adds or replaces articles, and returns their rows. Known ones keep their rows and their clicks."""
         rows = [self._rows.setdefault(article.id, len(self._rows)) for article in articles]
         added = [0] * (len(self._rows) - len(self))
         for column in self._columns().values():
@@ -79,25 +83,26 @@ class Catalogue:
         return np.array(rows, np.int64)
 
     def updated(self, articles: Iterable[Article]) -> "Catalogue":
-        """A copy that has these articles too."""
+        """Returns a copy of the catalogue with these articles added or replaced."""
         copy = Catalogue(**{name: list(column) for name, column in self._columns().items()})
         copy.put(list(articles))
         return copy
 
 
 def tiebreaks(ids: Iterable[str]) -> np.ndarray:
-    """Equal scores are ordered by a hash of the id: a log's own order often puts the clicks first."""
+    """Hashes each id, to order equal scores by. A log's own order would not do, as it often puts the clicks first."""
     return np.array([zlib.crc32(article.encode()) for article in ids], np.int64)
 
 
 def usable_history(histories: Ragged, clicks: int) -> Ragged:
-    """The newest clicks on known articles. Training and serving both cut histories here."""
+    """Keeps each history's newest clicks on known articles. Training and serving both cut histories here."""
     return histories.keep(histories.values != UNKNOWN).last(clicks)
 
 
 def with_rows(column: np.ndarray, rows: np.ndarray, values: object, blank: float = 0) -> np.ndarray:
-    """A column beside a catalogue, with these rows set. It grows if they are new."""
-    if (missing := rows.max(initial=-1) + 1 - len(column)) > 0:
+    """Sets rows of an array that has an entry for each article, and returns it, or a longer copy if rows are new."""
+    missing = rows.max(initial=-1) + 1 - len(column)
+    if missing > 0:
         column = np.concatenate([column, np.full(missing, blank, column.dtype)])
     column[rows] = values
     return column

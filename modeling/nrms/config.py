@@ -7,20 +7,23 @@ from modeling.config import require_at_least, require_share
 
 @dataclass(frozen=True)
 class NrmsConfig:
+    """The sizes of an NRMS model, its text encoder, and the signals that it uses beside the text."""
+
     embedding_size: int = 300
     heads: int = 16
     head_size: int = 16
     query_size: int = 200
     dropout: float = 0.2
-    shared_word_dropout: bool = False  # one mask for all of a word's places in a batch, which is faster
+    shared_word_dropout: bool = False  # If set, all of a word's places in a batch share one mask, which is faster.
     negatives: int = 4
     title_tokens: int = 30
     history_clicks: int = 50
-    vocabulary_size: int = 100_000  # at most
-    encoder: str | None = None  # a Hugging Face model's name or folder, or "auto" to go by the titles' language
-    tune_encoder: bool | None = False  # None: where there are GPUs and enough clicks
-    encoder_rate: float = 2e-5  # the learning rate of a tuned encoder
-    signal_rate: float = 1e-2  # that of the few weights that have far to go
+    vocabulary_size: int = 100_000  # This is an upper limit.
+    # This is a Hugging Face model's name or folder, or "auto" to choose by the titles' language.
+    encoder: str | None = None
+    tune_encoder: bool | None = False  # None tunes the encoder where there are GPUs and enough clicks.
+    encoder_rate: float = 2e-5  # This is the learning rate of a tuned encoder.
+    signal_rate: float = 1e-2  # This is the learning rate of the few weights that must move far, such as the signals'.
     abstract: bool = False
     abstract_tokens: int = 64
     category: bool = False
@@ -37,7 +40,9 @@ class NrmsConfig:
 
     @property
     def text_tokens(self) -> int:
-        return self.title_tokens + self.abstract * self.abstract_tokens
+        if self.abstract:
+            return self.title_tokens + self.abstract_tokens
+        return self.title_tokens
 
     @property
     def counts_activity(self) -> bool:

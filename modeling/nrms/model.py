@@ -2,7 +2,7 @@
 
 A title is a list of words, and a history a list of titles. Each distinct word or title is one row of a table.
 Shapes: W table rows, G lists, T all their items end to end, L the longest list, N titles, B readers,
-C candidates, E embedding size, D = H heads × head size d. A mask's True is real.
+C candidates, E embedding size, D = H heads × head size d. A mask is True at real items.
 """
 
 from dataclasses import dataclass, field, replace
@@ -22,12 +22,12 @@ _COMPILED_HEADS = 16
 
 @dataclass(frozen=True)
 class Lists:
-    """Lists of a table's rows, end to end."""
+    """Lists of a table's rows, laid end to end without padding."""
 
-    places_T: Tensor  # in the table
-    offsets: Tensor  # where each list starts, and where the last ends
-    slots_T: Tensor  # each item's place in the flattened padded layout
-    mask_GL: Tensor  # an empty list has its first place set, since a softmax over nothing would be NaN
+    places_T: Tensor  # These are the items' rows in the table.
+    offsets: Tensor  # These mark where each list starts, and where the last one ends.
+    slots_T: Tensor  # These are the items' places in the flattened padded layout.
+    mask_GL: Tensor  # An empty list has its first place set, since a softmax over nothing would be NaN.
 
     def pad(self, x_T: Tensor) -> Tensor:
         padded = x_T.new_zeros(self.mask_GL.numel(), *x_T.shape[1:])
@@ -38,7 +38,7 @@ class Lists:
 
 
 class SelfAttention(nn.Module):
-    """Heads are concatenated: no positions, residual or output projection.
+    """Multi-head self-attention whose heads are concatenated, with no positions, residual or output projection.
 
     The paper scores a pair of words as e_iᵀ Q e_j. Like its authors' code, we factor Q into a query and
     a key projection, and scale their product by 1/√d.
@@ -52,7 +52,7 @@ class SelfAttention(nn.Module):
             nn.init.xavier_uniform_(weight)
 
     def forward(self, table_WE: Tensor, lists: Lists) -> Tensor:
-        """T × D. A row of the table is projected once, however many lists hold it."""
+        """Returns the attended states, T × D. A row of the table is projected once, however many lists hold it."""
         if table_WE.is_cpu and self.shape[1] == _COMPILED_HEADS:
             return self._compiled(table_WE, lists)
         return self._padded(table_WE, lists)
@@ -72,7 +72,10 @@ class SelfAttention(nn.Module):
 
 
 class AdditivePooling(nn.Module):
-    """a_i = qᵀ tanh(V h_i + v), and r = Σ softmax(a)_i h_i. An empty list gives the zero vector."""
+    """Pools each list into one vector by additive attention. An empty list gives the zero vector.
+
+    In the paper's terms, a_i = qᵀ tanh(V h_i + v), and r = Σ softmax(a)_i h_i.
+    """
 
     def __init__(self, size: int, config: NrmsConfig) -> None:
         super().__init__()
@@ -88,11 +91,15 @@ class AdditivePooling(nn.Module):
 
 @dataclass(frozen=True)
 class Titles:
+    """The distinct words of some titles, and each title as a list of places among those words."""
+
     words_W: Tensor
     lists: Lists
 
 
 class NewsEncoder(nn.Module):
+    """Turns each title into a vector by word embeddings, self-attention and additive pooling."""
+
     def __init__(self, config: NrmsConfig, vocabulary_size: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary_size, config.embedding_size)
@@ -103,7 +110,8 @@ class NewsEncoder(nn.Module):
         self.shared_word_dropout = config.shared_word_dropout
 
     def forward(self, titles: Titles) -> Tensor:
-        words_WE, lists = self.embedding(titles.words_W), titles.lists
+        words_WE = self.embedding(titles.words_W)
+        lists = titles.lists
         if self.training and self.dropout.rate and not self.shared_word_dropout:
             # Each place of a word gets a mask of its own, and so a row of its own.
             words_WE = words_WE.index_select(0, lists.places_T)
@@ -112,7 +120,7 @@ class NewsEncoder(nn.Module):
 
 
 class Recency(nn.Module):
-    """Not in the paper: a click's weight falls as a learnt power of how many clicks ago it was."""
+    """Lowers a click's weight by a learnt power of how many clicks ago it was. This is not in the paper."""
 
     def __init__(self, config: NrmsConfig) -> None:
         super().__init__()
@@ -126,6 +134,8 @@ class Recency(nn.Module):
 
 
 class UserEncoder(nn.Module):
+    """Turns the vectors of a reader's clicked titles into one vector, by self-attention and additive pooling."""
+
     def __init__(self, config: NrmsConfig) -> None:
         super().__init__()
         self.attention = SelfAttention(config.heads * config.head_size, config)
@@ -140,22 +150,26 @@ class UserEncoder(nn.Module):
 
 @dataclass(frozen=True)
 class Batch:
-    """Each title and each reader stands once, however many clicks share them."""
+    """The tensors for some clicks. Each title and each reader appears once, however many clicks share them."""
 
-    titles: Any  # what the news encoder takes
+    titles: Any  # This is whatever the news encoder takes.
     histories: Lists
     reader_of_click: Tensor
-    candidates: Tensor  # clicks × C
-    signals: dict[str, Tensor] = field(default_factory=dict)  # clicks × C × each one's width
+    candidates: Tensor  # The shape is clicks × C.
+    signals: dict[str, Tensor] = field(default_factory=dict)  # Each is clicks × C × its own width.
 
 
 class Nrms(nn.Module):
+    """The whole model: a news encoder, a user encoder and the weights of the signals."""
+
     def __init__(self, config: NrmsConfig, news: nn.Module, user: nn.Module) -> None:
         super().__init__()
-        self.config, self.news, self.user = config, news, user
+        self.config = config
+        self.news = news
+        self.user = user
         self.signals = SignalWeights(config)
-        few = ("signals.", "user.recency.", "user.appeal", "user.sharpness")
-        self.own_rates = {"news.backbone.": config.encoder_rate} | dict.fromkeys(few, config.signal_rate)
+        fast_learners = ("signals.", "user.recency.", "user.appeal", "user.sharpness")
+        self.own_rates = {"news.backbone.": config.encoder_rate} | dict.fromkeys(fast_learners, config.signal_rate)
 
     @classmethod
     def from_scratch(cls, config: NrmsConfig, vocabulary_size: int) -> "Nrms":
@@ -166,7 +180,7 @@ class Nrms(nn.Module):
         return next(self.user.parameters()).device
 
     def forward(self, batch: Batch) -> Tensor:
-        """The score uᵀr of each click's candidates, and what the signals add."""
+        """Scores each click's candidates by the paper's uᵀr, plus what the signals add."""
         news_ND = self.news(batch.titles)
         users = self.user(news_ND, batch.histories).index_select(0, batch.reader_of_click)
         return (F.embedding(batch.candidates, news_ND) * users.unsqueeze(1)).sum(-1) + self.signals.weigh(batch.signals)

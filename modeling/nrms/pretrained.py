@@ -1,6 +1,6 @@
 """NRMS over a pretrained text encoder. Every new weight starts at 0, where the score is plain similarity.
 
-Shapes are as in `model.py`.
+Shapes are as in `modeling/nrms/model.py`.
 """
 
 import hashlib
@@ -26,18 +26,19 @@ from modeling.nrms.model import AdditivePooling, Lists, Nrms, Recency, SelfAtten
 from modeling.nrms.texts import TextEncoder
 from modeling.rows import Ragged
 
-TUNED_PREFIX = "news.backbone."  # of a tuned encoder's weights in a checkpoint
+TUNED_PREFIX = "news.backbone."  # The names of a tuned encoder's weights start with this in a checkpoint.
 
-_USE = "use.json"  # how the model's outputs become one vector
-_SHARPNESS = 4.0  # cosines are too close together for a softmax
+_USE = "use.json"  # This file says how the model's outputs become one vector.
+_SHARPNESS = 4.0  # Unscaled cosines are too close together for a softmax.
 
 
 class Backbone(nn.Module):
-    """A text's vector is the mean of its tokens' states, or the first one's, at length 1."""
+    """A pretrained network that gives each text a unit vector: its tokens' mean state, or its first token's state."""
 
     def __init__(self, backbone: Any, first_token: bool) -> None:
         super().__init__()
-        self.backbone, self.first_token = backbone, first_token
+        self.backbone = backbone
+        self.first_token = first_token
 
     def forward(self, tokens: Lists) -> Tensor:
         mask_NL = tokens.mask_GL
@@ -47,24 +48,29 @@ class Backbone(nn.Module):
 
 
 class PretrainedEncoder(TextEncoder):
-    """An encoder's folder. Transformers takes seconds to import, so that waits for the first new text."""
+    """A pretrained text encoder in a folder. It is loaded on first use, since Transformers takes seconds to import."""
 
     texts_at_once = 64
 
     def __init__(self, folder: Path, text_tokens: int, device: torch.device, trainable: bool = False) -> None:
-        self._folder, self._device, self._trainable = folder, device, trainable
+        self._folder = folder
+        self._device = device
+        self._trainable = trainable
         self._use = read_json(folder / _USE)
-        self.size, self._text_tokens = self._use["size"], min(text_tokens, self._use["most_tokens"])
+        self.size = self._use["size"]
+        self._text_tokens = min(text_tokens, self._use["most_tokens"])
+
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(self._text_tokens)
-        self._tokenizer.encode_special_tokens = True  # "[SEP]" in a headline is text
+        self._tokenizer.encode_special_tokens = True  # A "[SEP]" in a headline is ordinary text.
+
         self._module: Backbone | None = None
         self._loading = threading.Lock()
 
     @cached_property
     def fingerprint(self) -> str:
-        """Encoders with one fingerprint give the same vectors."""
+        """Hashes the encoder's files and token limit. Encoders with the same fingerprint give the same vectors."""
         return hashlib.sha256(repr([checksums(self._folder), self._text_tokens]).encode()).hexdigest()[:32]
 
     @property
@@ -82,35 +88,40 @@ class PretrainedEncoder(TextEncoder):
         return pack_lists(tokens, next(self.module.parameters()).device)
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        """Rounded as stored vectors are, so that it makes no difference whether a vector was stored."""
+        """Encodes texts, rounded as stored vectors are, so that it makes no difference whether a vector was stored."""
         return super().encode(texts).astype(np.float16).astype(np.float32)
 
 
 def copy_encoder(name: str, folder: Path) -> None:
-    """Keep all that is needed of the encoder with this name, or in this folder."""
+    """Copies all that is needed of an encoder into `folder`. The `name` is a Hugging Face name or a folder."""
     source = hub.locate(name)
     model, tokenizer = hub.load_encoder(source), hub.load_tokenizer(source)
     model.save_pretrained(folder)
     tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-    pooling = source / "1_Pooling" / "config.json"  # where sentence-transformers says how it was trained
+
+    # Here sentence-transformers records the pooling that the model was trained with.
+    pooling = source / "1_Pooling" / "config.json"
     stated = read_json(pooling) if pooling.exists() else {}
     use = {
         "size": model.config.hidden_size,
         "first_token": bool(stated.get("pooling_mode_cls_token") or stated.get("pooling_mode") == "cls"),
-        "most_tokens": getattr(model.config, "max_position_embeddings", 514) - 2,  # RoBERTa skips two positions
+        "most_tokens": getattr(model.config, "max_position_embeddings", 514) - 2,  # RoBERTa skips two positions.
     }
     write_json(folder / _USE, use)
 
 
 def store_tuned(weights: Mapping[str, Tensor], folder: Path) -> None:
-    """Replace the weights in an encoder's folder with those from a checkpoint."""
+    """Replaces the weights in an encoder's folder with those from a checkpoint."""
     model = hub.load_encoder(folder)
     model.load_state_dict({name.removeprefix(TUNED_PREFIX): each for name, each in weights.items()}, assign=True)
     model.save_pretrained(folder)
 
 
 class ResidualUserEncoder(nn.Module):
-    """The paper's two layers, as a correction to the mean of the history. `appeal` is what all readers share."""
+    """A user encoder in which the paper's two layers are a correction to the mean of the history.
+
+    The vector `appeal` is the taste that all readers share.
+    """
 
     def __init__(self, config: NrmsConfig, size: int) -> None:
         super().__init__()
@@ -120,7 +131,8 @@ class ResidualUserEncoder(nn.Module):
         for weight in (self.correction.weight, self.pooling.query.weight):
             nn.init.zeros_(weight)
         self.recency = Recency(config)
-        self.appeal, self.sharpness = nn.Parameter(torch.zeros(size)), nn.Parameter(torch.zeros(1))
+        self.appeal = nn.Parameter(torch.zeros(size))
+        self.sharpness = nn.Parameter(torch.zeros(1))
 
     def forward(self, news_ND: Tensor, histories: Lists) -> Tensor:
         states_TD = news_ND.index_select(0, histories.places_T) + self.correction(self.attention(news_ND, histories))
@@ -129,5 +141,5 @@ class ResidualUserEncoder(nn.Module):
 
 
 def pretrained_nrms(config: NrmsConfig, encoder: PretrainedEncoder, tuning: bool = False) -> Nrms:
-    """Unless the encoder is being tuned, the model takes its vectors, and does not hold it."""
+    """Builds NRMS over an encoder. The model holds the encoder only for tuning, and otherwise takes its vectors."""
     return Nrms(config, encoder.module if tuning else nn.Identity(), ResidualUserEncoder(config, encoder.size))

@@ -1,4 +1,4 @@
-"""What is known of a candidate beside its text. Training, evaluation and serving all compute it here.
+"""Signals are what is known of a candidate beside its text. Training, evaluation and serving all compute them here.
 
 Every signal is 0 where nothing is known, and has a weight that starts at 0.
 """
@@ -17,15 +17,20 @@ NO_CATEGORY = 0
 
 _HOUR = 3600 // PERIOD_S
 _WINDOWS = (2 * _HOUR, 48 * _HOUR)
-_CLICK_DELAY = 1  # periods. A log dates a click by its impression, but a server hears of it a little later.
+_CLICK_DELAY = 1  # This counts periods. A log dates a click by its impression, but a server hears of it a little later.
 PERIODS_NEEDED = max(_WINDOWS) + _CLICK_DELAY
 
 _WIDTHS = {"category": 1, "age": 2, "exposure": 2 * len(_WINDOWS), "click_rate": len(_WINDOWS)}
 # Counts start from this much imagined, average evidence, so that a few lucky ones mean little.
-_PRIOR_READS, _PRIOR_IMPRESSIONS, _PRIOR_SHOWINGS, _PRIOR_CLICKS = 2, 10, 16, 2
+_PRIOR_READS = 2
+_PRIOR_IMPRESSIONS = 10
+_PRIOR_SHOWINGS = 16
+_PRIOR_CLICKS = 2
 
 
 class SignalWeights(nn.ParameterDict):
+    """The learnt weights of each signal that the config turns on."""
+
     def __init__(self, config: NrmsConfig) -> None:
         super().__init__({name: torch.zeros(width) for name, width in _WIDTHS.items() if getattr(config, name)})
 
@@ -34,14 +39,18 @@ class SignalWeights(nn.ParameterDict):
 
 
 def category_codes(categories: Iterable[str], codes: dict[str, int]) -> np.ndarray:
-    """New categories are added to `codes`. No weight belongs to any one of them, so a new one works at once."""
+    """Returns each category's code, and adds new categories to `codes`.
+
+    No weight belongs to any one category, so a new one works at once.
+    """
     codes.setdefault("", NO_CATEGORY)
     return np.array([codes.setdefault(category, len(codes)) for category in categories], np.int64)
 
 
 def category_share(read: Ragged, readers: np.ndarray, categories: np.ndarray) -> np.ndarray:
-    """How much of its reader's history is in each candidate's category."""
-    keys, wanted = np.sort(read.owners << 32 | read.values), readers << 32 | categories
+    """Measures how much of its reader's history is in each candidate's category."""
+    keys = np.sort(read.owners << 32 | read.values)
+    wanted = readers << 32 | categories
     reads = (keys.searchsorted(wanted, "right") - keys.searchsorted(wanted)) * (categories != NO_CATEGORY)
     return (4 * reads / (read.lengths[readers] + _PRIOR_READS))[..., None].astype(np.float32)
 
@@ -49,8 +58,9 @@ def category_share(read: Ragged, readers: np.ndarray, categories: np.ndarray) ->
 def timed_signals(
     config: NrmsConfig, activity: Activity, rows: np.ndarray, published: np.ndarray, times: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Of these articles at these times. Only periods that have ended are counted."""
-    now, signals = period_of(times), {}
+    """Computes the age, exposure and click rate of articles at given times, from the periods that have ended."""
+    now = period_of(times)
+    signals = {}
     if config.age:
         days = np.maximum(now * PERIOD_S - published, 0) / 86_400
         signals["age"] = [np.nan_to_num(np.exp2(-days / half_life)) for half_life in (0.25, 3)]
@@ -63,7 +73,7 @@ def timed_signals(
 
 
 def _exposure(activity: Activity, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> list[np.ndarray]:
-    """The share of impressions that showed it, and whether those were short lists or long ones."""
+    """Measures the fraction of impressions that showed each article, and whether those were short or long lists."""
     own, everything = activity.between(rows, starts, ends), activity.overall(starts, ends)
     impressions = everything[..., ATTENTION]
     reach = np.log1p(100 * own[..., SHOWN] / (impressions + _PRIOR_IMPRESSIONS))
@@ -72,7 +82,7 @@ def _exposure(activity: Activity, rows: np.ndarray, starts: np.ndarray, ends: np
 
 
 def _click_rate(activity: Activity, rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Its clicks, against those that an average article would have had in its places."""
+    """Compares each article's clicks with those that an average article would have had in its places."""
     own, everything = activity.between(rows, starts, ends), activity.overall(starts, ends)
     expected = own[..., JUDGED] * _ratio(everything[..., CLICKS], everything[..., JUDGED])
     return np.log((own[..., CLICKS] + _PRIOR_CLICKS) / (expected + _PRIOR_CLICKS))

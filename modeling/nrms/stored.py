@@ -1,4 +1,4 @@
-"""NRMS's files, in a bundle or in prepared data."""
+"""Reads and writes NRMS's files, in a bundle or in prepared data."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,7 +21,7 @@ from modeling.nrms.tokenizer import WordTokenizer
 
 
 def new_model(config: NrmsConfig, folder: Path, device: torch.device, tuning: bool = False) -> tuple[Nrms, TextEncoder]:
-    """An untrained model for the tokenizer or the encoder in `folder`."""
+    """Builds an untrained model for the tokenizer or the encoder in `folder`."""
     if config.encoder:
         encoder = PretrainedEncoder(folder / files.ENCODER, config.text_tokens, device, tuning)
         return pretrained_nrms(config, encoder, tuning).to(device), encoder

@@ -1,4 +1,4 @@
-"""What the training loop needs to train NRMS."""
+"""Connects NRMS to the training loop."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,14 +22,16 @@ from modeling.seeded import seeded_uniform
 from modeling.training.distributed import DistributedContext
 from modeling.training.sampler import Blocks
 
-_CLICK_RATE_HIDDEN = 0.5  # of the impressions, so that the other weights also suit a log without labels
+# This fraction of impressions trains without the click rate, so that the other weights also suit a log without labels.
+_CLICK_RATE_HIDDEN = 0.5
 
 
 @dataclass
 class NrmsTask:
-    """A training row is one click: `time`, `history`, `clicked` and its impression's `unclicked`.
+    """The batches, loss and validation of NRMS.
 
-    A validation row is one impression: `time`, `history`, `candidates` and `labels`.
+    A training row is one click: `time`, `history`, `clicked` and its impression's `unclicked`. A validation row is one
+    impression: `time`, `history`, `candidates` and `labels`.
     """
 
     model: Nrms
@@ -58,9 +60,11 @@ class NrmsTask:
         # The clicked article comes first. The paper shuffles it in, which a softmax cannot tell from this.
         negatives = draw_negatives(rows, self.model.config.negatives, self.seed, epoch)
         candidates = np.column_stack([rows.numbers["clicked"], negatives])
+
         signals = self.signals(rows, candidates)
         if "click_rate" in signals:
             signals["click_rate"][seeded_uniform(self.seed, epoch, rows.numbers["row"], -1) < _CLICK_RATE_HIDDEN] = 0
+
         batch = training_batch(rows, candidates, self._texts, self.model.device)
         return replace(batch, signals={name: on_device(values, self.model.device) for name, values in signals.items()})
 
@@ -70,10 +74,14 @@ class NrmsTask:
         return on_device(self.snapshot.vectors[articles].astype(np.float32), self.model.device)
 
     def signals(self, rows: Rows, candidates: np.ndarray) -> dict[str, np.ndarray]:
-        config, history, times = self.model.config, rows.lists["history"], rows.numbers["time"][:, None]
+        """Computes each configured signal for each click's candidates."""
+        config = self.model.config
+        history = rows.lists["history"]
+        times = rows.numbers["time"][:, None]
         signals = timed_signals(config, self.snapshot.activity, candidates, self._published[candidates], times)
         if config.category:
-            read, readers = history.with_values(self._categories[history.values]), np.arange(len(rows))[:, None]
+            read = history.with_values(self._categories[history.values])
+            readers = np.arange(len(rows))[:, None]
             signals["category"] = category_share(read, readers, self._categories[candidates])
         return signals
 
@@ -84,13 +92,15 @@ class NrmsTask:
         ranker = Ranker(self.model, self.encoder, self.valid_snapshot)
         ranker.observe(Activity.none())  # The snapshot already holds what the validation period showed.
 
-        mine, total = MetricAccumulator(), MetricAccumulator()
+        mine = MetricAccumulator()
         for rows in distributed.share_of(self.valid):
             shown = rows.lists["candidates"]
             users = ranker.embed_users(rows.lists["history"])
             scored = ranker.score(users, Candidates(ranker.articles, rows.numbers["time"], shown))
             scores = shown.with_values(np.concatenate([each.scores for each in scored]))
             mine.add(ranks_of(scores, ranker.articles.tiebreaks[shown.values]), rows.lists["labels"].values)
+
+        total = MetricAccumulator()
         for accumulator in distributed.gather(mine):
             total.merge(accumulator)
         return total.means()

@@ -1,4 +1,4 @@
-"""From articles' texts to their vectors, each computed once."""
+"""Turns articles' texts into vectors, and computes each vector only once."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -19,10 +19,13 @@ from modeling.rows import Ragged
 
 
 def texts_of(articles: Iterable[Article], config: NrmsConfig) -> list[str]:
+    """Returns the text to encode for each article: its title, followed by its abstract if the config asks for it."""
     return [f"{each.title} {each.abstract}" if config.abstract and each.abstract else each.title for each in articles]
 
 
 class TextEncoder(ABC):
+    """A tokenizer and a network that together turn texts into vectors of length `size`."""
+
     size: int
     texts_at_once: int
 
@@ -35,7 +38,7 @@ class TextEncoder(ABC):
 
     @abstractmethod
     def pack(self, tokens: Ragged) -> Any:
-        """What `module` takes, on its device."""
+        """Turns tokens into the input of `module`, on its device."""
 
     @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> np.ndarray:
@@ -54,7 +57,8 @@ class WordEncoder(TextEncoder):
     texts_at_once = 1024
 
     def __init__(self, model: Nrms, tokenizer: WordTokenizer) -> None:
-        self._model, self.tokenizer = model, tokenizer
+        self._model = model
+        self.tokenizer = tokenizer
         self.size = model.config.heads * model.config.head_size
 
     @property
@@ -69,14 +73,17 @@ class WordEncoder(TextEncoder):
 
 
 class TextVectors:
-    """A text is encoded when it is first needed. Articles with one text share a slot, so their scores tie exactly."""
+    """A table with a slot for each distinct text, whose vector is computed when it is first needed.
+
+    Articles with the same text share a slot, so their scores tie exactly.
+    """
 
     def __init__(self, encoder: TextEncoder) -> None:
         self.encoder = encoder
         self._slots: dict[str, int] = {}
         self._texts: list[str] = []
         self._table = np.zeros((0, encoder.size), np.float32)
-        self._lengths = np.zeros(0, np.float32)  # NaN until the text is encoded
+        self._lengths = np.zeros(0, np.float32)  # A vector's length is NaN until its text is encoded.
         self._unencoded = 0
         self._packed: tuple[int, Callable[[Tensor], Tensor]] | None = None
 
@@ -84,13 +91,14 @@ class TextVectors:
         return text in self._slots
 
     def add(self, texts: Sequence[str], vectors: np.ndarray | None = None) -> np.ndarray:
-        """The texts' slots. `vectors` are theirs, if they are known."""
+        """Returns the texts' slots, and gives new texts new ones. Their `vectors` may be passed if they are known."""
         new = [text for text in dict.fromkeys(texts) if text not in self._slots]
         self._slots.update(zip(new, range(len(self._texts), len(self._texts) + len(new)), strict=True))
         self._texts += new
         self._unencoded += len(new)
         if len(self._texts) > len(self._table):
             self._grow(len(self._texts) * 3 // 2)
+
         slots = np.array([self._slots[text] for text in texts], np.int64)
         if vectors is not None:
             distinct, first = np.unique(slots, return_index=True)
@@ -99,20 +107,24 @@ class TextVectors:
         return slots
 
     def _grow(self, capacity: int) -> None:
-        table, lengths = np.zeros((capacity, self.encoder.size), np.float32), np.full(capacity, np.nan, np.float32)
-        table[: len(self._table)], lengths[: len(self._table)] = self._table, self._lengths
+        table = np.zeros((capacity, self.encoder.size), np.float32)
+        table[: len(self._table)] = self._table
+        lengths = np.full(capacity, np.nan, np.float32)
+        lengths[: len(self._table)] = self._lengths
         self._table, self._lengths = table, lengths
 
     def _store(self, slots: np.ndarray, vectors: np.ndarray) -> None:
-        self._table[slots] = vectors = vectors.astype(np.float32, copy=False)
+        vectors = vectors.astype(np.float32, copy=False)
+        self._table[slots] = vectors
         self._lengths[slots] = np.sqrt(np.einsum("nd,nd->n", vectors, vectors)).clip(min=1e-12)
         self._unencoded -= len(slots)
 
     def encode(self, slots: np.ndarray | None = None) -> None:
-        """Make sure that these slots, or all, have their vectors."""
+        """Computes the vectors that are still missing from these slots, or from all slots."""
         if self._unencoded:
             slots = np.arange(len(self._texts)) if slots is None else slots
-            if len(missing := np.unique(slots[np.isnan(self._lengths[slots])])):
+            missing = np.unique(slots[np.isnan(self._lengths[slots])])
+            if len(missing):
                 self._store(missing, self.encoder.encode([self._texts[slot] for slot in missing]))
 
     def take(self, slots: np.ndarray) -> np.ndarray:
@@ -120,7 +132,7 @@ class TextVectors:
         return self._table[slots]
 
     def peek(self, texts: Sequence[str]) -> np.ndarray:
-        """The vectors of passing texts, which get no slot."""
+        """Returns the texts' vectors without giving new texts a slot."""
         vectors = np.empty((len(texts), self.encoder.size), np.float32)
         known = np.array([text in self for text in texts], bool)
         vectors[known] = self.take(self.add([text for text in texts if text in self]))
@@ -129,17 +141,26 @@ class TextVectors:
         return vectors
 
     def products(self, queries: np.ndarray) -> np.ndarray:
-        """Queries × slots. What was there at the first call is laid out for speed, and later texts follow it."""
+        """Returns the dot product of each query with each slot's vector, as queries × slots.
+
+        The vectors that exist at the first call are packed for speed, and later ones are multiplied separately.
+        """
         self.encode()
-        table, rows = torch.from_numpy(self._table[: len(self._texts)]), torch.from_numpy(queries)
-        packed, product = self._packed = self._packed or (len(table), fixed_product(table))
-        return (
-            product(rows) if packed == len(table) else torch.cat([product(rows), linear(rows, table[packed:])], 1)
-        ).numpy()
+        table = torch.from_numpy(self._table[: len(self._texts)])
+        rows = torch.from_numpy(queries)
+        if self._packed is None:
+            self._packed = (len(table), fixed_product(table))
+
+        packed_count, product = self._packed
+        if packed_count == len(table):
+            return product(rows).numpy()
+        return torch.cat([product(rows), linear(rows, table[packed_count:])], 1).numpy()
 
     def cosines(self, slot: int) -> np.ndarray:
+        """Returns the cosine similarity of one slot's vector with that of every slot."""
         return self.products(unit(self.take(np.array([slot]))))[0] / self._lengths[: len(self._texts)]
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scales each vector to length 1."""
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)

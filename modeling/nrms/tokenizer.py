@@ -1,4 +1,4 @@
-"""Headlines as lower-case words, or as characters where they are Chinese."""
+"""Splits headlines into lower-case words, or into characters where they are Chinese."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,18 +13,21 @@ _UNKNOWN_WORD = "<unk>"
 
 
 class WordTokenizer:
+    """The tokenizer of the paper's news encoder. Token 0 stands for every unknown word."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
 
     @classmethod
     def train(cls, titles: Iterable[str], size: int, parent: "WordTokenizer | None" = None) -> "WordTokenizer":
-        """The `size` most frequent words, and one token for all others. A parent's words keep their tokens."""
+        """Learns the `size` most frequent words, and one token for all others. A parent's words keep their tokens."""
         splitter = cls._with_words([])._tokenizer
         counts = Counter(
             word
             for title in titles
             for word, _ in splitter.pre_tokenizer.pre_tokenize_str(splitter.normalizer.normalize_str(title))
         )
+
         known = parent.vocabulary if parent else {}
         kept = sorted(known, key=known.__getitem__)[1:]
         added = sorted(counts.keys() - known.keys(), key=lambda word: (-counts[word], word))
@@ -54,5 +57,5 @@ class WordTokenizer:
         return self._tokenizer.get_vocab()
 
     def encode(self, titles: Sequence[str], limit: int) -> Ragged:
-        """The first `limit` tokens of each title. A title without words is one unknown word."""
+        """Returns the first `limit` tokens of each title. A title without words becomes one unknown word."""
         return Ragged.of(title.ids[:limit] or [0] for title in self._tokenizer.encode_batch_fast(list(titles)))

@@ -17,6 +17,7 @@ _OPTIMIZER = "optimizer.safetensors"
 
 
 def save_checkpoint(trainer: Trainer, folder: Path, progress: Progress | None = None) -> None:
+    """Writes a trainer's state into a folder. If `progress` is given, it is stored in place of the trainer's own."""
     moments = {
         f"{parameter}.{name}": tensor
         for parameter, state in trainer.optimizer.state_dict()["state"].items()
@@ -30,15 +31,17 @@ def save_checkpoint(trainer: Trainer, folder: Path, progress: Progress | None = 
 
 
 def read_progress(folder: Path) -> Progress:
-    """Raises DamagedError unless the checkpoint is whole."""
+    """Returns a checkpoint's progress, and raises DamagedError unless the checkpoint is whole."""
     verify(folder, "checkpoint", FORMAT)
     return Progress(**read_json(folder / PROGRESS))
 
 
 def load_checkpoint(trainer: Trainer, folder: Path) -> None:
+    """Restores a trainer's progress, weights, best weights and optimiser state from a folder."""
     trainer.progress = read_progress(folder)
     trainer.model.load_state_dict(load_file(folder / _WEIGHTS))
     trainer.best_weights = load_file(folder / BEST_WEIGHTS)
+
     optimizer = trainer.optimizer.state_dict()
     for key, tensor in load_file(folder / _OPTIMIZER).items():
         parameter, name = key.split(".")

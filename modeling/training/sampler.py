@@ -24,6 +24,8 @@ class Blocks(Protocol):
 
 @dataclass(frozen=True)
 class MemoryBlocks:
+    """Rows that are held in memory, and read as blocks."""
+
     rows: Rows
     block_size: int = 1024
 
@@ -48,7 +50,7 @@ class BatchSampler:
         return sum(steps for _, steps in self._windows(epoch))
 
     def batches(self, epoch: int, skip: int = 0) -> Iterator[Rows]:
-        """The epoch's batches after the first `skip`. Skipped windows are not read."""
+        """Yields the epoch's batches after the first `skip`. Skipped windows are not read."""
         for window, steps in self._windows(epoch):
             if skip < steps:
                 rows = self.blocks.read(window)
@@ -59,6 +61,7 @@ class BatchSampler:
             skip = max(0, skip - steps)
 
     def _windows(self, epoch: int) -> Iterator[tuple[list[int], int]]:
+        """Yields the blocks of each window, with the number of steps that their rows make."""
         sizes = np.asarray(self.blocks.sizes)
         order = np.argsort(seeded_hash(self.seed, epoch, -1, np.arange(len(sizes))))
         for window in np.array_split(order, math.ceil(len(sizes) / BLOCKS_PER_WINDOW)):

@@ -22,6 +22,8 @@ from modeling.training.sampler import BatchSampler
 
 @dataclass(frozen=True)
 class StepDone:
+    """The event that the trainer reports after each optimiser step."""
+
     step: int
     total_steps: int
     epoch: int
@@ -30,6 +32,8 @@ class StepDone:
 
 @dataclass(frozen=True)
 class EpochDone:
+    """The event that the trainer reports after each epoch, with its validation metrics."""
+
     epoch: int
     step: int
     metrics: dict[str, float]
@@ -39,30 +43,30 @@ Event = StepDone | EpochDone
 
 
 class Task(Protocol):
-    """What a model gives the loop."""
+    """The interface through which the training loop trains and validates a model."""
 
     @property
     def model(self) -> nn.Module: ...
 
     def count(self, rows: Rows) -> int:
-        """How many terms `loss` sums over for these rows."""
+        """Counts the terms that `loss` sums over for these rows."""
 
     def batch(self, rows: Rows, epoch: int) -> Any:
-        """The tensors for these rows, on the model's device."""
+        """Builds the tensors for these rows, on the model's device."""
 
     def loss(self, model: nn.Module, batch: Any) -> Tensor:
-        """The summed loss. `model` is the task's own, perhaps wrapped for DDP."""
+        """Returns the batch's summed loss. The `model` is the task's own, perhaps wrapped for DDP."""
 
     def validate(self, distributed: DistributedContext) -> dict[str, float]:
-        """Metrics over the whole validation set, the same on every worker."""
+        """Returns the metrics over the whole validation set, which are the same on every worker."""
 
     def selection_metric(self, metrics: dict[str, float]) -> float:
-        """The number that chooses the kept epoch. Higher is better."""
+        """Returns the number that chooses which epoch is kept. Higher is better."""
 
 
 @dataclass
 class Progress:
-    """Where a run stands. With the weights and the optimiser's moments, this is all that resuming needs."""
+    """The position of a run. With the weights and the optimiser's moments, this is all that resuming needs."""
 
     step: int = 0
     epochs: int = 0
@@ -70,9 +74,10 @@ class Progress:
     epoch_loss_sum: float = 0.0
     last_loss: float = math.nan
     best_epoch: int = 0
-    start_merit: float | None = None  # set if the starting weights compete, as epoch 0
+    # This is the selection metric of the starting weights, if they compete as epoch 0.
+    start_merit: float | None = None
     finished: bool = False
-    curve: list[dict[str, float]] = field(default_factory=list)  # one entry per finished epoch
+    curve: list[dict[str, float]] = field(default_factory=list)  # Each finished epoch adds its metrics.
 
     def best_selection_metric(self, selection_metric: Callable[[dict[str, float]], float]) -> float | None:
         return selection_metric(self.curve[self.best_epoch - 1]) if self.best_epoch else self.start_merit
@@ -80,15 +85,20 @@ class Progress:
 
 @dataclass(frozen=True)
 class MicroBatches:
-    """One worker's part of a step."""
+    """One worker's part of a step, as the batches whose gradients are accumulated."""
 
     batches: list[Any]
-    scale: float  # turns their summed loss into a part of the step's mean
+    scale: float  # This factor turns their summed loss into a part of the step's mean.
 
 
 class Trainer:
+    """Trains a task's model with AdamW, validates it after each epoch, and keeps the best weights."""
+
     def __init__(self, task: Task, sampler: BatchSampler, config: TrainConfig, distributed: DistributedContext) -> None:
-        self.task, self.sampler, self.config, self.distributed = task, sampler, config, distributed
+        self.task = task
+        self.sampler = sampler
+        self.config = config
+        self.distributed = distributed
         self.model = task.model.to(distributed.device)
         self.optimizer = torch.optim.AdamW(
             _parameter_groups(self.model, config),
@@ -98,21 +108,24 @@ class Trainer:
         )
         self.progress = Progress()
         self.best_weights: dict[str, Tensor] = {}
+
         planned = sum(sampler.steps(epoch) for epoch in range(config.epochs))
         self.total_steps = min(planned, config.max_steps or planned)
         on_gpu = distributed.device.type == "cuda"
-        # bfloat16 has float32's range, so it needs no loss scaling. Older GPUs train in float32.
+        # No loss scaling is needed, since bfloat16 has float32's range. Older GPUs train in float32.
         self._bfloat16 = config.mixed_precision and on_gpu and torch.cuda.is_bf16_supported(False)
 
     def run(self, report: Callable[[Event], None], checkpoint: Callable[[], None]) -> None:
-        """Train to the end. Every worker calls `report` and `checkpoint` at the same steps."""
+        """Trains until the run is finished. Every worker calls `report` and `checkpoint` at the same steps."""
         model: nn.Module = self.model
         if self.distributed.size > 1:
             model = DistributedDataParallel(model, gradient_as_bucket_view=True)
         progress = self.progress
+
         if self.config.keep_start and progress.step == 0:
             progress.start_merit = self.task.selection_metric(self._validate())
             self._keep_weights()
+
         while not progress.finished:
             model.train()
             for micro_batches in prefetched(self.micro_batches(progress.epochs, skip=progress.step_in_epoch)):
@@ -122,23 +135,30 @@ class Trainer:
                     break
                 if progress.step % self.config.checkpoint_steps == 0:
                     checkpoint()
+
             self._close_epoch()
             report(EpochDone(progress.epochs, progress.step, progress.curve[-1]))
             checkpoint()
 
     def micro_batches(self, epoch: int, skip: int = 0) -> Iterator[MicroBatches]:
+        """Yields this worker's micro-batches for each step of an epoch after the first `skip`."""
         for rows in self.sampler.batches(epoch, skip):
             scale = 1 / self.task.count(rows)
             pieces = [piece for piece in self.distributed.share(rows).split(self.config.accumulate) if len(piece)]
-            if not pieces:  # a last batch smaller than the team: DDP still needs everyone's backward pass
-                pieces, scale = [rows.take(np.arange(1))], 0.0
+            # The last batch can have fewer rows than there are workers, and DDP still needs every worker's backward
+            # pass.
+            if not pieces:
+                pieces = [rows.take(np.arange(1))]
+                scale = 0.0
             yield MicroBatches([self.task.batch(piece, epoch) for piece in pieces], scale)
 
     def step(self, model: nn.Module, micro_batches: MicroBatches) -> None:
+        """Takes one optimiser step, and raises TrainingError if the loss or its gradient is not finite."""
         progress, distributed = self.progress, self.distributed
         # Seeding each step makes dropout replayable without storing any generator's state.
         torch.manual_seed(int(seeded_hash(self.config.seed, progress.step, distributed.rank)[0]))
         loss = self._backward(model, micro_batches)
+
         gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
         norm = nn.utils.get_total_norm(gradients, foreach=True)
         loss_value, norm_value = torch.stack([distributed.sum(loss), norm]).tolist()
@@ -148,26 +168,28 @@ class Trainer:
                 f"Train again with a lower train.learning_rate than {self.config.learning_rate:g}, "
                 "or more train.warmup_steps."
             )
+
         if norm_value > self.config.clip_norm:
             nn.utils.clip_grads_with_norm_(self.model.parameters(), self.config.clip_norm, norm)
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak"] * learning_rate_factor(self.config, progress.step, self.total_steps)
         self.optimizer.step()
         self.optimizer.zero_grad()
+
         progress.step += 1
         progress.step_in_epoch += 1
         progress.epoch_loss_sum += loss_value
         progress.last_loss = loss_value
 
     def _backward(self, model: nn.Module, micro_batches: MicroBatches) -> Tensor:
-        """Leave the whole batch's mean gradient on every worker. Return this worker's part of the mean loss."""
+        """Leaves the whole batch's mean gradient on every worker, and returns this worker's part of the mean loss."""
         total = torch.zeros((), device=self.distributed.device)
         for batch in micro_batches.batches:
             defer = isinstance(model, DistributedDataParallel) and batch is not micro_batches.batches[-1]
             with model.no_sync() if defer else nullcontext():  # type: ignore[operator]
                 with torch.autocast(self.distributed.device.type, torch.bfloat16, enabled=self._bfloat16):
                     loss = self.task.loss(model, batch) * micro_batches.scale
-                (loss * self.distributed.size).backward()  # DDP averages over workers, and we want their sum
+                (loss * self.distributed.size).backward()  # DDP averages over workers, and we want their sum.
             total += loss.detach()
         return total
 
@@ -181,20 +203,28 @@ class Trainer:
         self.best_weights = {name: w.to("cpu", copy=True) for name, w in self.model.state_dict().items()}
 
     def _close_epoch(self) -> None:
-        progress, metrics = self.progress, self._validate()
+        """Validates, keeps the weights if they are the best so far, and decides whether the run is finished."""
+        progress = self.progress
+        metrics = self._validate()
         metrics["train_loss"] = progress.epoch_loss_sum / progress.step_in_epoch
         progress.curve.append(metrics)
         progress.epochs += 1
-        progress.step_in_epoch, progress.epoch_loss_sum = 0, 0.0
+        progress.step_in_epoch = 0
+        progress.epoch_loss_sum = 0.0
+
         best = progress.best_selection_metric(self.task.selection_metric)
         if best is None or self.task.selection_metric(metrics) > best:
             self._keep_weights()
+
         stale_epochs = progress.epochs - progress.best_epoch
         progress.finished = progress.step >= self.total_steps or 0 < self.config.patience <= stale_epochs
 
 
 def _parameter_groups(model: nn.Module, config: TrainConfig) -> list[dict[str, Any]]:
-    """A model may have `own_rates`: learning rates for the weights whose names start with their keys."""
+    """Groups the trainable weights by their peak learning rate.
+
+    A model may have `own_rates`, which maps the beginnings of weights' names to learning rates of their own.
+    """
     own: dict[str, float] = getattr(model, "own_rates", {})
     groups: dict[float, list[Tensor]] = {}
     for name, weight in model.named_parameters():
@@ -206,7 +236,7 @@ def _parameter_groups(model: nn.Module, config: TrainConfig) -> list[dict[str, A
 
 
 def learning_rate_factor(config: TrainConfig, step: int, total_steps: int) -> float:
-    """How much of the peak rate is used by the step that follows `step` finished ones."""
+    """Returns the fraction of the peak learning rate for the step that follows `step` finished ones."""
     if step < config.warmup_steps:
         return (step + 1) / config.warmup_steps
     if config.schedule == "linear":

@@ -22,7 +22,7 @@ _QUERY, _KEY, _VALUE = range(3)
 
 
 class ListAttention(torch.autograd.Function):
-    """From a table of queries, keys and values, W × 3 × d × H, to each item's attended state, T × H × d."""
+    """Turns a table of queries, keys and values, W × 3 × d × H, into each item's attended state, T × H × d."""
 
     @staticmethod
     def forward(context: Any, table: Tensor, places_T: Tensor, offsets: Tensor) -> Tensor:
@@ -34,7 +34,7 @@ class ListAttention(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, of_states: Tensor) -> tuple[Tensor, None, None]:
         table, places_T, offsets = context.saved_tensors
-        of_tables = table.new_zeros(threads(), *table.shape)  # one for each thread, since lists share rows
+        of_tables = table.new_zeros(threads(), *table.shape)  # Lists share rows, so each thread has its own.
         launch(_attend_backward, table, places_T, offsets, of_states.contiguous(), of_tables)
         return reduce(Tensor.add_, of_tables), None, None
 
@@ -106,7 +106,7 @@ def _attend_one_backward(table: ndarray, places: ndarray, of_states: ndarray, of
 
 @helper
 def _weigh(table: ndarray, places: ndarray, i: int, weights_LH: ndarray) -> None:
-    """softmax_j(q_i · k_j / √d)."""
+    """Writes item i's attention weights, softmax_j(q_i · k_j / √d), into `weights_LH`."""
     size, highest, total = table.shape[2], every(-np.inf), every(0)
     for j in range(len(places)):
         score = every(0)
@@ -125,7 +125,7 @@ def _weigh(table: ndarray, places: ndarray, i: int, weights_LH: ndarray) -> None
 
 @helper
 def _exp(x: Any) -> Any:
-    """For x ≤ 0, as (e^(x/32))^32 from a Taylor series, since libm takes one number at a time."""
+    """Computes e^x for x ≤ 0 as (e^(x/32))^32 from a Taylor series, since libm takes one number at a time."""
     small, power = larger(every(-32), x) * every(1 / 32), every(1)
     for term in range(6, 0, -1):
         power = every(1) + power * (small * every(1 / term))

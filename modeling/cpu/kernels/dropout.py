@@ -11,6 +11,8 @@ from modeling.cpu.kernels.launch import kernel, launch
 
 
 class HashedDropout(torch.autograd.Function):
+    """Dropout that saves only a seed, and computes its mask again for the backward pass."""
+
     @staticmethod
     def forward(context: Any, x: Tensor, rate: float) -> Tensor:
         context.mask = (int(torch.randint(2**32, ())), rate)
@@ -30,7 +32,7 @@ def _masked(x: Tensor, seed: int, rate: float) -> Tensor:
 @kernel
 def _mask(x: ndarray, output: ndarray, seed: uint32, dropped: uint32, scale: float32) -> None:
     for at in prange(len(x)):
-        bits = uint32(uint32(at) * uint32(0x9E3779B9)) ^ seed  # then MurmurHash3's finaliser
+        bits = uint32(uint32(at) * uint32(0x9E3779B9)) ^ seed  # The next lines are MurmurHash3's finaliser.
         bits = uint32(uint32(bits ^ (bits >> uint32(16))) * uint32(0x85EBCA6B))
         bits = uint32(uint32(bits ^ (bits >> uint32(13))) * uint32(0xC2B2AE35))
         output[at] = x[at] * (scale if uint32(bits ^ (bits >> uint32(16))) >= dropped else float32(0))

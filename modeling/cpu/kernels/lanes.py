@@ -14,7 +14,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 
-intrinsic: Callable[[Any], Any] = extending.intrinsic  # callers leave out the first parameter, which mypy cannot know
+# Callers leave out an intrinsic's first parameter, which mypy cannot know.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
@@ -42,7 +43,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """`array[index]`, where that leaves a last axis of LANES."""
+    """Reads `array[index]` as one vector. The index must leave a last axis of length LANES."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=4)
@@ -52,6 +53,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Writes one vector to `array[index]`. The index must leave a last axis of length LANES."""
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
 
@@ -60,7 +62,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def every(_: Any, number: Any) -> Any:
-    """This number in every lane."""
+    """Returns a vector with this number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = _VECTOR(ir.Undefined)
@@ -77,7 +79,7 @@ def _define(function: Callable, emit: Callable[..., Any]) -> None:
 
 
 def larger(a: Any, b: Any) -> Any:
-    """Lane by lane. It exists in compiled code only."""
+    """Returns the larger of two vectors, lane by lane. It exists in compiled code only."""
 
 
 _define(larger, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

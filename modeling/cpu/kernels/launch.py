@@ -1,4 +1,4 @@
-"""How kernels are compiled and called."""
+"""Compiles and calls the Numba kernels."""
 
 import threading
 from typing import Any
@@ -10,8 +10,8 @@ from torch import Tensor
 helper = numba.njit(cache=True, error_model="numpy")
 kernel = numba.njit(cache=True, parallel=True, nogil=True)
 
-_MAX_THREADS = 8  # memory sets the pace well before this
-_one_at_a_time = threading.Lock()  # not every thread pool of Numba's can be entered twice
+_MAX_THREADS = 8  # Memory limits the speed well before this many threads.
+_one_at_a_time = threading.Lock()  # Not every thread pool of Numba's can be entered twice.
 
 
 def threads() -> int:
@@ -19,9 +19,9 @@ def threads() -> int:
 
 
 def launch(compiled: Any, *arguments: Any) -> None:
-    """Tensors are passed as arrays that share their memory."""
+    """Runs a kernel, passing its tensors as arrays that share their memory."""
     with _one_at_a_time:
         ours = torch.get_num_threads()
         numba.set_num_threads(threads())
         compiled(*(each.detach().numpy() if isinstance(each, Tensor) else each for each in arguments))
-        torch.set_num_threads(ours)  # both may be using one OpenMP, whose setting Numba overwrites
+        torch.set_num_threads(ours)  # PyTorch and Numba may share one OpenMP, whose setting Numba overwrites.

@@ -1,4 +1,4 @@
-"""What search needs of a model, whether it is the paper's or a pretrained one.
+"""The interface that search needs of a model, whether it is the paper's or a pretrained one.
 
 Shapes: B products, K hypotheses for each, R = B × K, T tokens end to end, V vocabulary.
 """
@@ -17,15 +17,18 @@ class DecoderState(Protocol):
     """A decoder with its cache."""
 
     def logits(self, tokens_R: Tensor, at: int) -> Tensor:
-        """R × V, after these tokens at this position."""
+        """Returns the next token's logits, R × V, after reading these tokens at position `at`."""
 
     def follow(self, parents_BK: Tensor, length: int) -> None:
-        """Each hypothesis takes over the past of its parent."""
+        """Gives each hypothesis the cached past of its parent."""
 
-    def keep(self, products: Tensor, length: int) -> None: ...
+    def keep(self, products: Tensor, length: int) -> None:
+        """Keeps only these products, and drops the caches of the others."""
 
 
 class Generator(nn.Module, ABC):
+    """An encoder-decoder that writes descriptions."""
+
     config: KobeConfig
     embedding: nn.Embedding
 
@@ -35,7 +38,8 @@ class Generator(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, source: Source, written: Sequences) -> Tensor:
-        """T × V: the logits of P(y_t | y_<t, x, a, w) after each written token."""
+        """Returns the logits of P(y_t | y_<t, x, a, w) after each written token, as T × V."""
 
     @abstractmethod
-    def start(self, source: Source, hypotheses: int, longest: int) -> DecoderState: ...
+    def start(self, source: Source, hypotheses: int, longest: int) -> DecoderState:
+        """Encodes the source, and returns a decoder for `hypotheses` texts a product, of up to `longest` tokens."""

@@ -1,7 +1,7 @@
 """Pre-norm Transformer layers over packed tokens.
 
 Shapes: T tokens end to end, B products, L and M sequence lengths, D width, H heads of size d,
-K hypotheses per product, R = B × K. A mask's True is real.
+K hypotheses per product, R = B × K. A mask is True at real tokens.
 """
 
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ def sinusoids(positions_T: Tensor, width: int) -> Tensor:
 
 
 class Attention(nn.Module):
+    """Multi-head attention whose keys and values are projected separately, so that they can be cached."""
+
     def __init__(self, config: KobeConfig) -> None:
         super().__init__()
         self.heads = config.heads
@@ -31,7 +33,7 @@ class Attention(nn.Module):
         self.output = Linear(config.width, config.width)
 
     def keys_and_values(self, states_TD: Tensor, layout: Sequences) -> Tensor:
-        """2 × B × H × M × d."""
+        """Projects states to their keys and values, as 2 × B × H × M × d."""
         return layout.pad(self.key_value(states_TD)).unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
 
     def attend(self, queries_BLD: Tensor, keys_values: Tensor, mask_BLM: Tensor | None, causal: bool = False) -> Tensor:
@@ -90,8 +92,10 @@ class Encoder(nn.Module):
 
 @dataclass
 class LayerCache:
-    written: Tensor  # 2 × B × H × L × K × d: keys and values of the tokens so far
-    memory: Tensor  # 2 × B × H × M × d: one copy for all of a product's hypotheses
+    """The keys and values that one decoder layer keeps between steps."""
+
+    written: Tensor  # This holds those of the tokens so far, as 2 × B × H × L × K × d.
+    memory: Tensor  # This is 2 × B × H × M × d, with one copy for all of a product's hypotheses.
 
 
 class DecoderLayer(nn.Module):
@@ -114,13 +118,16 @@ class DecoderLayer(nn.Module):
         return y_TD + self.dropout(self.feed_forward(y_TD))
 
     def step(self, y_RD: Tensor, at: int, cache: LayerCache, own_past: Tensor | None, mask_B1M: Tensor) -> Tensor:
-        """`forward` for one new token of each hypothesis. `own_past` hides what the other hypotheses wrote."""
-        own, cross, by_product = self.self_attention, self.cross_attention, (len(mask_B1M), -1, y_RD.shape[1])
+        """Runs the layer for one new token of each hypothesis. The mask `own_past` hides what the others wrote."""
+        own, cross = self.self_attention, self.cross_attention
+        by_product = (len(mask_B1M), -1, y_RD.shape[1])
+
         normed_RD = self.self_norm(y_RD)
         new = cache.written[:, :, :, at].permute(1, 3, 0, 2, 4)
         new.copy_(own.key_value(normed_RD).view(new.shape))
         written = cache.written[:, :, :, : at + 1].flatten(3, 4)
         y_RD = y_RD + own.output(own.attend(own.query(normed_RD).view(by_product), written, own_past).flatten(0, 1))
+
         queries_BKD = cross.query(self.cross_norm(y_RD)).view(by_product)
         y_RD = y_RD + cross.output(cross.attend(queries_BKD, cache.memory, mask_B1M).flatten(0, 1))
         return y_RD + self.feed_forward(y_RD)

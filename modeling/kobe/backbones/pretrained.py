@@ -1,6 +1,6 @@
 """KOBE over a pretrained encoder-decoder. Attribute fusion and BiDAF start as no-ops, so it starts as that model.
 
-Shapes are as in `model.py`.
+Shapes are as in `transformer.py`.
 """
 
 from collections.abc import Iterator
@@ -23,36 +23,46 @@ from modeling.kobe.inputs import Labels
 from modeling.kobe.tokenizer import FIRST_BYTE
 from modeling.manifest import read_json, write_json
 
-_UNSPEAKABLE = -50.0  # added to the logits of the backbone's special tokens
-_ROWS_AT_ONCE = 4  # on a CPU, where padding costs as much as text
+_UNSPEAKABLE = -50.0  # This is added to the logits of the backbone's special tokens.
+_ROWS_AT_ONCE = 4  # Rows go in small groups on a CPU, where padding costs as much as text.
 
 
 class PretrainedKobe(Generator):
-    """Its tokens are ours: four special ones, and then the backbone's. The two tables of tokens are not trained."""
+    """KOBE with a pretrained encoder and decoder.
+
+    Its tokens are our four special ones, followed by the backbone's. The input and output tables of tokens are not
+    trained.
+    """
 
     word_scale: Tensor
 
     def __init__(self, config: KobeConfig, backbone: Any, labels: Labels) -> None:
         super().__init__()
-        self.config, settings = config, backbone.config
-        end, tokens = settings.eos_token_id, backbone.get_output_embeddings().out_features
+        self.config = config
+        settings = backbone.config
+
+        end = settings.eos_token_id
+        tokens = backbone.get_output_embeddings().out_features
         theirs = torch.tensor([settings.decoder_start_token_id, end, end, settings.pad_token_id, *range(tokens)])
         self.embedding = nn.Embedding.from_pretrained(backbone.get_input_embeddings()(theirs).detach())
         width = self.embedding.embedding_dim
         self.output = Linear(width, len(theirs)).requires_grad_(False)
-        scale = width**-0.5 if getattr(settings, "scale_decoder_outputs", False) else 1.0  # as the first T5 does
+        # The first T5 scales its decoder's outputs like this.
+        scale = width**-0.5 if getattr(settings, "scale_decoder_outputs", False) else 1.0
         self.output.weight.copy_(scale * backbone.get_output_embeddings().weight.detach()[theirs])
         self.output.bias.copy_(getattr(backbone, "final_logits_bias", torch.zeros(1, tokens))[0, theirs])
+
         self.encoder, self.decoder = backbone.get_encoder(), backbone.get_decoder()
         self.encoder.embed_tokens = self.decoder.embed_tokens = None
         for module in self.modules():
             if type(module) is nn.Linear:
                 module.__class__ = Linear
+
         if config.uses_attributes:
-            self.aspects, self.user_categories = (
-                nn.Embedding.from_pretrained(torch.zeros(max(len(each), 1), width), freeze=False)
-                for each in (labels.aspects, labels.user_categories)
-            )
+            aspects = torch.zeros(max(len(labels.aspects), 1), width)
+            user_categories = torch.zeros(max(len(labels.user_categories), 1), width)
+            self.aspects = nn.Embedding.from_pretrained(aspects, freeze=False)
+            self.user_categories = nn.Embedding.from_pretrained(user_categories, freeze=False)
         self.register_buffer("word_scale", self.embedding.weight.std().view(1))
         if config.uses_knowledge:
             self.bidaf = Bidaf(width)
@@ -60,12 +70,13 @@ class PretrainedKobe(Generator):
                 nn.init.zeros_(weight)
 
     def encode(self, source: Source) -> Tensor:
-        """B × N × D. The backbone's encoder reads the knowledge too."""
+        """Returns the decoder's memory, B × N × D. The backbone's encoder reads both the title and the knowledge."""
         title, knowledge = source.title, source.knowledge
         x_TD = self.embedding(title.tokens_T)
         if self.config.uses_attributes:
             attributes_BD = (self.aspects(source.aspect_B) + self.user_categories(source.user_category_B)) / 2
-            x_TD = x_TD + 10 * self.word_scale * attributes_BD.index_select(0, title.owners_T)  # they have far to go
+            # The attributes' embeddings start at 0 and must move far, so they are scaled up.
+            x_TD = x_TD + 10 * self.word_scale * attributes_BD.index_select(0, title.owners_T)
         h_BND = self._read(x_TD, title)
         if not self.config.uses_knowledge:
             return h_BND
@@ -73,18 +84,29 @@ class PretrainedKobe(Generator):
         return h_BND + self.bidaf(h_BND, title.mask_BL, u_BMD, knowledge.mask_BL)
 
     def _read(self, x_TD: Tensor, layout: Sequences) -> Tensor:
-        x_BND, states = layout.pad(x_TD), []
-        for rows, length in (groups := list(_by_length(layout.mask_BL))):
+        x_BND = layout.pad(x_TD)
+        groups = list(_by_length(layout.mask_BL))
+        states = []
+        for rows, length in groups:
             part = self.encoder(inputs_embeds=x_BND[rows, :length], attention_mask=layout.mask_BL[rows, :length])
             states.append(part.last_hidden_state)
         return _joined(states, groups, x_BND)
 
     def forward(self, source: Source, written: Sequences) -> Tensor:
-        memory_BND, mask_BN = self.encode(source), source.title.mask_BL
-        y_BLD, states = written.pad(self.embedding(written.tokens_T)), []
-        for rows, length in (groups := list(_by_length(written.mask_BL))):
-            memory = {"encoder_hidden_states": memory_BND[rows], "encoder_attention_mask": mask_BN[rows]}
-            states.append(self.decoder(inputs_embeds=y_BLD[rows, :length], use_cache=False, **memory).last_hidden_state)
+        memory_BND = self.encode(source)
+        mask_BN = source.title.mask_BL
+        y_BLD = written.pad(self.embedding(written.tokens_T))
+
+        groups = list(_by_length(written.mask_BL))
+        states = []
+        for rows, length in groups:
+            part = self.decoder(
+                encoder_hidden_states=memory_BND[rows],
+                encoder_attention_mask=mask_BN[rows],
+                inputs_embeds=y_BLD[rows, :length],
+                use_cache=False,
+            )
+            states.append(part.last_hidden_state)
         return self.output(written.pack(_joined(states, groups, y_BLD)))
 
     def start(self, source: Source, hypotheses: int, longest: int) -> "_DecoderState":
@@ -92,7 +114,7 @@ class PretrainedKobe(Generator):
 
 
 def _by_length(mask_BL: Tensor) -> Iterator[tuple[Tensor, int]]:
-    """Groups of rows of about one length, each with the longest."""
+    """Yields groups of rows of similar length, each with its greatest length. A GPU gets all rows as one group."""
     if not mask_BL.is_cpu:
         yield torch.arange(len(mask_BL), device=mask_BL.device), mask_BL.shape[1]
         return
@@ -102,6 +124,7 @@ def _by_length(mask_BL: Tensor) -> Iterator[tuple[Tensor, int]]:
 
 
 def _joined(states: list[Tensor], groups: list[tuple[Tensor, int]], like_BLD: Tensor) -> Tensor:
+    """Puts the states of the groups from `_by_length` back into one padded tensor."""
     joined_BLD = states[0].new_zeros(like_BLD.shape)
     for part, (rows, length) in zip(states, groups, strict=True):
         joined_BLD[rows, :length] = part
@@ -109,8 +132,11 @@ def _joined(states: list[Tensor], groups: list[tuple[Tensor, int]], like_BLD: Te
 
 
 class _DecoderState:
+    """Runs the backbone's decoder one token at a time, with the backbone's own cache."""
+
     def __init__(self, model: PretrainedKobe, source: Source, hypotheses: int) -> None:
-        self._model, self._places_K = model, torch.arange(hypotheses, device=model.device)
+        self._model = model
+        self._places_K = torch.arange(hypotheses, device=model.device)
         self._memory_RND = model.encode(source).repeat_interleave(hypotheses, 0)
         self._mask_RN = source.title.mask_BL.repeat_interleave(hypotheses, 0)
         self._cache: Any = None
@@ -128,7 +154,8 @@ class _DecoderState:
 
     def follow(self, parents_BK: Tensor, length: int) -> None:
         firsts_B1 = len(self._places_K) * torch.arange(len(parents_BK), device=parents_BK.device).unsqueeze(1)
-        self._cache.self_attention_cache.reorder_cache((firsts_B1 + parents_BK).flatten())  # the memory is shared
+        # A product's hypotheses have the same memory, so only the self-attention cache is reordered.
+        self._cache.self_attention_cache.reorder_cache((firsts_B1 + parents_BK).flatten())
 
     def keep(self, products: Tensor, length: int) -> None:
         rows = (len(self._places_K) * products.unsqueeze(1) + self._places_K).flatten()
@@ -137,11 +164,12 @@ class _DecoderState:
 
 
 def copy_backbone(name: str, folder: Path, weights: Path) -> None:
-    """Write the settings and the tokenizer of the model with this name into a folder, and its weights as ours."""
+    """Writes a pretrained model's settings and tokenizer into `folder`, and its weights as KOBE's into `weights`."""
     source = hub.locate(name)
     backbone, tokenizer = hub.load_encoder_decoder(source), hub.load_tokenizer(source)
     write_json(folder / files.BACKBONE, backbone.config.to_dict() | {"_name_or_path": ""})
     tokenizer.backend_tokenizer.save(str(folder / files.TOKENIZER), pretty=False)
+
     model = PretrainedKobe(KobeConfig("baseline"), backbone, Labels([], []))
     spellings = PretrainedTokenizer.load(folder / files.TOKENIZER).spellings
     silent = [token >= len(spellings) or not spellings[token] for token in range(FIRST_BYTE, len(model.output.bias))]
@@ -150,8 +178,8 @@ def copy_backbone(name: str, folder: Path, weights: Path) -> None:
 
 
 def untrained(config: KobeConfig, folder: Path, labels: Labels) -> PretrainedKobe:
-    """The model that `copy_backbone` described in this folder, still without its weights."""
+    """Builds the model that `copy_backbone` described in this folder, still without its weights."""
     settings = read_json(folder / files.BACKBONE)
     settings |= {name: config.dropout for name in ("dropout", "dropout_rate") if name in settings}
-    settings |= {name: 0.0 for name in settings if name.endswith("layerdrop")}  # DDP needs every layer at every step
+    settings |= {name: 0.0 for name in settings if name.endswith("layerdrop")}  # DDP needs every layer at every step.
     return PretrainedKobe(config, hub.new_encoder_decoder(settings), labels)

@@ -16,7 +16,7 @@ _BYTE_OF = {chr(byte): byte for byte in _VISIBLE} | {
 
 
 class PretrainedTokenizer(TextTokenizer):
-    """What the tokenizer does not know is left out: a model cannot learn to write it."""
+    """A pretrained tokenizer that leaves out what it does not know, since a model cannot learn to write that."""
 
     def __len__(self) -> int:
         return FIRST_BYTE + super().__len__()
@@ -31,8 +31,10 @@ class PretrainedTokenizer(TextTokenizer):
 
     @cached_property
     def _frame(self) -> tuple[list[int], list[int]]:
+        """Returns the special tokens that the tokenizer puts before a text, and those that it puts after."""
         sample = self._tokenizer.encode("a")
-        tokens, is_special = [token + FIRST_BYTE for token in sample.ids], sample.special_tokens_mask
+        tokens = [token + FIRST_BYTE for token in sample.ids]
+        is_special = sample.special_tokens_mask
         return tokens[: is_special.index(0)], tokens[len(tokens) - is_special[::-1].index(0) :]
 
     @cached_property
@@ -47,6 +49,7 @@ class PretrainedTokenizer(TextTokenizer):
 
 
 def _spelt(piece: str, decoder: str) -> bytes:
+    """Returns the bytes that a vocabulary piece stands for, given the tokenizer's decoder settings as JSON."""
     if "ByteLevel" in decoder and all(character in _BYTE_OF for character in piece):
         return bytes(map(_BYTE_OF.__getitem__, piece))
     if "WordPiece" in decoder:

@@ -1,7 +1,7 @@
 """KOBE, in the paper's order: attribute fusion, two encoders, BiDAF, the decoder.
 
 Shapes: T tokens end to end, B products, N title length, M knowledge length, D width, V vocabulary.
-A mask's True is real.
+A mask is True at real tokens.
 """
 
 from typing import cast
@@ -39,7 +39,10 @@ class Bidaf(nn.Module):
 
 
 class Kobe(Generator):
-    """One table embeds title, knowledge and description, and scores the output, which helps small data."""
+    """The paper's Transformer, trained from scratch.
+
+    One table embeds the title, knowledge and description, and also scores the output, which helps with small data.
+    """
 
     def __init__(self, config: KobeConfig, vocabulary_size: int, labels: Labels) -> None:
         super().__init__()
@@ -49,14 +52,17 @@ class Kobe(Generator):
         if config.uses_attributes:
             self.aspects = nn.Embedding(max(len(labels.aspects), 1), width)
             self.user_categories = nn.Embedding(max(len(labels.user_categories), 1), width)
+
         self.title_encoder = Encoder(config, config.title_layers)
         if config.uses_knowledge:
             self.knowledge_encoder = Encoder(config, config.knowledge_layers)
             self.bidaf = Bidaf(width)
+
         self.decoder_layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
         self.decoder_norm = nn.LayerNorm(width)
         self.output = TiedLinear(self.embedding)
         self.dropout = Dropout(config.dropout)
+
         for module in self.modules():
             if isinstance(module, nn.Embedding):
                 nn.init.normal_(module.weight, std=width**-0.5)
@@ -65,11 +71,11 @@ class Kobe(Generator):
     def embed(self, tokens_T: Tensor, positions_T: Tensor, attributes_TD: Tensor | None = None) -> Tensor:
         x_TD = self.embedding(tokens_T)
         if attributes_TD is not None:
-            x_TD = x_TD + attributes_TD  # before scaling, so that attributes and words weigh the same
+            x_TD = x_TD + attributes_TD  # They are added before scaling, so that attributes and words weigh the same.
         return self.dropout(x_TD * self.config.width**0.5 + sinusoids(positions_T, self.config.width))
 
     def encode(self, source: Source) -> Tensor:
-        """The decoder's memory: one state for each title token."""
+        """Returns the decoder's memory, which has one state for each title token."""
         title, knowledge = source.title, source.knowledge
         attributes_TD = None
         if self.config.uses_attributes:
@@ -86,13 +92,13 @@ class Kobe(Generator):
         y_TD = self.embed(written.tokens_T, written.positions_T)
         for layer in self.decoder_layers:
             y_TD = layer(y_TD, written, memory, source.title)
-        logits_TV = self.output(y_TD := self.decoder_norm(y_TD))
+        y_TD = self.decoder_norm(y_TD)
+        logits_TV = self.output(y_TD)
         if not self.copier:
             return logits_TV
-        offered, last_BL = (
-            self.copier.offer(memory, source.title),
-            written.pad(written.tokens_T.unsqueeze(1)).squeeze(2),
-        )
+
+        offered = self.copier.offer(memory, source.title)
+        last_BL = written.pad(written.tokens_T.unsqueeze(1)).squeeze(2)
         scores_TN = written.pack(self.copier.scores(written.pad(y_TD), last_BL, offered))
         return with_copies(logits_TV, scores_TN, offered.tokens_BN.index_select(0, written.owners_T))
 
@@ -101,11 +107,15 @@ class Kobe(Generator):
 
 
 class _DecoderState:
-    """`forward`, one token at a time, for K hypotheses of each product."""
+    """Computes what `Kobe.forward` does, one token at a time, for K hypotheses of each product."""
 
     def __init__(self, model: Kobe, source: Source, hypotheses: int, longest: int) -> None:
-        self._model, self._layers = model, cast(list[DecoderLayer], list(model.decoder_layers))
-        products, heads, memory = len(source.title.mask_BL), model.config.heads, model.encode(source)
+        self._model = model
+        self._layers = cast(list[DecoderLayer], list(model.decoder_layers))
+        products = len(source.title.mask_BL)
+        heads = model.config.heads
+        memory = model.encode(source)
+
         self._caches = [
             LayerCache(
                 memory.new_empty(2, products, heads, longest, hypotheses, model.config.width // heads),
@@ -117,24 +127,24 @@ class _DecoderState:
         self._title_mask_B1N = source.title.mask_BL.unsqueeze(1)
         self._positions_L = torch.arange(longest, device=model.device)
         self._places_K = torch.arange(hypotheses, device=model.device)
-        # Where in the cache each hypothesis's past lies. Beams swap pasts at every step, and nothing is copied.
+        # This says where in the cache each hypothesis's past lies, so beams swap pasts without copying the cache.
         self._ancestors_BKL = self._places_K[:, None].repeat(products, 1, longest)
 
     def logits(self, tokens_R: Tensor, at: int) -> Tensor:
-        model, hypotheses = self._model, len(self._places_K)
+        model = self._model
+        hypotheses = len(self._places_K)
         y_RD = model.embed(tokens_R, self._positions_L[at : at + 1])
         own_past = (self._ancestors_BKL[:, :, : at + 1, None] == self._places_K).flatten(2) if hypotheses > 1 else None
         for layer, cache in zip(self._layers, self._caches, strict=True):
             y_RD = layer.step(y_RD, at, cache, own_past, self._title_mask_B1N)
-        logits_RV = model.output(y_RD := model.decoder_norm(y_RD))
+        y_RD = model.decoder_norm(y_RD)
+        logits_RV = model.output(y_RD)
         if not (model.copier and self._offered):
             return logits_RV
-        scores_BKN = model.copier.scores(
-            y_RD.unflatten(0, (-1, hypotheses)), tokens_R.view(-1, hypotheses), self._offered
-        )
-        return with_copies(
-            logits_RV, scores_BKN.flatten(0, 1), self._offered.tokens_BN.repeat_interleave(hypotheses, 0)
-        )
+
+        y_BKD = y_RD.unflatten(0, (-1, hypotheses))
+        scores_RN = model.copier.scores(y_BKD, tokens_R.view(-1, hypotheses), self._offered).flatten(0, 1)
+        return with_copies(logits_RV, scores_RN, self._offered.tokens_BN.repeat_interleave(hypotheses, 0))
 
     def follow(self, parents_BK: Tensor, length: int) -> None:
         past = self._ancestors_BKL[:, :, :length]
@@ -143,7 +153,9 @@ class _DecoderState:
     def keep(self, products: Tensor, length: int) -> None:
         for cache in self._caches:
             written = cache.written[:, :, :, :length].index_select(1, products)
-            cache.written, cache.memory = cache.written[:, : len(products)], cache.memory.index_select(1, products)
+            cache.written = cache.written[:, : len(products)]
+            cache.memory = cache.memory.index_select(1, products)
             cache.written[:, :, :, :length] = written
-        self._ancestors_BKL, self._title_mask_B1N = self._ancestors_BKL[products], self._title_mask_B1N[products]
+        self._ancestors_BKL = self._ancestors_BKL[products]
+        self._title_mask_B1N = self._title_mask_B1N[products]
         self._offered = self._offered.take(products) if self._offered else None

@@ -21,7 +21,7 @@ from modeling.rows import Rows
 from modeling.seeded import seeded_uniform
 
 _HYPOTHESES_AT_ONCE = 256
-_FIRST = 1e9
+_FIRST = 1e9  # This score puts a token before all others.
 
 
 @torch.inference_mode()
@@ -33,10 +33,14 @@ def generate(
     constraints: Sequence[DecodeConstraints] = (),
     tokenizer: TextTokenizer | None = None,
 ) -> list[list[int]]:
-    """Each row's description, as tokens. `seeds` drive nucleus sampling. They and any `constraints` are one a row."""
+    """Returns each row's description, as tokens.
+
+    The `seeds` drive nucleus sampling. They and any `constraints` have one entry for each row.
+    """
     seeds = np.zeros(len(rows), np.int64) if seeds is None else seeds
     hypotheses = config.beams if config.search == "beam" else 1
     at_once = max(1, _HYPOTHESES_AT_ONCE // hypotheses)
+
     texts: list[list[int]] = []
     for start in range(0, len(rows), at_once):
         part = np.arange(start, min(start + at_once, len(rows)))
@@ -58,16 +62,18 @@ def _likeliest(state: BeamState, scores_BV: Tensor) -> Tensor:
 
 
 def _single_path(state: BeamState, pick: Callable[[Tensor], Tensor]) -> list[list[int]]:
+    """Writes one hypothesis for each product, with `pick` choosing every token."""
     while len(state.products_B):
         tokens_B = pick(state.next_log_probabilities().squeeze(1))
-        state.choose(ended_B := tokens_B == EOS)
+        ended_B = tokens_B == EOS
+        state.choose(ended_B)
         state.append(tokens_B.unsqueeze(1))
         state.retire(ended_B)
     return state.texts
 
 
 def _nucleus_search(state: BeamState, config: DecodeConfig, seeds: np.ndarray) -> list[list[int]]:
-    # Each product has its own stream of random numbers, so its companions cannot use any up.
+    # Each product has its own stream of random numbers, so the others in its batch cannot use any up.
     uniform = seeded_uniform(seeds[:, None], np.arange(config.max_tokens + 1))
     draws = on_device(uniform.astype(np.float32), state.products_B.device)
 
@@ -75,15 +81,14 @@ def _nucleus_search(state: BeamState, config: DecodeConfig, seeds: np.ndarray) -
         tokens_B = sample_nucleus(scores_BV / config.temperature, config.top_p, draws[state.products_B, state.length])
         if not state.processor:
             return tokens_B
-        return _likeliest(
-            state, scores_BV.scatter(1, tokens_B.unsqueeze(1), _FIRST)
-        )  # the sample, unless it is refused
+        # The sample is put first, so it is taken unless it is refused.
+        return _likeliest(state, scores_BV.scatter(1, tokens_B.unsqueeze(1), _FIRST))
 
     return _single_path(state, sample)
 
 
 def sample_nucleus(scores_BV: Tensor, top_p: float, draws_B: Tensor) -> Tensor:
-    """Sample among the fewest likeliest tokens that hold `top_p` of the probability."""
+    """Samples among the fewest likeliest tokens that hold `top_p` of the probability."""
     chances_BV, tokens_BV = scores_BV.softmax(1).sort(dim=1, descending=True, stable=True)
     inside_BV = chances_BV.cumsum(1) - chances_BV < top_p
     reach_BV = (chances_BV * inside_BV).cumsum(1)
@@ -92,20 +97,27 @@ def sample_nucleus(scores_BV: Tensor, top_p: float, draws_B: Tensor) -> Tensor:
 
 
 def _beam_search(state: BeamState, config: DecodeConfig) -> list[list[int]]:
-    """A product is done once K hypotheses have ended, or none can go on."""
-    beams, products, device = config.beams, len(state.products_B), state.products_B.device
+    """Returns each product's best text. A product is done once K hypotheses have ended, or none can go on."""
+    beams = config.beams
+    products = len(state.products_B)
+    device = state.products_B.device
     totals_BK = torch.full((products, beams), -torch.inf, device=device)
-    best_B, ended_B = totals_BK[:, 0].clone(), torch.zeros(products, device=device)
-    totals_BK[:, 0].fill_(0)  # all beams start alike, so only one may count
+    best_B = totals_BK[:, 0].clone()
+    ended_B = torch.zeros(products, device=device)
+    totals_BK[:, 0].fill_(0)  # All beams start alike, so only one may count.
+
     while len(totals_BK):
         scores_BKV = state.next_log_probabilities().add_(totals_BK.unsqueeze(2))
         # Of the best 2K continuations at most K end, so K always remain to go on.
         totals, places = state.best(scores_BKV, 2 * beams)
         parents, tokens = places // scores_BKV.shape[2], places % scores_BKV.shape[2]
+
         endings_BK = totals.masked_fill(tokens != EOS, -torch.inf)[:, :beams]
         ending_B, place_B = (endings_BK / (state.length + 1) ** config.length_penalty).max(1)
         state.choose(ending_B > best_B, parents.gather(1, place_B.unsqueeze(1)))
-        best_B, ended_B = best_B.maximum(ending_B), ended_B + endings_BK.isfinite().sum(1)
+        best_B = best_B.maximum(ending_B)
+        ended_B = ended_B + endings_BK.isfinite().sum(1)
+
         totals_BK, kept = totals.masked_fill(tokens == EOS, -torch.inf).topk(beams)
         state.append(tokens.gather(1, kept), parents.gather(1, kept))
         going = state.retire((ended_B >= beams) | totals_BK[:, 0].isneginf())

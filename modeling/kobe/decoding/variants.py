@@ -1,4 +1,4 @@
-"""Several descriptions of one product that really differ. A beam's runners-up would be near copies."""
+"""Writes several descriptions of one product that really differ. A beam's runners-up would be near copies."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -18,17 +18,18 @@ from modeling.seeded import seeded_hash
 NEAR_COPY = 0.6
 
 _SAMPLES_PER_VARIANT = 3
-_UNLIKE_PENALTIES = (0.0, 3.0, 8.0)  # a sure model samples one text again and again, so later rounds push it away
+# A confident model samples one text again and again, so later rounds push it away from the chosen texts.
+_UNLIKE_PENALTIES = (0.0, 3.0, 8.0)
 
 
 @dataclass
 class GenerationRequest:
-    """What is wanted for one product, and what has been chosen so far."""
+    """A request for descriptions of one product, with the texts that have been chosen so far."""
 
     editor: Editor
     count: int = 1
     seed: int = 0
-    strict: bool = False  # a text with an unsupported claim is no use
+    strict: bool = False  # If set, a text with an unsupported claim is not chosen.
     chosen: list[Edited] = field(default_factory=list)
     tokens: list[list[int]] = field(default_factory=list)
 
@@ -37,6 +38,7 @@ class GenerationRequest:
         return self.count - len(self.chosen)
 
     def offer(self, text: Edited, tokens: list[int]) -> None:
+        """Chooses a text if more are needed, and it is fit for use and is no near copy of a chosen one."""
         is_fit = text.text and not (self.strict and text.unsupported)
         if self.missing and is_fit and all(overlap(text.text, each.text) <= NEAR_COPY for each in self.chosen):
             self.chosen.append(text)
@@ -46,7 +48,7 @@ class GenerationRequest:
 def generate_variants(
     model: Generator, tokenizer: TextTokenizer, rows: Rows, config: DecodeConfig, requests: Sequence[GenerationRequest]
 ) -> None:
-    """The configured search's text comes first, and then samples. An order may stay short."""
+    """Fills each request with the configured search's text, and then with samples. A request may stay short."""
 
     def write(owners: list[int], draws: list[int], config: DecodeConfig, penalty: float) -> None:
         seeds = seeded_hash(np.array([requests[at].seed for at in owners], np.int64), np.array(draws, np.int64))
@@ -68,12 +70,13 @@ def generate_variants(
             (at, draw) for at, request in enumerate(requests) for draw in range(_SAMPLES_PER_VARIANT * request.missing)
         ]
         if wanted:
-            owners, draws = [at for at, _ in wanted], [1 + 100 * turn + draw for _, draw in wanted]
+            owners = [at for at, _ in wanted]
+            draws = [1 + 100 * turn + draw for _, draw in wanted]
             write(owners, draws, replace(config, search="nucleus"), penalty)
 
 
 def overlap(one: str, other: str) -> float:
-    """The share of their trigrams, of words or Chinese characters, that two texts have in common (Jaccard)."""
+    """Returns the Jaccard similarity of two texts' trigrams of words or Chinese characters."""
     units = (WORD.findall(text.casefold()) for text in (one, other))
     first, second = ({tuple(text[at : at + 3]) for at in range(max(len(text) - 2, 1))} for text in units)
     return len(first & second) / len(first | second)

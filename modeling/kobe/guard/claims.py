@@ -1,4 +1,4 @@
-"""Which of a text's claims its product supports. An encyclopedia is no evidence: only the title and attributes are."""
+"""Checks which of a text's claims its product supports. Only the title and attributes count, not an encyclopedia."""
 
 import re
 from collections import Counter
@@ -13,17 +13,22 @@ from modeling.manifest import read_json
 from modeling.scripts import UNSPACED
 
 _BRAND_ATTRIBUTE = re.compile("brand|vendor|manufacturer|品牌")
-_ORDINARY_USES = 3  # a brand that this many other products' descriptions name is also an ordinary word
+_ORDINARY_USES = 3  # A brand that this many other products' descriptions name is also an ordinary word.
 _STEM = re.compile(f"[{UNSPACED}]+|[a-z]{{3,}}")
-_STEM_SHARE, _STEM_USES = 0.5, 3
+_STEM_SHARE = 0.5
+_STEM_USES = 3
 
 
 class Claim(NamedTuple):
+    """A material, colour, brand or number that a text states."""
+
     kind: str
     text: str
 
 
 class Evidence:
+    """The claims that one product's title and attributes support."""
+
     def __init__(self, lexicon: Lexicon, product: ProductText) -> None:
         self._lexicon = lexicon
         pairs = (product.attributes or {}).items()
@@ -31,6 +36,7 @@ class Evidence:
         terms = list(lexicon.find(self.text))
         self._supported = {meaning for term in terms for meaning in lexicon.implied_by(term.meaning)}
         self._supported.update(amount for pair in pairs for amount in lexicon.amounts_under(*pair))
+
         # Texts are written piece by piece, and "black" may be on its way to "blackberry".
         units = [*(term.text for term in terms), *re.findall(r"[^\W\d]+", self.text, re.ASCII)]
         self._beginnings = {unit[:end] for unit in units for end in range(1, len(unit))}
@@ -40,21 +46,24 @@ class Evidence:
         return term.kind == HARMLESS or term.meaning in self._supported
 
     def may_begin_with(self, text: str) -> bool:
+        """Tells whether a text could be the beginning of a supported term, or of one of the product's own words."""
         return text in self._beginnings or any(each.startswith(text) for each in self._spellings)
 
     def unsupported(self, text: str) -> list[Claim]:
+        """Returns the distinct claims in a text that the product does not support."""
         terms = self._lexicon.find(fold(text))
         return list(dict.fromkeys(Claim(term.kind, term.text) for term in terms if not self.supports(term)))
 
 
 @dataclass(frozen=True)
 class LearntTerms:
-    """What the training data adds to the shipped word lists."""
+    """The terms that the training data and the user add to the shipped word lists."""
 
     brands: list[str] = field(default_factory=list)
-    # Beginnings, such as 牛 and "synth", that usually go on to a claim. Refusing only its end would leave half a word.
+    # Stems are beginnings, such as 牛 and "synth", that usually go on to a claim. Refusing only the claim's end would
+    # leave half a word.
     stems: list[str] = field(default_factory=list)
-    word_list: str = ""  # the user's
+    word_list: str = ""  # This is the text of the user's word list.
 
     @classmethod
     def load(cls, path: Path) -> "LearntTerms":
@@ -65,10 +74,14 @@ class LearntTerms:
 
     @classmethod
     def from_data(cls, products: Sequence[ProductText], descriptions: Sequence[str], word_list: str) -> "LearntTerms":
-        known, folded = Lexicon(word_list), list(map(fold, descriptions))
+        """Learns brands from the products' attributes, and stems from their descriptions."""
+        known = Lexicon(word_list)
+        folded = list(map(fold, descriptions))
+
         pairs = (pair for product in products for pair in (product.attributes or {}).items())
         named = {" ".join(fold(value).split()) for name, value in pairs if _BRAND_ATTRIBUTE.search(fold(name))}
         brands = sorted(each for each in named if re.fullmatch(r"\w[^,>]{1,39}", each) and each not in known)
+
         lexicon = cls(brands, [], word_list).lexicon()
         unsupported = Counter(
             claim.text

@@ -12,13 +12,13 @@ from modeling.kobe.guard.lexicon import any_of, fold
 from modeling.kobe.product import ProductText
 from modeling.scripts import HAN, UNSPACED, WORD
 
-_REACH = 64  # bytes: longer than any term
-# Refused a colour, a model finds the right one in the title. Refused one of these, it invents something else.
+_REACH = 64  # This many bytes is longer than any term.
+# Refused a colour, a model finds the right one in the title. Refused one of these kinds, it invents something else.
 _UNANSWERABLE = ("material", "number")
 
 
 class Guard:
-    """What all of a model's editors share."""
+    """The lexicon and patterns that all of a model's editors share."""
 
     def __init__(self, learnt: LearntTerms, *word_lists: str) -> None:
         self.lexicon = learnt.lexicon(*word_lists)
@@ -27,30 +27,36 @@ class Guard:
 
 
 def banned_pattern(phrases: Iterable[str]) -> re.Pattern:
-    """For texts that are folded and squeezed."""
+    """Compiles a pattern that finds any of these phrases in a text that has been folded and squeezed."""
     return re.compile(any_of(filter(None, (_squeezed(fold(phrase)).strip() for phrase in phrases))))
 
 
 def _squeezed(folded: str) -> str:
-    """Spaces between Chinese characters hide nothing from a reader."""
+    """Collapses spaces, and removes those beside Chinese characters, where they hide nothing from a reader."""
     return re.sub(rf"(?<=[{UNSPACED}])\s+|\s+(?=[{UNSPACED}])", "", re.sub(r"\s+", " ", folded))
 
 
 class Edited(NamedTuple):
+    """A finished description, with the unsupported claims that remain in it."""
+
     text: str
     unsupported: list[Claim]
 
 
 @dataclass(frozen=True)
 class Editor:
+    """Accepts or refuses each piece of one product's description, and cleans up the finished text."""
+
     guard: Guard
     product: ProductText
-    blocks_claims: bool = True  # and the lists' banned phrases
+    blocks_claims: bool = True  # This also blocks the word lists' banned phrases.
     tidies: bool = True
-    banned: Sequence[str] = ()  # further phrases, which always hold
+    banned: Sequence[str] = ()  # These further phrases are always banned.
     max_length: int | None = None
-    strikes: bool = False  # past the opening, a clause with a material or a number is written, and then struck out
-    refused: set[bytes] = field(default_factory=set, compare=False)  # what made a claim or a banned phrase
+    # If set, past the opening a clause with an unsupported material or number is written, and then struck out.
+    strikes: bool = False
+    # This collects the text that was refused for making a claim or a banned phrase.
+    refused: set[bytes] = field(default_factory=set, compare=False)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -58,18 +64,25 @@ class Editor:
 
     @cached_property
     def _bans(self) -> list[re.Pattern]:
-        return [self.guard.banned] * self.blocks_claims + ([banned_pattern(self.banned)] if self.banned else [])
+        bans = []
+        if self.blocks_claims:
+            bans.append(self.guard.banned)
+        if self.banned:
+            bans.append(banned_pattern(self.banned))
+        return bans
 
     @property
     def reads_along(self) -> bool:
+        """Tells whether the editor has to see each token as it is written."""
         return self.blocks_claims or self.tidies or bool(self.banned)
 
     def accepts(self, written: bytes, piece: bytes) -> bool:
-        """Whether a text that was acceptable so far may go on with this piece."""
+        """Tells whether a text that was acceptable so far may go on with this piece."""
         # What the piece can change lies at the end. What stands before that is only context.
         context = written[-2 * _REACH :]
         tail = fold((context + piece).decode(errors="ignore"))
         new = len(fold(context.decode(errors="ignore")))
+
         squeezed = _squeezed(tail)
         is_banned = any(ban.search(squeezed, max(len(squeezed) - _REACH // 2 - len(piece), 0)) for ban in self._bans)
         if is_banned or (self.blocks_claims and not self._is_supported(written + piece, tail, new)):
@@ -78,19 +91,24 @@ class Editor:
         return not (self.tidies and self._stutters(written + piece, tail))
 
     def _is_supported(self, written: bytes, tail: str, new: int) -> bool:
-        evidence, last_end = self.evidence, 0
+        """Tells whether the folded `tail`, whose latest piece starts at `new`, adds no claim that must be refused."""
+        evidence = self.evidence
+        last_end = 0
         for term in self.guard.lexicon.find(tail):
             last_end = term.end
             if evidence.supports(term) or evidence.may_begin_with(tail[term.start :]):
                 continue
             if term.kind in _UNANSWERABLE and self._would_strike(written):
                 continue
-            if term.end >= new or evidence.may_begin_with(tail[term.start : new]):  # an older one met a dead end
+            # An older unsupported term was written at a dead end, and is not held against this piece.
+            if term.end >= new or evidence.may_begin_with(tail[term.start : new]):
                 return False
+
         stem = self.guard.stem.search(tail, max(last_end, len(tail) - 8))
         return not stem or stem[0] in evidence.text or evidence.may_begin_with(stem[0]) or self._would_strike(written)
 
     def _would_strike(self, written: bytes) -> bool:
+        """Tells whether the text is past its opening clause, so that `finish` would strike out a claim made here."""
         if not self.strikes:
             return False
         text = self._parted(written.decode(errors="ignore"))
@@ -100,20 +118,22 @@ class Editor:
         return prose.split_joined_sentences(text, self.product.source) if self.tidies else text
 
     def _stutters(self, written: bytes, tail: str) -> bool:
+        """Tells whether the text ends in a stutter, or in a run of words or characters that it has already said."""
         if (stutter := prose.stutter_at_end(tail)) and stutter not in self.evidence.text:
             return True
         text = written.decode(errors="ignore")
         if HAN.search(tail):
             loops = text.find(text[-prose.REPEATED_CHARACTERS :]) < len(text) - prose.REPEATED_CHARACTERS
             return loops or prose.ends_with_repeated_bigram(text)
-        if not text[-1:].isalnum():  # no word was added
+        if not text[-1:].isalnum():  # No word was added.
             return False
+
         words = WORD.findall(self._parted(text).lower())
         run = " ".join(words[-prose.REPEATED_WORDS :])
         return len(words) > prose.REPEATED_WORDS and f" {run} " in f" {' '.join(words[:-1])} "
 
     def finish(self, text: str, was_cut: bool) -> Edited:
-        """The final check, for what was written at a dead end, where every way on was refused."""
+        """Cleans up a finished text. This also checks what was written at a dead end, where every token was refused."""
         text = self._parted(text)
         if self.blocks_claims and self.strikes:
             self.refused.update(claim.text.encode() for claim in self.evidence.unsupported(text))

@@ -1,4 +1,4 @@
-"""Word lists, and where their terms stand in a text."""
+"""Reads word lists, and finds their terms in a text."""
 
 import re
 import unicodedata
@@ -20,28 +20,30 @@ _GLUED = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 
 class Term(NamedTuple):
-    """As it stands in a folded text."""
+    """A listed term, or a number with its unit, at its place in a folded text."""
 
     start: int
     end: int
     text: str
-    kind: str  # one of CLAIMS' values, "number", or HARMLESS
-    meaning: str  # which its synonyms share
+    kind: str  # This is one of the values of CLAIMS, "number" or HARMLESS.
+    meaning: str  # A term and its synonyms have the same meaning.
 
 
 def fold(text: str) -> str:
-    """The form in which texts are compared. A capital in mid-word begins a new one, as in "soft cottonBlue"."""
+    """Returns the form in which texts are compared. A capital in mid-word starts a word, as in "soft cottonBlue"."""
     text = _GLUED.sub(" ", unicodedata.normalize("NFKC", text))
     return text.casefold().replace("-", " ").replace("’", "'").replace("\u200b", "")
 
 
 @cache
 def shipped() -> tuple[str, ...]:
+    """Returns the texts of the word lists that come with the package."""
     folder = resources.files(__package__)
     return tuple((folder / name).read_text(encoding="utf-8") for name in ("english.txt", "chinese.txt"))
 
 
 def read_word_list(content: bytes, name: str) -> str:
+    """Decodes a user's word list, and raises WordListError if it is malformed."""
     try:
         word_list = content.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -51,7 +53,7 @@ def read_word_list(content: bytes, name: str) -> str:
 
 
 def entries(word_list: str, name: str = "the word list") -> Iterator[tuple[str, list[str], list[str]]]:
-    """Each line's section, synonyms and broader terms."""
+    """Yields each line's section, synonyms and broader terms."""
     section = None
     for number, line in enumerate(map(str.strip, word_list.splitlines()), 1):
         if not line or line.startswith("#"):
@@ -73,7 +75,7 @@ def _terms(listed: str) -> list[str]:
 
 
 class Lexicon:
-    """The shipped lists, and then these. A term that comes again moves to its later section."""
+    """The terms of the shipped word lists, then of the given ones. A term that comes again takes its later section."""
 
     def __init__(self, *word_lists: str) -> None:
         self._kinds: dict[str, str] = {}
@@ -81,6 +83,7 @@ class Lexicon:
         self._units: dict[str, str] = {}
         self._broader: dict[str, list[str]] = defaultdict(list)
         self.banned: list[str] = []
+
         for section, synonyms, broader in (entry for each in (*shipped(), *word_lists) for entry in entries(each)):
             if section == BANNED:
                 self.banned += synonyms
@@ -93,6 +96,7 @@ class Lexicon:
                 self._broader[meaning] += broader
             if section == HARMLESS:
                 self.banned = [phrase for phrase in self.banned if phrase not in synonyms]
+
         self._synonyms: dict[str, list[str]] = defaultdict(list)
         for term, meaning in self._meanings.items():
             self._synonyms[meaning].append(term)
@@ -103,19 +107,23 @@ class Lexicon:
         return term in self._kinds
 
     def find(self, folded: str, start: int = 0) -> Iterator[Term]:
-        """Where terms overlap, the first and longest counts: "faux leather" is no leather."""
+        """Yields the terms in a text. Where they overlap, the first and longest counts: "faux leather" is no leather."""
         for match in self._pattern.finditer(folded, start):
             if match["number"]:
-                yield Term(*match.span(), match[0], "number", self.amount(match["number"], match["unit"]))
+                kind = "number"
+                meaning = self.amount(match["number"], match["unit"])
             else:
                 term = match[0] if match[0] in self._kinds else match[0][:-1]
-                yield Term(*match.span(), match[0], self._kinds[term], self._meanings[term])
+                kind = self._kinds[term]
+                meaning = self._meanings[term]
+            yield Term(match.start(), match.end(), match[0], kind, meaning)
 
     def amount(self, number: str, unit: str) -> str:
+        """Spells a number and its unit in one standard way, so that equal amounts compare equal."""
         return f"{float(number.replace(',', '')):.12g} {self._units.get(unit) or self._units[unit[:-1]]}"
 
     def amounts_under(self, name: str, value: str) -> list[str]:
-        """Those of an attribute whose name gives the unit, as in "width (cm): 30"."""
+        """Returns the amounts of an attribute whose name gives the unit, as in "width (cm): 30"."""
         units = self._unit.findall(fold(name))
         return [self.amount(number, unit) for number in re.findall(_NUMBER, fold(value)) for unit in units]
 
@@ -123,11 +131,12 @@ class Lexicon:
         return [term for meaning in meanings for term in self._synonyms.get(meaning, ())]
 
     def implied_by(self, meaning: str) -> list[str]:
+        """Returns a meaning together with the broader ones that it implies."""
         return [meaning, *(self._meanings.get(term, term) for term in self._broader.get(meaning, ()))]
 
 
 def any_of(terms: Iterable[str]) -> str:
-    """A pattern for whole terms, as a tree of their characters: a flat list would be tried one by one."""
+    """Builds a pattern for whole terms as a tree of their characters, since a flat list would be tried one by one."""
     tree: dict = {}
     for term in terms:
         node = tree
@@ -140,9 +149,15 @@ def any_of(terms: Iterable[str]) -> str:
         for character, rest in node.items():
             if character:
                 begins_word = not last and _is_letter(character)
-                ways.append(re.escape(character) + f"(?<![{_LETTER}].)" * begins_word + pattern(rest, character))
-        if "" in node:  # last, so that the longest term wins
-            ways.append(f"s?(?![{_LETTER}])" if _is_letter(last) else r"(?!\d)" if last.isdigit() else "")
+                boundary = f"(?<![{_LETTER}].)" if begins_word else ""
+                ways.append(re.escape(character) + boundary + pattern(rest, character))
+        if "" in node:  # Ending here is tried last, so that the longest term wins.
+            if _is_letter(last):
+                ways.append(f"s?(?![{_LETTER}])")
+            elif last.isdigit():
+                ways.append(r"(?!\d)")
+            else:
+                ways.append("")
         return ways[0] if len(ways) == 1 else f"(?:{'|'.join(ways)})"
 
     return pattern(tree, "") if tree else "(?!)"

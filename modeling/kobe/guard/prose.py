@@ -1,4 +1,4 @@
-"""Stutter, loops and sentences."""
+"""Finds stutter and loops in a text, and splits and trims it by sentences and clauses."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,8 @@ from itertools import filterfalse, pairwise
 
 from modeling.scripts import UNSPACED, WORD, is_chinese
 
-REPEATED_CHARACTERS, REPEATED_WORDS = 7, 5
+REPEATED_CHARACTERS = 7
+REPEATED_WORDS = 5
 
 _MOST_USES_OF_A_PAIR = 3
 _HAN = f"[{UNSPACED}]"
@@ -21,32 +22,37 @@ _GLUED = re.compile(r"(?:[a-z]{2}|No|[a-z]\))(?=[A-Z][a-z])|[a-z]{4}(?=\d [a-z]{
 
 
 def stutter_at_end(folded: str) -> str | None:
+    """Returns the immediate repetition that a text ends on, such as "soft and soft", if there is one."""
     found = _STUTTER.search(folded, max(len(folded) - 48, 0))
     return found and found[0]
 
 
 def ends_with_repeated_bigram(text: str) -> bool:
-    """Whether it ends on a pair of Chinese characters that it has said too often."""
+    """Tells whether a text ends on a pair of Chinese characters that it has used too often."""
     return bool(re.fullmatch("[\u4e00-\u9fff]{2}", text[-2:])) and text.count(text[-2:]) > _MOST_USES_OF_A_PAIR
 
 
 def repeats(text: str) -> bool:
-    """Whether any 7 characters of a Chinese text come twice, or any 5 words of another."""
-    units, size = (
-        (list(text), REPEATED_CHARACTERS) if is_chinese([text]) else (WORD.findall(text.lower()), REPEATED_WORDS)
-    )
+    """Tells whether a run of 7 characters comes twice in a Chinese text, or a run of 5 words in any other."""
+    if is_chinese([text]):
+        units, size = list(text), REPEATED_CHARACTERS
+    else:
+        units, size = WORD.findall(text.lower()), REPEATED_WORDS
     runs = [tuple(units[at : at + size]) for at in range(len(units) - size + 1)]
     return len(set(runs)) < len(runs)
 
 
 def sentences(text: str) -> list[str]:
-    """They add up to the text."""
+    """Splits a text into sentences that add up to the whole text."""
     ends = [0, *(found.end() for found in _SENTENCE_END.finditer(text)), len(text)]
     return [text[start:end] for start, end in pairwise(ends) if start < end]
 
 
 def split_joined_sentences(text: str, source: str) -> str:
-    """Catalogues that lost their HTML teach "a zipOne pocket". A name in the source, such as "PlayStation", stays."""
+    """Puts a full stop between sentences that run together, as in "a zipOne pocket".
+
+    A model learns this from catalogues that lost their HTML. A name in the source, such as "PlayStation", stays.
+    """
 
     def apart(found: re.Match) -> str:
         return found[0] if text[found.start() : found.end() + 2] in source else f"{found[0]}. "
@@ -55,12 +61,12 @@ def split_joined_sentences(text: str, source: str) -> str:
 
 
 def clauses(sentence: str) -> list[str]:
-    """They add up to the sentence. Each later one begins with its comma."""
+    """Splits a sentence into clauses that add up to the whole sentence. Each later one begins with its comma."""
     return re.split(f"(?={_CLAUSE_END.pattern})", sentence)
 
 
 def drop_clauses(text: str, is_unfit: Callable[[str], object]) -> str:
-    """Without its unfit clauses. A sentence goes with its first clause, but the text's opening always stays."""
+    """Removes a text's unfit clauses. A sentence goes with its first clause, but the text's opening always stays."""
     kept: list[str] = []
     for sentence in sentences(text):
         ending = next((found[0] for found in _SENTENCE_END.finditer(sentence) if found.end() == len(sentence)), "")
@@ -71,7 +77,7 @@ def drop_clauses(text: str, is_unfit: Callable[[str], object]) -> str:
 
 
 def dedupe_sentences(text: str) -> str:
-    """Without the sentences that came before, which may be too short to count as loops."""
+    """Removes the sentences that came before in the text, which may be too short to count as loops."""
     firsts: dict[tuple[str, ...], str] = {}
     for sentence in sentences(text):
         firsts.setdefault(tuple(WORD.findall(sentence.lower())), sentence)
@@ -79,10 +85,13 @@ def dedupe_sentences(text: str) -> str:
 
 
 def trim_to_sentences(text: str, limit: int | None, was_cut: bool) -> str:
-    """As many whole sentences as fit. If not even one does, its first clauses or words become one."""
+    """Keeps as many whole sentences as fit. If not even one does, its first clauses or words become a sentence."""
     text = text.strip()
-    if not was_cut and len(ended := _ended(text, always=len(sentences(text)) > 1)) <= (limit or len(ended)):
-        return ended
+    if not was_cut:
+        ended = _ended(text, always=len(sentences(text)) > 1)
+        if not limit or len(ended) <= limit:
+            return ended
+
     limit = min(limit or len(text) + 1, len(text) + 1)
     if ends := [found.end() for found in _SENTENCE_END.finditer(text) if found.end() <= limit]:
         return text[: ends[-1]]
@@ -93,8 +102,12 @@ def trim_to_sentences(text: str, limit: int | None, was_cut: bool) -> str:
 
 
 def _ended(text: str, always: bool) -> str:
-    """A single English phrase may do without a full stop, as it does in many catalogues."""
-    bare, chinese = text.rstrip("，；、：,;: "), is_chinese([text])
+    """Ends a text with a full stop. Unless `always` is set, an English phrase may go without, as in many catalogues."""
+    bare = text.rstrip("，；、：,;: ")
     if not bare or any(m.end() == len(bare) for m in _SENTENCE_END.finditer(bare)):
         return bare
-    return bare + ("。" if chinese else "." if always or bare != text else "")
+    if is_chinese([text]):
+        return bare + "。"
+    if always or bare != text:
+        return bare + "."
+    return bare
