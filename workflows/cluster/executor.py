@@ -14,7 +14,7 @@ class RayExecutor(ExitStack):
     """An executor that joins or starts Ray when it first needs to. Leaving its `with` block ends that session."""
 
     def __init__(self, serial_up_to: int, min_cpus: int = 1) -> None:
-        """Up to `serial_up_to` items are done in this process, since starting Ray's workers would take longer."""
+        """Sets how many items are done in this process, where starting Ray's workers would take longer."""
         super().__init__()
         self._serial_up_to = serial_up_to
         self._min_cpus = min_cpus

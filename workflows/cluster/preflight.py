@@ -1,4 +1,4 @@
-"""What would make a job hang or fail on a cluster, found before it starts. `doctor` prints the same checks."""
+"""Finds what would make a job hang or fail on a cluster, before it starts. `doctor` prints the same checks."""
 
 import os
 import uuid
@@ -50,14 +50,14 @@ def reachable_knowledge(place: StoreLocation) -> NodeRequirement:
 
 
 def loadable_model(reference: str) -> NodeRequirement:
+    """Returns the requirement that a node reaches a model's folder, or else the registry that holds it."""
     if Path(reference).is_absolute():
         return readable_file(
             "the bundle", Location.parse(reference) / "manifest.json", "Give a registered model instead."
         )
-    models, remedy = (
-        environment.models(),
-        "Run `mlflow server` where every node reaches it, and set MLFLOW_TRACKING_URI.",
-    )
+
+    models = environment.models()
+    remedy = "Run `mlflow server` where every node reaches it, and set MLFLOW_TRACKING_URI."
     if database := models.database:
         return readable_file("MLflow's SQLite file", Location.parse(database), remedy)
     return NodeRequirement("the MLflow server", lambda: models.registry().versions(reference.partition("/")[0]), remedy)
@@ -74,7 +74,7 @@ def model_requirements(model: ModelHandle) -> list[NodeRequirement]:
 
 @contextmanager
 def shared_storage() -> Iterator[NodeRequirement]:
-    """Writes a file for the other nodes to look for."""
+    """Writes a file to the storage, and yields the requirement that the other nodes can read it."""
     storage = environment.storage()
     marker = storage / f".check-{uuid.uuid4().hex}"
     try:
@@ -92,7 +92,7 @@ def shared_storage() -> Iterator[NodeRequirement]:
 
 
 def check_nodes(requirements: Sequence[NodeRequirement]) -> list[Finding]:
-    """Tries each need on every other node. A local path passes if they really do see it."""
+    """Tries each requirement on every other node. A local path passes if those nodes really do see it."""
     others = [node for node in live_nodes() if node.id != ray.get_runtime_context().get_node_id()]
     answers = ask_nodes(partial(_attempt_all, requirements), others)
     findings = [
@@ -100,6 +100,7 @@ def check_nodes(requirements: Sequence[NodeRequirement]) -> list[Finding]:
         for node, answer in answers.items()
         if isinstance(answer, Exception)
     ]
+
     for at, requirement in enumerate(requirements):
         failed = [(node, answer[at]) for node, answer in answers.items() if isinstance(answer, list) and answer[at]]
         if failed:
@@ -112,6 +113,8 @@ def check_nodes(requirements: Sequence[NodeRequirement]) -> list[Finding]:
 
 
 def _attempt_all(requirements: Sequence[NodeRequirement]) -> list[str | None]:
+    """Returns, for each requirement, why it fails on this node, or None if it is met."""
+
     def failure(requirement: NodeRequirement) -> str | None:
         try:
             requirement.attempt()
@@ -123,7 +126,7 @@ def _attempt_all(requirements: Sequence[NodeRequirement]) -> list[str | None]:
 
 
 def check_local_state(autoscales: bool) -> list[Finding]:
-    """State on the driver's disk that works today, but is a trap on a cluster."""
+    """Warns of state on the driver's disk that works today, but is a trap on a cluster."""
     findings = []
     if database := environment.models().database:
         in_a_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and database.is_relative_to(Path.cwd())
@@ -138,5 +141,5 @@ def check_local_state(autoscales: bool) -> list[Finding]:
 
 
 def last_line(error: BaseException) -> str:
-    """Ray's errors carry a worker's whole traceback, which ends in the cause."""
+    """Returns an error's last line. Ray's errors carry a worker's whole traceback, which ends in the cause."""
     return next((line.strip() for line in reversed(str(error).splitlines()) if line.strip()), type(error).__name__)

@@ -28,11 +28,12 @@ def map_in_ray(
     stateful: bool = False,
     use_gpus: bool = False,
 ) -> Iterator[Result]:
-    """`map(work, items)`, in order. Stateful work runs in a pool of actors, and keeps its caches there."""
+    """Yields `work(item)` for each item, in order. Stateful work runs in a pool of actors, which keep its caches."""
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     ray.data.DataContext.get_current().execution_options.preserve_order = True
     rows = [{"item": pickle.dumps(item)} for item in items]
     dataset: ray.data.Dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+
     if stateful:
         resources = ray.cluster_resources()
         gpus = int(resources.get("GPU", 0)) if use_gpus else 0
@@ -41,6 +42,7 @@ def map_in_ray(
         dataset = dataset.map(_Worker, fn_constructor_args=(work,), compute=pool, num_cpus=1, num_gpus=min(gpus, 1))
     else:
         dataset = dataset.map(lambda row: _Worker(work)(row))
+
     for row in tracked(dataset.iter_rows(), description, len(items)):
         result = pickle.loads(row["result"])
         if isinstance(result, EXPECTED):
@@ -55,6 +57,6 @@ class _Worker:
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         try:
             result = self._work(pickle.loads(row["item"]))
-        except EXPECTED as error:  # returned, so that the user sees one message and none of Ray's tracebacks
+        except EXPECTED as error:  # It is returned, so that the user sees one message and none of Ray's tracebacks.
             result = error
         return {"result": pickle.dumps(result)}

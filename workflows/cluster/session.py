@@ -20,12 +20,15 @@ from workflows.errors import InputError, RunError
 from workflows.terminal import note
 
 _PORTS = {"": 6379, "http": 80, "https": 443}
-_OBJECT_STORE_BYTES = 512 * 2**20  # data travels as Parquet files, not through Ray's memory
+_OBJECT_STORE_BYTES = 512 * 2**20  # Data travels as Parquet files, and not through Ray's memory.
 
 
 @contextmanager
 def ray_session(min_cpus: int = 1, show_logs: bool = False) -> Iterator[None]:
-    """A session inside another one shares its Ray. `show_logs` passes on what its workers print."""
+    """Joins or starts Ray for the block. A session inside another one shares its Ray.
+
+    With `show_logs`, what the workers print is passed on.
+    """
     if ray.is_initialized():
         yield
     elif address := environment.ray_address():
@@ -37,10 +40,12 @@ def ray_session(min_cpus: int = 1, show_logs: bool = False) -> Iterator[None]:
 
 
 def cores() -> int:
+    """Returns the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def require_listening(url: str, remedy: str) -> None:
+    """Raises RunError, ending with the remedy, unless something accepts connections at the URL."""
     try:
         parts = urlsplit(url)
         socket.create_connection((parts.hostname, parts.port or _PORTS[parts.scheme]), timeout=10).close()
@@ -55,7 +60,7 @@ def _joined(address: str, show_logs: bool) -> Iterator[None]:
             f"RAY_ADDRESS is {address}, which is for use from outside a cluster. Run `copydesk submit --address "
             "http://HEAD:8265 -- ...`, or, on one of its nodes, set RAY_ADDRESS to HEAD:6379 or auto."
         )
-    if address != "auto":  # Ray would go on trying for many minutes
+    if address != "auto":  # Ray would go on trying for many minutes.
         require_listening(f"//{address}", "Fix RAY_ADDRESS, or unset it to run locally.")
     try:
         with _muted():
@@ -72,7 +77,7 @@ def _joined(address: str, show_logs: bool) -> Iterator[None]:
 @contextmanager
 def _local(min_cpus: int, show_logs: bool) -> Iterator[None]:
     note("Starting a local Ray.")
-    # Not under COPYDESK_HOME: Ray puts sockets here, and a socket's path may have only about 100 characters.
+    # This is not under COPYDESK_HOME, since Ray puts sockets here and their paths may have only about 100 characters.
     scratch = Path(tempfile.mkdtemp(prefix="cd-", dir=None if len(tempfile.gettempdir()) < 20 else "/tmp"))
     others = set(psutil.Process().children(recursive=True))
     try:
@@ -99,17 +104,18 @@ def _local(min_cpus: int, show_logs: bool) -> Iterator[None]:
 
 @contextmanager
 def private_home(folder: Path) -> Iterator[None]:
-    """Give processes started in this block a HOME that has `ray_bootstrap_config.yaml`.
+    """Gives processes started in this block a HOME that has `ray_bootstrap_config.yaml`.
 
     Only that file stops a Ray head from probing cloud metadata addresses. The rest of the folder links
     to the real home, so credentials and caches stay reachable and nothing is written there.
     """
     folder.mkdir()
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
-    with suppress(OSError, RuntimeError):  # a service account may have no home
+    with suppress(OSError, RuntimeError):  # A service account may have no home.
         for entry in Path.home().iterdir():
-            if entry.name not in ("ray_bootstrap_config.yaml", ".ray"):  # Ray keeps this run's token in .ray
+            if entry.name not in ("ray_bootstrap_config.yaml", ".ray"):  # Ray keeps this run's token in .ray.
                 (folder / entry.name).symlink_to(entry)
+
     real = os.environ.get("HOME")
     os.environ["HOME"] = str(folder)
     try:
@@ -123,7 +129,7 @@ def private_home(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _muted() -> Iterator[None]:
-    """Ray's C++ core greets on both streams as it starts, which would spoil `--json`."""
+    """Silences stdout and stderr, since Ray's C++ core greets on both as it starts and would spoil `--json`."""
     saved = {stream: os.dup(stream) for stream in (1, 2)}
     try:
         with Path(os.devnull).open("w") as nowhere:
@@ -137,12 +143,13 @@ def _muted() -> Iterator[None]:
 
 
 def _stop_on_sigterm() -> None:
-    """Ray installs a handler that exits at once. Unwinding, as Ctrl-C does, lets every clean-up run."""
+    """Makes SIGTERM unwind as Ctrl-C does, so that every clean-up runs. Ray's own handler exits at once."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
+    """Ignores Ctrl-C and SIGTERM within the block."""
     handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
@@ -152,7 +159,7 @@ def _uninterrupted() -> Iterator[None]:
 
 
 def _end(processes: set[psutil.Process]) -> None:
-    """`ray.shutdown` does not wait for workers, which would outlive us by a few seconds."""
+    """Kills Ray's processes. `ray.shutdown` does not wait for workers, which would outlive us by a few seconds."""
     for process in processes:
         with suppress(psutil.Error):
             process.kill()

@@ -24,22 +24,24 @@ from workflows.installation import PACKAGES, ROOT
 from workflows.storage import Location
 from workflows.terminal import note
 
-# Addresses only. Ray shows a job's variables and command on its dashboard, so credentials stay on the cluster.
+# Only addresses are forwarded. Ray's dashboard shows a job's variables and command, so credentials stay on the cluster.
 _FORWARDED = ("MLFLOW_TRACKING_URI", "COPYDESK_STORAGE", "COPYDESK_DATABASE_URL", "AWS_ENDPOINT_URL", "AWS_REGION")
 _HAS_PASSWORD = re.compile(r"://[^/\s]*:[^/\s]*@")
 
 
 def submit(address: str, arguments: Sequence[str], wait: bool) -> int:
-    """The job's exit code, or 0 once it is accepted if we do not wait."""
+    """Submits the command, and returns the job's exit code. Without `wait`, it returns 0 once the job is accepted."""
     variables = {name: os.environ[name] for name in _FORWARDED if os.environ.get(name)}
     if any(map(_HAS_PASSWORD.search, [*arguments, *variables.values()])):
         raise InputError(
             "A URL in this job holds a password, which Ray would log and show. "
             "Take it out, and set the credentials in the environment of the cluster's nodes."
         )
+
     for chatty in ("ray.dashboard.modules.dashboard_sdk", "ray.dashboard.modules.job.sdk"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
-    client, mark = _connect(address), f"copydesk-result-{uuid.uuid4().hex}"
+    client = _connect(address)
+    mark = f"copydesk-result-{uuid.uuid4().hex}"
     with tempfile.TemporaryDirectory() as scratch:
         command = shlex.join(["python", "-m", "workflows", *_ship(arguments, Path(scratch))])
         # A job has one log for both streams, so its stdout is held back and printed after a mark.
@@ -48,6 +50,7 @@ def submit(address: str, arguments: Sequence[str], wait: bool) -> int:
             job = client.submit_job(entrypoint=entrypoint, runtime_env={"working_dir": scratch, "env_vars": variables})
         except (RuntimeError, OSError) as error:
             raise RunError(f"{address} refused the job: {error}") from None
+
     if not wait:
         print(job)
         return 0
@@ -67,7 +70,7 @@ def _connect(address: str) -> JobSubmissionClient:
     if not address.startswith(("http://", "https://")):
         raise InputError(f"--address {address} is not a dashboard's URL. Write it like http://HEAD:8265.")
     require_listening(address, "Check --address, and any tunnel to the head.")
-    for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):  # Ray would prefer these to the address that we give
+    for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):  # Ray would prefer these to the address that we give.
         os.environ.pop(name, None)
     try:
         client = JobSubmissionClient(address)
@@ -79,10 +82,13 @@ def _connect(address: str) -> JobSubmissionClient:
 
 
 def _ship(arguments: Sequence[str], folder: Path) -> list[str]:
-    """Fill the job's working folder with the code and any local config file, and give the arguments to match."""
+    """Fills the job's working folder with the code and any local config file, and returns the arguments to match."""
     for package in PACKAGES:
         shutil.copytree(ROOT / package, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
-    words = [word for each in arguments for word in (each.split("=", 1) if each.startswith("--config=") else [each])]
+
+    words: list[str] = []
+    for argument in arguments:
+        words += argument.split("=", 1) if argument.startswith("--config=") else [argument]
     for at in range(1, len(words)):
         if words[at - 1] == "--config" and "://" not in words[at]:
             Location.parse(words[at]).download(folder / "config.yaml")
@@ -91,6 +97,8 @@ def _ship(arguments: Sequence[str], folder: Path) -> list[str]:
 
 
 def _follow(client: JobSubmissionClient, job: str, mark: str) -> int:
+    """Relays a job's log to stderr, prints its result on stdout, and returns its exit code."""
+
     async def relay() -> None:
         finished = False
         async for text in client.tail_job_logs(job):
@@ -99,15 +107,19 @@ def _follow(client: JobSubmissionClient, job: str, mark: str) -> int:
                 if not finished and mark not in line:
                     sys.stderr.write(line)
 
-    with suppress(aiohttp.ClientError):  # a proxy may drop the stream, and polling still tells the outcome
+    with suppress(aiohttp.ClientError):  # A proxy may drop the stream, and polling still tells the outcome.
         asyncio.run(relay())
-    while not (info := client.get_job_info(job)).status.is_terminal():
+    info = client.get_job_info(job)
+    while not info.status.is_terminal():
         time.sleep(2)
+        info = client.get_job_info(job)
+
     _, marked, result = client.get_job_logs(job).rpartition(f"{mark}\n")
     if marked and result.strip():
         print(result.rstrip("\n"))
     if info.status == JobStatus.SUCCEEDED:
         return 0
     if not marked:
-        raise RunError(f"The job ended as {info.status}: {(info.message or '').partition(chr(10))[0]}")
+        reason = (info.message or "").partition("\n")[0]
+        raise RunError(f"The job ended as {info.status}: {reason}")
     return info.driver_exit_code or 1

@@ -24,6 +24,7 @@ def make_bundle(
     inputs: Inputs,
     resources: Resources,
 ) -> Bundle:
+    """Writes the prepared model files, the best weights and the config to `folder`, and seals it as a bundle."""
     prepared.folder.model_files.download(folder)
     shutil.copyfile(checkpoint / BEST_WEIGHTS, folder / files.WEIGHTS)
     sections = {name: values for name, values in asdict(config).items() if name in BUNDLED_SECTIONS}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
@@ -12,16 +12,13 @@ from workflows.errors import InputError, suggest
 from workflows.files.options import ReadOptions
 from workflows.storage import Location
 
-if TYPE_CHECKING:
-    pass
-
 BUNDLED_SECTIONS = ("model", "decode")  # A bundle keeps these, since loading and answering need them.
-SEARCH = "search."  # the section that only `tune` reads
+SEARCH = "search."  # Only `tune` reads this section.
 
 
 @dataclass(frozen=True)
 class DataConfig:
-    valid_share: float = 0.1  # split off when there is no --valid
+    valid_share: float = 0.1  # This share is split off when there is no --valid.
 
     def __post_init__(self) -> None:
         require_share(self, "valid_share")
@@ -29,10 +26,10 @@ class DataConfig:
 
 @dataclass(frozen=True)
 class ClusterConfig:
-    workers: int | None = None  # None: one for each GPU, or one
-    gpus: bool | None = None  # None: where the cluster has any
-    cpus_per_worker: int | None = None  # None: a local Ray's cores shared out, and 1 on a cluster
-    max_failures: int = 3  # in a row, with no new checkpoint between them
+    workers: int | None = None  # None means one for each GPU, or else one.
+    gpus: bool | None = None  # None uses GPUs where the cluster has any.
+    cpus_per_worker: int | None = None  # None shares out a local Ray's cores, and means 1 on a cluster.
+    max_failures: int = 3  # This counts failures in a row, with no new checkpoint between them.
 
     def __post_init__(self) -> None:
         require_at_least(self, 1, "workers", "cpus_per_worker")
@@ -62,7 +59,9 @@ class Preset:
 
 @dataclass(frozen=True)
 class Override:
-    key: str  # section.name
+    """A value for one setting, with the file or flag that it came from."""
+
+    key: str  # It has the form `section.name`.
     value: Any
     origin: str
 
@@ -70,7 +69,10 @@ class Override:
 def read_overrides(
     file: str | None, assignments: Sequence[str], flags: Mapping[str, tuple[str, Any]]
 ) -> list[Override]:
-    """`flags` maps each flag to its key and its value, which is None when the flag was not given."""
+    """Lists the settings of a config file, then those of `--set`, then those of flags.
+
+    `flags` maps each flag to its key and its value, which is None when the flag was not given.
+    """
     overrides = list(_from_file(Location.parse(file))) if file else []
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -86,11 +88,11 @@ def _from_file(file: Location) -> Iterator[Override]:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{file}, line {mark.line + 1}" if mark else file
-        raise InputError(
-            f"{place}: this is not YAML ({getattr(error, 'problem', 'not text')}). Fix the file."
-        ) from None
+        problem = getattr(error, "problem", "not text")
+        raise InputError(f"{place}: this is not YAML ({problem}). Fix the file.") from None
     if not isinstance(sections, dict):
         raise InputError(f"{file} must hold sections of settings. Write them like `train: {{epochs: 3}}`.")
+
     for section, settings in sections.items():
         if isinstance(settings, dict):
             yield from (Override(f"{section}.{name}", value, str(file)) for name, value in settings.items())
@@ -101,11 +103,16 @@ def _from_file(file: Location) -> Iterator[Override]:
 def take_outer_settings(
     overrides: Sequence[Override], preset: str | None, read: ReadOptions
 ) -> tuple[list[Override], str | None, ReadOptions]:
-    """A config may also name its preset, and say how files are read. Flags win over both."""
+    """Takes a config's `preset` and `read` settings out of the overrides. Flags win over both.
+
+    Returns the remaining overrides, the preset and the options for reading files.
+    """
     types: dict[str, Any] = {"preset": str | None} | {f"read.{each.name}": each.type for each in fields(ReadOptions)}
     outer = [each for each in overrides if each.key == "preset" or each.key.startswith("read.")]
     values = {each.key.removeprefix("read."): _checked(each, types) for each in outer}
-    preset, columns = preset or values.get("preset"), values.get("columns", {}) | read.columns
+
+    preset = preset or values.get("preset")
+    columns = values.get("columns", {}) | read.columns
     unset = {name: value for name, value in values.items() if getattr(read, name, True) is None}
     return [each for each in overrides if each not in outer], preset, replace(read, columns=columns, **unset)
 
@@ -113,22 +120,28 @@ def take_outer_settings(
 def resolve(config_type: type[Config], preset: Preset, overrides: Sequence[Override]) -> Config:
     """Applies the overrides to a preset, in order, and checks every value."""
     sections = get_type_hints(config_type)
-    types = {f"{section}.{field.name}": field.type for section, of in sections.items() for field in fields(of)}
+    types = {
+        f"{section}.{field.name}": field.type
+        for section, section_type in sections.items()
+        for field in fields(section_type)
+    }
     values = {section: dict(preset.settings.get(section, {})) for section in sections}
     for override in overrides:
         section, _, name = override.key.partition(".")
         value = _checked(override, types)
         values[section][name] = value
+
     built = {}
-    for section, of in sections.items():
+    for section, section_type in sections.items():
         try:
-            built[section] = of(**values[section])
+            built[section] = section_type(**values[section])
         except ValueError as error:
             raise InputError(f"{section}.{error}. Change it with --set or in your config file.") from None
     return config_type(**built)
 
 
 def _checked(override: Override, types: Mapping[str, Any]) -> Any:
+    """Returns an override's value as its setting's type, and refuses an unknown key or a wrong value."""
     key = override.key
     if key.startswith(SEARCH):
         raise InputError(f"{override.origin}: only `copydesk tune` reads the search section. Run that, or remove it.")
@@ -143,6 +156,7 @@ def _checked(override: Override, types: Mapping[str, Any]) -> Any:
 
 
 def flatten(config: RunConfig) -> dict[str, Any]:
+    """Returns every setting under a key like `model.encoder`."""
     return {f"{section}.{name}": value for section, values in asdict(config).items() for name, value in values.items()}
 
 

@@ -1,4 +1,4 @@
-"""What `--data` names, once it has been opened."""
+"""The data set that `--data` names, once it has been opened."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Data:
 
     @property
     def digest(self) -> str:
-        """Covers every file's bytes, and how they are read."""
+        """Returns a digest of every file's bytes, and of how they are read."""
         return self.rows.digest
 
     @property

@@ -1,4 +1,4 @@
-"""The result of one check, of data or of a cluster."""
+"""The results of checks on data or on a cluster, and how they stop a command."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +10,15 @@ from workflows.terminal import warn
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one check."""
+
     check: str
     status: Literal["pass", "warn", "fail"]
     message: str
 
     @classmethod
     def of(cls, check: str, is_worrying: object, worry: str, otherwise: str) -> "Finding":
+        """Returns a warning that says `worry` if `is_worrying` is true, or else a pass that says `otherwise`."""
         return cls(check, "warn", worry) if is_worrying else cls(check, "pass", otherwise)
 
     def __str__(self) -> str:
@@ -32,6 +35,7 @@ def stop_at_failures(findings: Sequence[Finding]) -> None:
 
 
 def enforce(findings: Sequence[Finding]) -> None:
+    """Prints the warnings, and raises InputError if any check failed."""
     for message in messages(findings, "warn"):
         warn(message)
     stop_at_failures(findings)

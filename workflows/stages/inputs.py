@@ -1,4 +1,4 @@
-"""What a model's spec is given to prepare a run."""
+"""The inputs and resources that a model's spec is given to prepare a run."""
 
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -26,7 +26,7 @@ class Inputs(Generic[ModelData]):
     knowledge: StoreLocation | None
     store: EmbeddedStore | ElasticStore | None
     context: ReadContext
-    own_settings: frozenset[str]  # The keys of the settings that the user gave, or asked `tune` to search.
+    own_settings: frozenset[str]  # These are the keys that the user set, or asked `tune` to search.
 
     @property
     def splits(self) -> list[ModelData]:

@@ -1,4 +1,4 @@
-"""The registered model that `--init` starts from."""
+"""Finds the model that `--init` starts from."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,8 @@ from workflows.storage import Location
 
 @dataclass(frozen=True)
 class Parent:
+    """The model that a run fine-tunes, with its bundle on this machine."""
+
     reference: str
     bundle: Bundle
 

@@ -20,7 +20,7 @@ from workflows.stages.shards import Shards, write_shard, write_table
 from workflows.storage import Location
 from workflows.terminal import note, warn
 
-# Part of the folder's name. Raise it whenever the same input would be prepared differently.
+# This goes into the folder's name. Raise it whenever the same input would be prepared differently.
 FORMAT = 2
 SPLITS = ("train", "valid")
 
@@ -29,7 +29,7 @@ _SUMMARY = "summary.json"
 
 @dataclass
 class Written:
-    """What has been written for some chunks: rows for each file of each split, and counts of note."""
+    """A tally of what was written for some chunks: the rows in each file of each split, and other counts."""
 
     train: dict[str, int] = field(default_factory=dict)
     valid: dict[str, int] = field(default_factory=dict)
@@ -43,11 +43,13 @@ class Written:
 
 @dataclass(frozen=True)
 class Summary:
+    """The record of a complete prepared folder, which is stored as its summary.json."""
+
     train: dict[str, int]
     valid: dict[str, int]
     fingerprints: dict[str, str]
     warnings: list[str]
-    settled: dict[str, Any] = field(default_factory=dict)  # settings that were left for the data to decide
+    settled: dict[str, Any] = field(default_factory=dict)  # These settings were left for the data to decide.
 
 
 @dataclass(frozen=True)
@@ -59,27 +61,31 @@ class SplitChunk:
 
     @staticmethod
     def all_of(train: Data, valid: Data | None) -> list["SplitChunk"]:
-        return [SplitChunk(chunk, False) for chunk in train.rows.chunks] + [
-            SplitChunk(chunk, True) for chunk in (valid.rows.chunks if valid else [])
-        ]
+        chunks = [SplitChunk(chunk, is_valid=False) for chunk in train.rows.chunks]
+        if valid:
+            chunks += [SplitChunk(chunk, is_valid=True) for chunk in valid.rows.chunks]
+        return chunks
 
 
 @dataclass(frozen=True)
 class PreparedFolder:
+    """The layout of a folder of prepared data, which may still be being written."""
+
     location: Location
 
     @property
     def model_files(self) -> Location:
-        """What the bundle takes over as it is: the tokenizer or the encoder, and the catalogue or the labels."""
+        """Returns the folder that a bundle takes over as it is: the tokenizer or encoder, and catalogue or labels."""
         return self.location / "model"
 
     @property
     def training_files(self) -> Location:
-        """What only training needs."""
+        """Returns the folder of the files that only training needs."""
         return self.location / "training"
 
     def write(self, split_chunk: SplitChunk, train: Rows, valid: Rows, valid_as_read: pl.DataFrame) -> Written:
-        name, written = f"{split_chunk.chunk.index:06}.parquet", Written()
+        name = f"{split_chunk.chunk.index:06}.parquet"
+        written = Written()
         if len(train):
             write_shard(self.location / "train" / name, train)
             written.train[name] = len(train)
@@ -92,9 +98,11 @@ class PreparedFolder:
 
 @dataclass(frozen=True)
 class Prepared:
+    """Prepared data that is complete and ready to train on."""
+
     folder: PreparedFolder
     summary: Summary
-    # The settings that this run's data and hardware decided, by key. They are not stored with the shards.
+    # These are the settings that this run's data and hardware decided, by key. They are not stored with the shards.
     decided: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -110,13 +118,14 @@ class Prepared:
         return Shards(self.folder.location / "valid", self.summary.valid)
 
     def valid_as_read(self) -> Iterator[pl.DataFrame]:
-        """The validation rows as a reader gave them, for the predictor to be scored on."""
+        """Yields the validation rows as they were read from the files, for a predictor to be scored on."""
         for name in self.summary.valid:
             with (self.folder.location / "valid_as_read" / name).open() as file:
                 yield pl.DataFrame(pq.read_table(file))
 
 
 def prepare_once(storage: Location, inputs: dict[str, Any], prepare: Callable[[PreparedFolder], Summary]) -> Prepared:
+    """Returns the prepared data for these inputs, and calls `prepare` only if the storage lacks it."""
     key = hashlib.sha256(json.dumps([FORMAT, inputs], sort_keys=True).encode()).hexdigest()[:20]
     if prepared := find_prepared(storage, key):
         note("Reusing prepared data.")
@@ -124,7 +133,7 @@ def prepare_once(storage: Location, inputs: dict[str, Any], prepare: Callable[[P
         note("Preparing data.")
         folder = PreparedFolder(storage / "prepared" / key)
         prepared = Prepared(folder, prepare(folder))
-        # Written last, so that it means "complete".
+        # The summary is written last, so that its presence means that the folder is complete.
         (folder.location / _SUMMARY).write(json.dumps(asdict(prepared.summary), indent=1).encode())
     for warning in prepared.summary.warnings:
         warn(warning)
@@ -139,7 +148,7 @@ def find_prepared(storage: Location, key: str) -> Prepared | None:
 
 @contextmanager
 def writing(target: Location) -> Iterator[Path]:
-    """A scratch folder whose files end up in `target`."""
+    """Gives a scratch folder whose files are uploaded to `target` when the block ends."""
     with tempfile.TemporaryDirectory() as scratch:
         yield Path(scratch)
         target.upload(Path(scratch))
@@ -149,5 +158,6 @@ def writing(target: Location) -> Iterator[Path]:
 def local_copy(source: Location) -> Iterator[Path]:
     """Gives a copy of a stored file or folder on this machine, until the block ends."""
     with tempfile.TemporaryDirectory() as scratch:
-        source.download(copy := Path(scratch) / source.name)
+        copy = Path(scratch) / source.name
+        source.download(copy)
         yield copy

@@ -1,4 +1,4 @@
-"""The first pass: parses every row, and brings back the bad ones, counts, a fingerprint and a bounded sample."""
+"""Profiles data in a first pass: parses every row, and collects bad rows, counts, a fingerprint and a sample."""
 
 import hashlib
 from collections import Counter
@@ -21,11 +21,12 @@ SAMPLE_ROWS = 60_000
 
 @dataclass
 class DataProfile:
-    """Of one chunk, or of many."""
+    """The counts, hashes and bounded sample of one chunk, or of many chunks added together."""
 
     samples: list[pl.DataFrame] = field(default_factory=list)
     counts: Counter = field(default_factory=Counter)
-    keys: list[dict[str, np.ndarray]] = field(default_factory=list)  # hashes: 8 bytes a row find what comes twice
+    # These are hashes by name, so 8 bytes a row are enough to find what comes twice.
+    keys: list[dict[str, np.ndarray]] = field(default_factory=list)
     extremes: list[Any] = field(default_factory=list)
     rows: int = 0
     hash_sum: int = 0
@@ -42,27 +43,31 @@ class DataProfile:
         return np.sort(np.concatenate([keys[name] for keys in self.keys]))
 
     def repeats(self, name: str) -> int:
+        """Counts the keys of this name that repeat an earlier one."""
         return int((np.diff(self.hashes(name)) == 0).sum())
 
     def shared_with(self, other: "DataProfile", name: str) -> int:
-        """How many of these rows' keys the other has too."""
+        """Counts the keys of this name that the other profile has too."""
         return int(np.isin(self.hashes(name), other.hashes(name)).sum())
 
     def fingerprint(self, data: Data) -> str:
         return f"{(self.hash_sum + sum(map(hash_rows, data.side_tables))) % 2**128:032x}"
 
 
-# From a chunk's rows, and the number of the data set that it belongs to, to the first four fields of a survey.
+# Such a function takes a chunk's rows and the number of their data set, and fills a profile's first four fields.
 Inspect = Callable[[pl.DataFrame, int], DataProfile]
 
 
 def profile_data(
     sets: Sequence[Data], inspect: Inspect, rejects: RejectedRows, executor: Executor
 ) -> list[DataProfile]:
+    """Returns a profile of each data set, and adds their bad rows to `rejects`."""
     profiles = [DataProfile() for _ in sets]
-    items = [
-        (chunk, at, 1 + data.rows.lines // SAMPLE_ROWS) for at, data in enumerate(sets) for chunk in data.rows.chunks
-    ]
+    items: list[tuple[Chunk, int, int]] = []
+    for at, data in enumerate(sets):
+        stride = 1 + data.rows.lines // SAMPLE_ROWS
+        items += [(chunk, at, stride) for chunk in data.rows.chunks]
+
     results = executor.map(partial(_profile_chunk, inspect), items, "Checking")
     for (chunk, at, _), (part, bad) in zip(items, results, strict=True):
         profiles[at].add(part)
@@ -75,11 +80,13 @@ def _profile_chunk(inspect: Inspect, item: tuple[Chunk, int, int]) -> tuple[Data
     rows, bad = chunk.parse_rows()
     found = inspect(rows, owner)
     found.samples = [sample.gather_every(stride) for sample in found.samples]
-    found.rows, found.hash_sum = len(rows), hash_rows(rows.drop("row"))
+    found.rows = len(rows)
+    found.hash_sum = hash_rows(rows.drop("row"))
     return found, bad
 
 
 def empty_sets(sets: Sequence[Data], profiles: Sequence[DataProfile]) -> list[Finding]:
+    """Returns a failure for each data set that has no usable rows."""
     return [
         Finding("rows", "fail", f"{data.rows.label} has no rows that can be used. Give a file that holds data.")
         for data, found in zip(sets, profiles, strict=True)
@@ -88,12 +95,12 @@ def empty_sets(sets: Sequence[Data], profiles: Sequence[DataProfile]) -> list[Fi
 
 
 def hashes_of(rows: pl.DataFrame) -> np.ndarray:
-    """Good for one run only. Unlike a fingerprint, it may change with the version of polars."""
+    """Hashes each row, for use within one run. Unlike a fingerprint, a hash may change with polars' version."""
     return rows.hash_rows().to_numpy()
 
 
 def hash_rows(rows: pl.DataFrame) -> int:
-    """A sum of hashes of parsed values, so that neither chunking nor the way a file was saved matters."""
+    """Sums the hashes of the rows' parsed values, so that neither chunking nor the way a file was saved matters."""
     columns = [
         pl.col(name).cast(pl.List(pl.String)).list.join("\x1e") if kind == pl.List else pl.col(name).cast(pl.String)
         for name, kind in rows.schema.items()

@@ -1,4 +1,4 @@
-"""What an evaluation finds, and the bootstrap that gives its 95% intervals.
+"""The result of an evaluation, and the bootstrap that gives its 95% intervals.
 
 Readers or titles are resampled, not rows, since one reader's impressions are alike.
 """
@@ -10,28 +10,33 @@ from typing import Any
 
 import numpy as np
 
-SAMPLES = 10
-
-
-GROUPS = 2048  # readers are pooled by a hash, so that neither memory nor time grows with the log
-_RESAMPLES = 1000
+SAMPLES = 10  # An evaluation shows at most this many example answers.
+GROUPS = 2048  # Readers are pooled by a hash, so that neither memory nor time grows with the log.
 INTERVAL_ENDS = (0.025, 0.975)
+
+_RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """A model's scores on one data set, beside those of the baselines."""
+
     metrics: dict[str, float]
     baselines: dict[str, dict[str, float]]
-    details: dict[str, Any]  # what was counted, and how
+    details: dict[str, Any]  # These say what was counted, and how.
     samples: list[dict[str, Any]]
     warnings: list[str] = field(default_factory=list)
-    intervals: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # 95%, of the model and each baseline
+    # These are the 95% intervals of the model and of each baseline.
+    intervals: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     slices: dict[str, dict[str, Any]] = field(default_factory=dict)
     variety: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 def interval(score: Callable[[Sequence[float]], float], counts: np.ndarray, hashes: np.ndarray) -> list[float]:
-    """For a score of the counts' totals. Each row of `counts` has a hash, and equal ones are resampled together."""
+    """Returns the 95% interval of a score that is computed from the totals of the columns of `counts`.
+
+    Each row of `counts` has a hash, and rows with equal hashes are resampled together.
+    """
     sums = np.zeros((GROUPS, counts.shape[1]))
     np.add.at(sums, hashes % GROUPS, counts)
     return np.quantile([score(totals) for totals in (bootstrap_weights() @ sums).tolist()], INTERVAL_ENDS).tolist()
@@ -39,5 +44,5 @@ def interval(score: Callable[[Sequence[float]], float], counts: np.ndarray, hash
 
 @cache
 def bootstrap_weights() -> np.ndarray:
-    """The Bayesian bootstrap's. They are never 0, so no resample of a small slice is empty."""
+    """Returns the Bayesian bootstrap's weights. They are never 0, so no resample of a small slice is empty."""
     return np.random.default_rng(0).standard_exponential((_RESAMPLES, GROUPS))

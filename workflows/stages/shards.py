@@ -1,4 +1,4 @@
-"""Rows of numbers as Parquet files, whose row groups are the blocks that training shuffles."""
+"""Stores rows of numbers as Parquet files, whose row groups are the blocks that training shuffles."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,11 +29,14 @@ def write_table(file: Location, table: pa.Table) -> None:
 
 @dataclass(frozen=True)
 class Shards:
+    """The Parquet files of one split, which are read block by block."""
+
     folder: Location
-    rows: dict[str, int]  # for each file
+    rows: dict[str, int]  # This is the number of rows in each file, by its name.
 
     @cached_property
     def _blocks(self) -> list[tuple[str, int, int]]:
+        """Lists each block as its file's name, its row group in that file and its number of rows."""
         return [
             (name, start // BLOCK_ROWS, min(BLOCK_ROWS, rows - start))
             for name, rows in self.rows.items()
@@ -49,6 +52,7 @@ class Shards:
         for name, chosen in groupby((self._blocks[block] for block in blocks), key=lambda block: block[0]):
             with (self.folder / name).open() as file:
                 tables.append(pq.ParquetFile(file).read_row_groups([group for _, group, _ in chosen]))
+
         table = pa.concat_tables(tables)
         columns = {name: table[name].combine_chunks() for name in table.column_names}
         return Rows(

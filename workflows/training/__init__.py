@@ -1,1 +1,1 @@
-"""From prepared shards, through Ray Train, to a registered model."""
+"""Trains on prepared shards with Ray Train and Ray Tune: the launcher, workers, checkpoints, resuming and progress."""

@@ -1,4 +1,4 @@
-"""A run's checkpoints in storage: `LAUNCH/step-…`, where Ray Train puts them."""
+"""Names and finds a run's checkpoints in storage, where Ray Train puts them as `LAUNCH/step-…`."""
 
 import shutil
 from pathlib import Path
@@ -11,19 +11,25 @@ from workflows.terminal import warn
 
 
 def checkpoint_name(progress: Progress) -> str:
-    """Names sort by age. A step that ends an epoch is saved before and after validation."""
+    """Returns a name that sorts by age.
+
+    It includes the epoch, since a step that ends an epoch is saved both before and after validation.
+    """
     return f"step-{progress.step:09}-epoch-{progress.epochs:04}"
 
 
 def saved_checkpoints(run_folder: Location) -> list[Location]:
-    """Newest first."""
+    """Lists the checkpoints of all of a run's launches, newest first."""
     launches = [launch for launch in run_folder.children() if launch.is_folder()]
     saved = [each for launch in launches for each in launch.children() if each.name.startswith("step-")]
     return sorted(saved, key=lambda each: each.name, reverse=True)
 
 
 def fetch_newest(run_folder: Location, target: Path) -> Progress | None:
-    """Download the newest checkpoint that is whole. A crash or a full disk may have cut the last one short."""
+    """Downloads the newest checkpoint that is whole, and returns its progress, or None if there is none.
+
+    A crash or a full disk may have cut the last one short.
+    """
     for checkpoint in saved_checkpoints(run_folder):
         checkpoint.download(target)
         try:

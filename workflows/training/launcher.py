@@ -24,7 +24,7 @@ from workflows.training.worker import Job, Worker
 
 
 def launch(job: Job, hardware: Hardware, watch: Callable[[Iterator[Event]], None]) -> None:
-    """Train to the end, while a thread watches the workers' events. The result is the newest checkpoint."""
+    """Trains to the end, while a thread watches the workers' events. The result is left as the newest checkpoint."""
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     events = Queue(actor_options=on_this_node())
     with ThreadPoolExecutor(1) as thread:
@@ -45,22 +45,29 @@ def _received(events: Queue) -> Iterator[Event]:
 
 
 def _persist(job: Job, hardware: Hardware, events: Queue) -> None:
-    """Ray Train's own retries would wait for ever for a node that no autoscaler will replace.
+    """Launches the workers again after each failure, until training ends or has failed too often in a row.
 
-    The batch does not depend on the number of workers, so we go on with those that are left.
+    Ray Train's own retries would wait for ever for a node that no autoscaler will replace. The batch does not depend on
+    the number of workers, so training goes on with those that are left.
     """
-    failures, newest, current = 0, None, hardware
+    failures = 0
+    newest: str | None = None
+    current = hardware
     while error := _attempt(job, current, events):
         if type(getattr(error, "controller_failure", None)).__name__ == "WorkerGroupStartupTimeoutError":
             reason = "nodes may be starting" if hardware.autoscales else "the cluster is busy"
             note(f"Still waiting for {current}: {reason}.")
         else:
-            before, newest = newest, next((checkpoint.name for checkpoint in saved_checkpoints(job.run_folder)), None)
-            failures = failures + 1 if newest == before else 1  # a long run may lose many nodes, one at a time
+            before = newest
+            newest = next((checkpoint.name for checkpoint in saved_checkpoints(job.run_folder)), None)
+            # A new checkpoint starts the count again, since a long run may lose many nodes, one at a time.
+            failures = failures + 1 if newest == before else 1
             if failures > job.config.cluster.max_failures:
                 raise RunError(f"Training failed {failures} time(s) in a row: {_cause(error)}") from error
             warn(f"Training was cut off, and goes on from its last checkpoint: {_cause(error)}")
-        if (left := hardware.shrunk_to(responsive_nodes())).workers == 0:
+
+        left = hardware.shrunk_to(responsive_nodes())
+        if left.workers == 0:
             raise RunError("No node that is left can hold a worker. Bring one back.") from error
         if left != current:
             note(f"Going on with {left}.")
@@ -68,6 +75,7 @@ def _persist(job: Job, hardware: Hardware, events: Queue) -> None:
 
 
 def _attempt(job: Job, hardware: Hardware, events: Queue) -> Exception | None:
+    """Launches the workers once, and returns the error that cut them off, or None if they finished."""
     # Ray picks its config classes as it is imported, and mypy sees only the older ones.
     no_retries = FailureConfig(controller_failure_limit=0, max_preemption_failures=0)  # type: ignore[call-arg]
     trainer = TorchTrainer(
@@ -76,7 +84,7 @@ def _attempt(job: Job, hardware: Hardware, events: Queue) -> Exception | None:
             num_workers=hardware.workers, use_gpu=hardware.gpus, resources_per_worker=hardware.resources
         ),
         run_config=RunConfig(  # type: ignore[call-arg]
-            name=f"launch-{uuid.uuid4().hex[:8]}",  # Ray Train does nothing under a finished run's name
+            name=f"launch-{uuid.uuid4().hex[:8]}",  # Ray Train does nothing under a finished run's name.
             storage_path=job.run_folder.path,
             storage_filesystem=job.run_folder.filesystem,
             worker_runtime_env={"env_vars": KEEP_FREED_MEMORY | FORGET_KERNELS | SPIN_BRIEFLY},
@@ -94,7 +102,7 @@ def _attempt(job: Job, hardware: Hardware, events: Queue) -> Exception | None:
 
 @contextmanager
 def _ctrl_c_interrupts() -> Iterator[None]:
-    """Ray Train answers Ctrl-C by stopping its workers and exiting with 0. This makes that an interruption again."""
+    """Makes Ctrl-C an interruption again, since Ray Train answers it by stopping its workers and exiting with 0."""
     handler = signal.getsignal(signal.SIGINT)
     try:
         yield
@@ -105,5 +113,6 @@ def _ctrl_c_interrupts() -> Iterator[None]:
 
 
 def _cause(error: BaseException) -> str:
-    first = next(iter(getattr(error, "worker_failures", {}).values()), getattr(error, "controller_failure", error))
+    worker_failures = getattr(error, "worker_failures", {})
+    first = next(iter(worker_failures.values()), getattr(error, "controller_failure", error))
     return last_line(first)[:300]

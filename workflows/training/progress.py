@@ -12,31 +12,37 @@ from serve.registry.runs import Run
 from workflows.terminal import console, note, progress_bar, warn
 
 _LOG_EVERY_S = 5
-_PLAIN_LINE_EVERY_S = 30  # a log file gets lines instead of a bar
+_PLAIN_LINE_EVERY_S = 30  # A log file gets lines instead of a bar.
 _REST_AFTER_FAILURE_S = 60
 
 
 def watch(events: Iterable[Event], run: Run, batch_size: int) -> None:
+    """Shows the workers' events as a progress bar or as plain lines, and logs the losses and scores to the run."""
     recent: deque[tuple[float, int]] = deque(maxlen=120)
-    recorder, logged, printed = _Recorder(), 0.0, time.monotonic()
+    recorder = _Recorder()
+    logged = 0.0
+    printed = time.monotonic()
+
     with progress_bar() as bar:
         task = bar.add_task("Starting workers", total=None, detail="")
         for event in events:
             now = time.monotonic()
             if isinstance(event, EpochDone):
-                note(
-                    f"Epoch {event.epoch}: " + ", ".join(f"{name} {value:.4f}" for name, value in event.metrics.items())
-                )
+                scores = ", ".join(f"{name} {value:.4f}" for name, value in event.metrics.items())
+                note(f"Epoch {event.epoch}: {scores}")
                 recorder.attempt(partial(log_epoch, run, event.epoch, event.metrics))
                 continue
-            if recent and event.step <= recent[-1][1]:  # the workers went back to a checkpoint
+
+            if recent and event.step <= recent[-1][1]:  # The workers went back to a checkpoint.
                 recent.clear()
             recent.append((now, event.step))
-            steps_per_s = (event.step - recent[0][1]) / max(now - recent[0][0], 1e-9)
+            first_time, first_step = recent[0]
+            steps_per_s = (event.step - first_step) / max(now - first_time, 1e-9)
             detail = f"loss {event.loss:.3f}, {steps_per_s * batch_size:,.0f} rows/s"
             bar.update(
                 task, description=f"Epoch {event.epoch}", completed=event.step, total=event.total_steps, detail=detail
             )
+
             if now - logged >= _LOG_EVERY_S:
                 recorder.attempt(partial(run.log_metrics, "train", {"loss": event.loss}, event.step))
                 logged = now
@@ -53,7 +59,10 @@ def log_epoch(run: Run, epoch: int, metrics: dict[str, float]) -> None:
 
 
 class _Recorder:
-    """Training outlives MLflow. The epochs that it missed are in the checkpoint, and are logged at the end."""
+    """Logs to MLflow without letting its failures stop training.
+
+    The epochs that MLflow missed are in the checkpoint, and are logged at the end.
+    """
 
     def __init__(self) -> None:
         self._resting_until = 0.0

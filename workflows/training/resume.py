@@ -17,7 +17,10 @@ _FREE_TO_CHANGE = ("cluster.", "train.accumulate", "train.checkpoint_steps", "pr
 
 
 def run_to_resume(unfinished: list[RunRecord], params: Mapping[str, str], runs_folder: Location) -> RunRecord | None:
-    """The newest of the unfinished runs that has these params."""
+    """Returns the newest unfinished run that has these params, or None if no run is unfinished.
+
+    Raises InputError if that run is still being trained, or if every unfinished run has other params.
+    """
     for run in unfinished:
         if not _differences(run.params, params):
             if run.running and _still_beats(runs_folder / run.id):
@@ -41,7 +44,10 @@ def _differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 
 @contextmanager
 def heartbeat(run_folder: Location) -> Iterator[None]:
-    """MLflow shows a killed driver's run as running for ever. This file changes only while a driver lives."""
+    """Keeps rewriting a file while the block runs, which shows that the run's driver is alive.
+
+    MLflow cannot tell, since it shows a killed driver's run as running for ever.
+    """
     stop = threading.Event()
 
     def beat() -> None:

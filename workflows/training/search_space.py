@@ -17,7 +17,10 @@ Draft = Callable[[list[Override]], RunConfig]
 
 
 def search_space(spec: ModelSpec, ranges: Sequence[Override], draft: Draft) -> dict[str, Domain]:
-    """`draft` checks each choice and each end of a range, so that no trial finds a typo."""
+    """Returns Ray Tune's domain for each searched setting.
+
+    `draft` checks each choice and each end of a range, so that no trial finds a typo.
+    """
     if not ranges:
         raise InputError(
             "There is nothing to search. Give --config a file with a section such as "
@@ -27,7 +30,8 @@ def search_space(spec: ModelSpec, ranges: Sequence[Override], draft: Draft) -> d
 
 
 def _domain(spec: ModelSpec, wanted: Override, draft: Draft) -> Domain:
-    key, form = wanted.key.removeprefix(SEARCH), wanted.value
+    key = wanted.key.removeprefix(SEARCH)
+    form = wanted.value
     if key.startswith(_SHARED_SECTIONS) or key in spec.unsearchable:
         raise InputError(
             f"{wanted.origin}: {key} cannot be searched, as all trials share it. Tune once for each value."
@@ -38,11 +42,12 @@ def _domain(spec: ModelSpec, wanted: Override, draft: Draft) -> Domain:
 
     if isinstance(form, list) and form:
         return tune.choice(checked(form))
+
     scale, ends = next(iter(form.items())) if isinstance(form, dict) and len(form) == 1 else (None, None)
     if scale in ("range", "log") and isinstance(ends, list) and len(ends) == 2:
         low, high = checked(ends)
         if type(low) is type(high) and type(low) in (int, float) and low < high and (low > 0 or scale == "range"):
             if isinstance(low, int):
-                return (tune.lograndint if scale == "log" else tune.randint)(low, high + 1)
-            return (tune.loguniform if scale == "log" else tune.uniform)(low, high)
+                return tune.lograndint(low, high + 1) if scale == "log" else tune.randint(low, high + 1)
+            return tune.loguniform(low, high) if scale == "log" else tune.uniform(low, high)
     raise InputError(f"{wanted.origin}: the search for {key} is {form!r}. {_FORMS}")

@@ -34,10 +34,12 @@ from workflows.training.worker import Job
 
 @dataclass
 class Trial:
+    """The settings that one trial tried, and how well they did."""
+
     run_id: str
     settings: dict[str, Any]
     epochs: int = 0
-    merit: float | None = None  # of its best epoch: AUC, BLEU, or the loss negated
+    merit: float | None = None  # This is its best epoch's AUC, BLEU or negated loss.
     error: str | None = None
 
 
@@ -54,7 +56,7 @@ class TrialJobs:
         return replace(self.base, config=config, run_folder=self.base.run_folder / trial)
 
 
-# It takes a trial's number and its settings.
+# Such a function starts a trial's run, from the trial's number and its settings.
 StartRun = Callable[[int, dict[str, Any]], Run]
 
 
@@ -91,7 +93,7 @@ def run_trials(
 
 
 def _train_trial(jobs: TrialJobs, threads: int, settings: dict[str, Any]) -> None:
-    """One worker for each trial: trials side by side use a cluster better than DDP within each would."""
+    """Trains a trial on one worker, since trials side by side use a cluster better than DDP within each would."""
     torch.set_num_threads(threads)
     try:
         job = jobs.job(tune.get_context().get_trial_id(), settings)
@@ -102,9 +104,11 @@ def _train_trial(jobs: TrialJobs, threads: int, settings: dict[str, Any]) -> Non
 
 
 def _end_epoch(job: Job, trainer: Trainer) -> None:
+    """Saves a checkpoint and reports to Tune, if an epoch has just ended."""
     progress = trainer.progress
     if progress.step_in_epoch:
         return
+
     # Tune may end the trial at the report below, so each epoch is saved as if it were the last.
     older = saved_checkpoints(job.run_folder)
     with tempfile.TemporaryDirectory() as scratch:
@@ -125,7 +129,7 @@ class _Recorder(tune.Callback):
         self.trials: dict[str, Trial] = {}
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return tune.Callback, ()  # Tune saves its callbacks, and an MLflow client cannot be saved
+        return tune.Callback, ()  # Tune saves its callbacks, and an MLflow client cannot be saved.
 
     def on_trial_start(self, iteration: int, trials: list, trial: Any, **_: Any) -> None:
         settings = dict(trial.config)
@@ -139,7 +143,8 @@ class _Recorder(tune.Callback):
             record.error = result["error"]
             warn(f"The trial with {describe_values(record.settings)} failed: {record.error}")
         else:
-            record.epochs, record.merit = record.epochs + 1, result["merit"]
+            record.epochs += 1
+            record.merit = result["merit"]
             log_epoch(self._runs[trial.trial_id], record.epochs, result["scores"])
             note(f"{describe_values(record.settings)}, epoch {record.epochs}: {describe_values(result['scores'])}")
 

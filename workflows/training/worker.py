@@ -1,4 +1,4 @@
-"""What each Ray Train worker runs."""
+"""The training job, and the code that each Ray Train worker runs for it."""
 
 import tempfile
 import time
@@ -41,10 +41,12 @@ class Job:
 
 
 class Worker:
-    """Rank 0 tells the driver what happens through `events`."""
+    """Trains a job from its newest checkpoint. Rank 0 tells the driver what happens through `events`."""
 
     def __init__(self, job: Job, threads: int, events: Queue) -> None:
-        self._job, self._threads, self._events = job, threads, events
+        self._job = job
+        self._threads = threads
+        self._events = events
         self._last_report = 0.0
 
     def run(self) -> None:
@@ -52,8 +54,10 @@ class Worker:
         distributed = DistributedContext.current(ray.train.torch.get_device())
         trainer = self._job.new_trainer(distributed)
         with tempfile.TemporaryDirectory() as scratch:
-            if fetch_newest(self._job.run_folder, Path(scratch) / "newest"):
-                load_checkpoint(trainer, Path(scratch) / "newest")
+            newest = Path(scratch) / "newest"
+            if fetch_newest(self._job.run_folder, newest):
+                load_checkpoint(trainer, newest)
+
         try:
             trainer.run(self._report if distributed.rank == 0 else lambda _: None, lambda: self._checkpoint(trainer))
         except TrainingError as error:

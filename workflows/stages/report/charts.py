@@ -1,4 +1,4 @@
-"""Charts as SVG. Their labels are our own ASCII names, so no font has to know a user's text."""
+"""Draws charts as SVG. Their labels are our own ASCII names, so no font has to know a user's text."""
 
 import base64
 import io
@@ -9,13 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-_ACCENT, _FAINT, _RULE = "#b3261e", "#6b645c", "#e3ddd3"
+_ACCENT = "#b3261e"
+_FAINT = "#6b645c"
+_RULE = "#e3ddd3"
 _WIDTH_INCHES = 4.2
 
 
 def curve_chart(values: Mapping[int, float], unit: str, kept: int = 0) -> str:
+    """Draws values by step or epoch, with a dotted line at the `kept` one, and returns a data URI."""
     axes = _axes(2.4)
-    axes.plot(*zip(*sorted(values.items()), strict=True), color=_ACCENT, marker="o" * (unit == "epoch"), markersize=3)
+    xs = sorted(values)
+    marker = "o" if unit == "epoch" else ""
+    axes.plot(xs, [values[x] for x in xs], color=_ACCENT, marker=marker, markersize=3)
     if kept:
         axes.axvline(kept, color=_FAINT, linestyle=":", linewidth=1)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -25,7 +30,7 @@ def curve_chart(values: Mapping[int, float], unit: str, kept: int = 0) -> str:
 
 
 def interval_chart(scores: Mapping[str, tuple[float, Sequence[float]]]) -> str:
-    """Each score with its interval, the first one standing out."""
+    """Draws each score with its interval, the first one standing out, and returns a data URI."""
     axes = _axes(0.6 + 0.34 * len(scores))
     for place, (score, interval) in enumerate(scores.values()):
         colour = _FAINT if place else _ACCENT
@@ -46,8 +51,9 @@ def _axes(height_inches: float) -> Axes:
 
 
 def _data_uri(axes: Axes) -> str:
-    figure, svg = axes.get_figure(root=True), io.BytesIO()
+    figure = axes.get_figure(root=True)
+    svg = io.BytesIO()
     assert figure
-    with matplotlib.rc_context({"svg.hashsalt": "copydesk"}):  # the same run gives the same file
+    with matplotlib.rc_context({"svg.hashsalt": "copydesk"}):  # With this, the same run gives the same file.
         figure.savefig(svg, format="svg", transparent=True, metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

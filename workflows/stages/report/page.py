@@ -1,4 +1,4 @@
-"""Fills the template. Every value in it is escaped."""
+"""Fills the report's HTML template, and escapes every value in it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -30,6 +30,8 @@ _SHARES = ("_rate", "_coverage", "_capturing")
 
 @dataclass(frozen=True)
 class RunSummary:
+    """Everything that a run's report shows."""
+
     model: str
     kind: Kind
     main_metric: str
@@ -38,8 +40,8 @@ class RunSummary:
     run_id: str
     settings: Mapping[str, str]
     curve: Sequence[Mapping[str, float]]
-    losses: Mapping[int, float]  # of some steps
-    kept_epoch: int  # 0 for the starting weights
+    losses: Mapping[int, float]  # These are the training losses of the steps that were logged.
+    kept_epoch: int  # It is 0 for the starting weights.
     evaluations: Mapping[str, Evaluation]
     warnings: Sequence[str]
 
@@ -85,5 +87,5 @@ def _score(value: float, metric: str) -> str:
 
 
 def _language(text: str) -> str:
-    """Without it, a browser may draw Chinese with a Japanese font's forms."""
+    """Returns a text's language tag. Without one, a browser may draw Chinese with a Japanese font's forms."""
     return "zh-Hans" if is_chinese([text]) else "en"
