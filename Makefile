@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PEERS ?= .venv-peers
 SAMPLES ?= $(or $(COPYDESK_TEST_SAMPLES),samples)
 
-.PHONY: install models demo test bench lint format
+.PHONY: install models demo test test-all bench lint format
 
 install: $(VENV)/.installed
 
@@ -21,7 +21,11 @@ demo: install
 	$(BIN)/copydesk demo
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -m 'not slow' --numprocesses 2 --dist loadfile $(ARGS)
+
+# The slow tests take turns, since a Ray job finds its cluster among the machine's processes.
+test-all: test
+	$(BIN)/pytest -m slow $(ARGS)
 
 $(PEERS)/.installed: benchmarks/speed/peers/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

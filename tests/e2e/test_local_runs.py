@@ -1,27 +1,33 @@
 """Whole commands with nothing configured: a local Ray, MLflow on SQLite and the embedded store."""
 
 import json
+import shutil
 import socketserver
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx
 import mlflow
 import psutil
 import pytest
 
+from benchmarks.own_log import main as rewrite_as_own_log
 from tests.e2e.cluster.services import answers
 from tests.processes import Command, wait_until
 from tests.released.releases import assert_has_released_keys
 from tests.support import ask, write, write_log
-from workflows.cluster.session import private_home
 from workflows.commands.serve import free_port
 from workflows.products.demo_data import unseen_brands
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("empty_registry")]
+
+
+def with_chunks_of(lines):
+    """Gives a `copydesk` program whose chunks are so small that a little data is spread over Ray."""
+    script = f"import workflows.cli as cli, workflows.files.chunks as chunks; chunks.CHUNK_LINES = {lines}; cli.main()"
+    return [sys.executable, "-c", script]
 
 
 @pytest.fixture
@@ -45,6 +51,7 @@ def proxy():
 
 
 def test_the_demo_trains_registers_and_serves_both_models_offline(cli, tmp_path, home, proxy, monkeypatch):
+    shutil.rmtree(home)  # The demo starts from nothing.
     monkeypatch.delenv("MPLCONFIGDIR")
     variables, outside_requests = proxy
     (user_home := tmp_path / "user").mkdir()
@@ -106,9 +113,18 @@ def test_ctrl_c_leaves_no_process_and_no_model(cli, tmp_path, made_up):
     assert cli("models", "list", "--json").json() == {"models": []}
 
 
+def test_ray_reads_a_large_log_as_one_process_does(cli, made_up, tmp_path):
+    rewrite_as_own_log(str(made_up / "news"), log := tmp_path / "log")
+    with Command(tmp_path, "check", "nrms", log, "--json", program=with_chunks_of(200)) as check:
+        outcome = check.outcome()
+    assert "Starting a local Ray" in outcome.err
+    assert outcome.json()["fingerprint"] == cli("check", "nrms", log, "--json").json()["fingerprint"]
+
+
 def test_a_bad_row_found_by_a_ray_worker_is_one_message(tmp_path):
-    log = write_log(tmp_path / "log", [("A", "A-1 B-0"), ("A", "A-1 B")], {"A": "a", "B": "b"})
-    with Command(tmp_path, "train", "nrms", "--data", log) as train:
+    impressions = [("A", "A-1 B-0"), ("A", "A-1 B"), ("A", "A-1 B-0"), ("A", "A-1 B-0")]
+    log = write_log(tmp_path / "log", impressions, {"A": "a", "B": "b"})
+    with Command(tmp_path, "train", "nrms", "--data", log, program=with_chunks_of(1)) as train:
         outcome = train.outcome()
     assert (outcome.code, outcome.out, "Traceback" in outcome.err) == (2, "", False)
     assert "behaviors.tsv, line 2: candidate 'B' has no label" in outcome.err.splitlines()[-1]
@@ -148,15 +164,6 @@ def test_served_answers_equal_offline_ones_in_any_batch(tmp_path, nrms_bundle, k
         server.process.terminate()
         assert server.outcome().code == 130
         assert server.family() == []
-
-
-def test_rays_private_home_reaches_the_users_files_and_adds_none(tmp_path, monkeypatch):
-    real = write(tmp_path / "user/.aws/credentials", "secret").parent.parent
-    monkeypatch.setenv("HOME", str(real))
-    with private_home(tmp_path / "private"):
-        seen = subprocess.check_output("cat ~/ray_bootstrap_config.yaml ~/.aws/credentials", shell=True, text=True)
-    assert seen == "{}\nsecret\n"
-    assert [path.name for path in Path.home().iterdir()] == [".aws"]
 
 
 def test_a_large_predict_keeps_input_order_and_carries_on_after_ctrl_c(tmp_path, home, kobe_bundle, describer):

@@ -1,8 +1,11 @@
 """The service on a real Ray Serve."""
 
 import json
+import os
 import re
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +20,15 @@ pytestmark = pytest.mark.slow
 
 KEY = "secret-key"
 SLOW = {"requests": [{"title": f"secret cap {number}", "n": 10} for number in range(32)]}
+MANY_SHAPES = """
+import torch
+def convolve(width):
+    torch.mkldnn_convolution(torch.ones(1, 1, 1, width), torch.ones(1, 1, 1, 1), None, [0, 0], [1, 1], [1, 1], 1)
+for width in range(1, 102):
+    convolve(width)
+print("The first shape again", flush=True)
+convolve(1)
+"""
 
 
 @contextmanager
@@ -36,6 +48,13 @@ def replicas(client, kind):
 
 def processes(command, name):
     return [each for each in command.family() if any(name in word for word in each.cmdline()[:1])]
+
+
+def forgets_old_kernels(environment):
+    """Tells whether oneDNN, in this environment, builds a kernel anew after a hundred other shapes."""
+    verbose = {**environment, "ONEDNN_VERBOSE": "profile_create"}
+    log = subprocess.check_output([sys.executable, "-c", MANY_SHAPES], env=verbose, text=True)
+    return "cache_miss" in log.partition("The first shape again")[2]
 
 
 @contextmanager
@@ -66,7 +85,8 @@ def test_it_needs_its_key_logs_no_text_and_finishes_its_work_before_it_stops(tmp
         assert client.put("/v1/items/secret%20id", json={"title": "secret"}).json()["id"] == "secret id"
         (request_id,) = client.post("/v1/recommend", json={"user": "secret"}).headers.get_list("x-request-id")
         command.wait_for(request_id)
-        assert [each.environ()["LRU_CACHE_CAPACITY"] for each in processes(command, "ServeReplica")] == ["32", "32"]
+        environments = [each.environ() for each in processes(command, "ServeReplica")]
+        assert [forgets_old_kernels(each) for each in environments] == [True, True]
         with ThreadPoolExecutor() as pool:
             slow = pool.submit(client.post, "/v1/describe/batch", json=SLOW)
             wait_until(lambda: re.search('queue_load{kind="kobe".* 5.0', client.get("/metrics").text), "a full queue")
@@ -81,6 +101,17 @@ def test_it_needs_its_key_logs_no_text_and_finishes_its_work_before_it_stops(tmp
     logs = [outcome.err.encode(), *(file.read_bytes() for file in (home / "ray-logs").rglob("*") if file.is_file())]
     assert len(logs) > 10
     assert not any(re.search(rb"secret[- %]", log) for log in logs)
+
+
+def test_a_plain_process_keeps_old_kernels():
+    assert not forgets_old_kernels(os.environ)
+
+
+def test_a_server_without_a_recommender_opens_its_database_too(tmp_path, home, kobe_bundle):
+    with server(tmp_path, "--kobe", kobe_bundle) as (_, client):
+        assert client.post("/v1/describe", json={"title": "cap"}).status_code == 200
+        assert client.get("/v1/items").status_code == 404
+    assert (home / "newsroom.db").exists()
 
 
 def test_killing_one_of_two_replicas_loses_only_what_was_in_flight(tmp_path, nrms_bundle):

@@ -52,6 +52,7 @@ def released_output(release, command):
     return next(case for case in release.read("outputs")["without_ray"] if case["arguments"][0] == command)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("order", "imported_first"),
     [(["nrms", "kobe", "later"], []), (["later", "kobe", "nrms"], []), (["kobe", "nrms", "later"], ["serve"])],

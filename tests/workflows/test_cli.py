@@ -14,6 +14,8 @@ from tests.support import ROOT, ask, train_without_ray, write, write_log
 from workflows.news.demo_data import headlines
 from workflows.products.evaluation.descriptions import _with_other_titles
 
+pytestmark = pytest.mark.usefixtures("empty_registry")
+
 TITLES = {article.id: article.title for article in headlines()}
 
 
@@ -89,6 +91,7 @@ def test_int8_keeps_the_score(cli, kobe_bundle, made_up):
     assert rounded > max(90, exact - 2)
 
 
+@pytest.mark.slow
 def test_recommend_and_describe_import_no_ray(nrms_bundle, kobe_bundle):
     for command in (["recommend", nrms_bundle], ["describe", kobe_bundle, "cap"]):
         program = [sys.executable, "-X", "importtime", "-m", "workflows", *command]

@@ -64,13 +64,10 @@ def serving(
         logging.getLogger("ray.serve").disabled = True
         direct = environment.ray_address() is None and settings.scaling.max_replicas == 1
         variables = start_serve(host, port, direct)
+        built = application(environment.models(), served, use, settings, variables)
         try:
             try:
-                ray.serve.run(
-                    application(environment.models(), served, use, settings, variables),
-                    name=_APPLICATION,
-                    logging_config=QUIET,
-                )
+                ray.serve.run(built, name=_APPLICATION, logging_config=QUIET)
             except RuntimeError as error:
                 raise RunError(f"The models did not start: {error}") from error
             yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -54,6 +54,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Writes one vector to `array[index]`. The index must leave a last axis of length LANES."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
 

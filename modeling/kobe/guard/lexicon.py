@@ -107,7 +107,7 @@ class Lexicon:
         return term in self._kinds
 
     def find(self, folded: str, start: int = 0) -> Iterator[Term]:
-        """Yields the terms in a text. Where they overlap, the first and longest counts: "faux leather" is no leather."""
+        """Yields the terms in a text. Of overlapping ones, the first and longest wins: "faux leather" is no leather."""
         for match in self._pattern.finditer(folded, start):
             if match["number"]:
                 kind = "number"

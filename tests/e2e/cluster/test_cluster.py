@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -105,6 +106,21 @@ def unbroken(cluster, tmp_path_factory):
         outcome = job.outcome()
     assert (outcome.code, spread) == (0, [1, 1]), outcome
     return cluster.models.locate("nrms").folder
+
+
+def test_a_serve_that_others_opened_to_the_network_gets_no_model_without_a_key(cluster, unbroken):
+    def run(statement):
+        script = f"import ray, ray.serve; ray.init({cluster.ray.address!r}); {statement}"
+        with Command(cluster.private, "-c", script, program=[sys.executable], **cluster.ray.variables) as command:
+            assert command.outcome().code == 0
+
+    run(f"ray.serve.start(http_options=dict(host='0.0.0.0', port={free_port()}, location='HeadOnly'))")
+    try:
+        refused = cluster.finish("serve", "--nrms", "nrms", "--port", free_port())
+    finally:
+        run("ray.serve.shutdown()")
+    assert refused.code == 2
+    assert "COPYDESK_API_KEY" in refused.err
 
 
 def test_jobs_train_both_models_and_a_server_follows_the_registry(cluster, unbroken, search_url, nrms_bundle, tmp_path):

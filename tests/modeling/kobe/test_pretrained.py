@@ -35,7 +35,7 @@ def built(source, folder):
     return model.eval(), inputs, rows
 
 
-@pytest.mark.parametrize("family", [*FAMILIES, pytest.param(FLAN, marks=needs_model(FLAN))])
+@pytest.mark.parametrize("family", [*FAMILIES, pytest.param(FLAN, marks=[needs_model(FLAN), pytest.mark.slow])])
 def test_it_starts_as_its_backbone(family, tmp_path):
     source = hub.locate(FLAN) if family == FLAN else write_backbone(tmp_path / "source", family)
     (model, inputs, rows), backbone = built(source, tmp_path), hub.load_encoder_decoder(source)

@@ -54,6 +54,7 @@ def one_of_two_workers(rank, folder):
     dist.destroy_process_group()
 
 
+@pytest.mark.slow
 def test_two_workers_match_one(tmp_path):
     torch.multiprocessing.spawn(one_of_two_workers, (tmp_path,), nprocs=2)
     for kind in TOYS:

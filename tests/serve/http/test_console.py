@@ -1,12 +1,15 @@
 """The console, in a real browser."""
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 from modeling.bundle import Bundle
 from tests.support import fits_a_phone
 from workflows import environment
 from workflows.products.demo_data import unseen_brands
+
+pytestmark = pytest.mark.usefixtures("empty_registry")
 
 MARKUP = '<script>alert("ran")</script><img src=x onerror=alert(1)> Lunar rover ' + "x" * 80
 

@@ -2,12 +2,14 @@ import sys
 from pathlib import Path
 
 import httpx
+import pytest
 
 from tests.processes import Command
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_500_and_no_answer_outside_the_schema(start_server, tmp_path):
     url, program = start_server(key="key"), [Path(sys.executable).with_name("schemathesis")]
     options = ["--checks", CHECKS, "--seed", 1, "--max-examples", 25, "--phases", "coverage,fuzzing"]

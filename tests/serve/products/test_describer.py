@@ -38,6 +38,7 @@ def test_variants_are_wordings_that_the_model_learnt_and_never_noise(describer, 
         assert all(overlap(one.text, other.text) <= NEAR_COPY for one, other in combinations(answer.descriptions, 2))
 
 
+@pytest.mark.slow
 def test_only_knowledge_tells_an_unseen_brands_craft(describer, made_up, tmp_path):
     shop = made_up / "shop"
     settings = {"train.epochs": 4, "model.mode": "baseline"}

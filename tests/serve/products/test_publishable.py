@@ -109,6 +109,7 @@ def test_the_evaluation_shows_what_bleu_hides(model, tmp_path, encoder):
     assert report.samples[0].keys() == {"title", "output", "reference", "nearest_title"}
 
 
+@pytest.mark.slow
 def test_a_pretrained_backbone_learns_from_attributes_and_needs_only_its_bundle(made_up, tmp_path):
     said = {"students": "campus", "travellers": "trip"}
     lines = (f"{brand} cap,{word},{audience}" for brand in brands() for audience, word in said.items())

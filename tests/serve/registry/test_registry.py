@@ -1,5 +1,6 @@
 import ast
 import json
+import shutil
 import subprocess
 import sys
 
@@ -27,8 +28,9 @@ print(json.dumps({"code": code, **answers}))
 
 
 @pytest.fixture(scope="module")
-def models(tmp_path_factory, nrms_bundle, kobe_bundle):
-    models = ModelStore(tmp_path_factory.mktemp("registry"))
+def models(tmp_path_factory, migrated_mlflow, nrms_bundle, kobe_bundle):
+    shutil.copy(migrated_mlflow, home := tmp_path_factory.mktemp("registry"))
+    models = ModelStore(home)
     registry = models.registry()
     for name, folder in [("nrms", nrms_bundle), ("nrms", nrms_bundle), ("kobe", kobe_bundle)]:
         with registry.runs.start(name, {}) as run:
@@ -60,6 +62,7 @@ def test_an_unknown_model_points_to_the_list(models, model):
         models.locate(model)
 
 
+@pytest.mark.slow
 def test_the_pyfunc_predicts_in_a_fresh_process_from_the_registry_alone(models, recommender, describer, tmp_path):
     requests = {
         "nrms": [

@@ -22,6 +22,8 @@ from workflows.storage import Location
 from workflows.training import resume
 from workflows.training.search_space import search_space
 
+pytestmark = pytest.mark.usefixtures("empty_registry")
+
 HEAD, GPU_NODE = Node("h", "head", 4, 0, True), Node("g", "gpus", 8, 2, False)
 
 

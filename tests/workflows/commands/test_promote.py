@@ -14,6 +14,8 @@ from workflows.news.spec import NRMS
 from workflows.products.demo_data import unseen_brands
 from workflows.stages.task import build_task
 
+pytestmark = pytest.mark.usefixtures("empty_registry")
+
 
 @pytest.fixture(scope="module")
 def poor_bundle(made_up, tmp_path_factory):

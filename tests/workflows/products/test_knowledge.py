@@ -10,6 +10,8 @@ from tests.support import ask, load, prepare, train_without_ray, write
 from workflows.commands.serve import free_port
 from workflows.products.demo_data import unseen_brands
 
+pytestmark = pytest.mark.usefixtures("empty_registry")
+
 BRAND = next(iter(unseen_brands()))
 TITLE = f"{BRAND} red cap"
 
