@@ -1,4 +1,4 @@
-"""A data set that has been measured and cut up, but not parsed."""
+"""A data set that has been measured and cut into chunks, but not yet parsed."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,26 +10,28 @@ import polars as pl
 from workflows.files.validation import BadRow, RowValidator
 
 CHUNK_LINES = 20_000
-ROWS_PER_FILE = 2**40  # `row` is a file's number times this, plus the line
+ROWS_PER_FILE = 2**40  # A row's `row` value is its file's number times this, plus its line number.
 
 Parse = Callable[..., pl.DataFrame]
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows of one or more files, and how to make a table of them: `parse(validator, *parts)`."""
+    """Some rows of one or more files. Calling `parse(validator, *parts)` makes a table of them."""
 
     index: int
-    parts: tuple[Any, ...]  # each has a `file`
+    parts: tuple[Any, ...]  # Each part has a `file` attribute.
     parse: Parse
     file_number: int = 0
 
     def parse_rows(self) -> tuple[pl.DataFrame, list[BadRow]]:
-        rows = self.parse(validator := RowValidator(), *self.parts)
+        """Parses the chunk, and returns its good rows and its bad ones."""
+        validator = RowValidator()
+        rows = self.parse(validator, *self.parts)
         return rows.with_columns(pl.col("row") + self.file_number * ROWS_PER_FILE), validator.bad
 
     def read(self) -> pl.DataFrame:
-        """The good rows, for after the bad ones have been dealt with."""
+        """Returns only the good rows. Call it after the bad ones have been dealt with."""
         return self.parse_rows()[0]
 
 
@@ -50,7 +52,8 @@ class Dataset:
     @classmethod
     def concat(cls, label: str, files: Iterable["Dataset"], *how: object) -> "Dataset":
         """Joins the data sets of single files. `how` is whatever else decides which rows their bytes give."""
-        digest, lines = hashlib.sha256(repr(how).encode()), 0
+        digest = hashlib.sha256(repr(how).encode())
+        lines = 0
         chunks: list[Chunk] = []
         for number, file in enumerate(files):
             digest.update(file.digest.encode())
@@ -70,12 +73,14 @@ class ChunkedFile:
     parts: Sequence[Any]
 
     def dataset(self, parse: Parse) -> Dataset:
+        """Makes a data set with one chunk for each part."""
         return Dataset.of_parts(self.name, self.digest, self.lines, [(part,) for part in self.parts], parse)
 
     def column(self, role: str) -> Iterator[pl.Series]:
         """Yields the unparsed values of one role, part by part."""
         for part in self.parts:
-            if role in (rows := part.read(RowValidator())):
+            rows = part.read(RowValidator())
+            if role in rows:
                 yield rows[role].drop_nulls()
 
 

@@ -1,4 +1,4 @@
-"""One command's reading: its options, its bad rows, and what it has found out and should say."""
+"""The state of one command's reading: its options, its bad rows, and its notes for the user."""
 
 from collections.abc import Collection, Sequence
 
@@ -25,7 +25,7 @@ Table = DelimitedTable | ObjectTable | ParquetTable
 
 
 class ReadContext:
-    """What every reader is given: the user's options, a place for bad rows, and what has been found out so far."""
+    """The state that all readers share: the user's options, the bad rows, and what has been found out so far."""
 
     def __init__(self, options: ReadOptions | None = None, executor: Executor | None = None) -> None:
         self.options = options or ReadOptions()
@@ -37,7 +37,7 @@ class ReadContext:
         skipped = self.options.skip_bad_rows
         self.rejects = RejectedRows(Location.parse(skipped) if skipped else None)
         self.notes: list[str] = []
-        self.columns: dict[str, str] = {}  # The column name that each role turned out to have.
+        self.columns: dict[str, str] = {}  # This holds the column name that each role turned out to have.
 
     def __reduce__(self) -> tuple[type, tuple[ReadOptions]]:
         return ReadContext, (self.options,)  # The executor and the bad rows stay with the driver.
@@ -45,8 +45,11 @@ class ReadContext:
     def for_rows(self, needs_answers: bool, chunk_lines: int | None) -> "ReadContext":
         """Makes a context that reads rows another way, and shares this one's bad rows, notes and columns."""
         other = ReadContext(self.options, self.executor)
-        other.rejects, other.notes, other.columns = self.rejects, self.notes, self.columns
-        other.needs_answers, other.chunk_lines = needs_answers, chunk_lines or self.chunk_lines
+        other.rejects = self.rejects
+        other.notes = self.notes
+        other.columns = self.columns
+        other.needs_answers = needs_answers
+        other.chunk_lines = chunk_lines or self.chunk_lines
         return other
 
     def say(self, message: str) -> None:
@@ -65,17 +68,22 @@ class ReadContext:
         return TimeParser.for_column(columns, files[0].name, self.options, mind)
 
     def screen(self, source: Dataset) -> None:
-        """Stop at bad rows, or set them aside, before any work is done on the good ones."""
+        """Stops at bad rows, or sets them aside, before any work is done on the good ones."""
         unseen = [chunk for chunk in source.chunks if not self.rejects.has_seen((source.digest, chunk.index))]
         for chunk in tracked(unseen, "Checking", len(unseen)):
-            self.rejects.add(chunk.parse_rows()[1], (source.digest, chunk.index))
+            _, bad_rows = chunk.parse_rows()
+            self.rejects.add(bad_rows, (source.digest, chunk.index))
         self.rejects.settle()
 
     def find(self, location: Location) -> list[Stream]:
+        """Returns the data files at a location."""
         return self.without_skipped_rows(find_streams(location))
 
     def without_skipped_rows(self, streams: list[Stream]) -> list[Stream]:
-        """An earlier run may have left its bad rows among the data. Any other file must not be overwritten."""
+        """Leaves out the file of bad rows that an earlier run may have left among the data.
+
+        Raises an error if `--skip-bad-rows` names any other data file, which it would overwrite.
+        """
         target = self.rejects.file
         for stream in streams:
             if target and stream.file.path == target.path and not b'{"file": '.startswith(stream.head(9)):
@@ -83,22 +91,30 @@ class ReadContext:
         return [stream for stream in streams if not target or stream.file.path != target.path]
 
     def text(self, stream: Stream) -> Text:
+        """Opens a stream as text, and tells the user if its encoding is a guess."""
         text = Text.open(stream, self.options.encoding)
         if text.encoding in NAMES and not self.options.encoding:
             self.say(f"Reading {stream} as {NAMES[text.encoding]}. If that is wrong, give --encoding.")
         return text
 
     def table(self, stream: Stream, roles: Sequence[Role], positional: Positional | None = None) -> Table:
-        """Content decides the format. `roles` tell a header, and `positional` is for a file that has none."""
-        known, start = known_names(roles, self.options.columns), stream.head(4)
+        """Opens a stream as a table, in the format that its content shows.
+
+        The names of `roles` help to recognise a header. `positional` names the fields of a file that has none.
+        """
+        known = known_names(roles, self.options.columns)
+        start = stream.head(4)
         if start == b"PAR1":
             return ParquetTable.open(stream, self.staging)
         if start == ZIP:
             sheet = self._sheet(stream, known)
             file = staged(self.staging, stream.digest(sheet), documents.sheet_as_csv(stream, sheet))
             return self._delimited(Place(f"{stream}, sheet {sheet}", "row"), file, known, positional, is_csv=True)
-        file, place = self.text(stream).plain(self.staging), Place(str(stream))
-        if not is_json(head := file.read(0, HEAD_BYTES)):
+
+        file = self.text(stream).plain(self.staging)
+        place = Place(str(stream))
+        head = file.read(0, HEAD_BYTES)
+        if not is_json(head):
             return self._delimited(place, file, known, positional, is_csv=stream.name.endswith(".csv"))
         if not has_an_object_a_line(head):
             file = staged(self.staging, stream.digest("items"), documents.items_as_lines(file, place.file))
@@ -108,17 +124,26 @@ class ReadContext:
     def _delimited(
         self, place: Place, file: Location, known: Collection[str], positional: Positional | None, is_csv: bool
     ) -> DelimitedTable:
-        if not (head := file.read(0, HEAD_BYTES)).removeprefix(b"\xef\xbb\xbf").strip():
+        head = file.read(0, HEAD_BYTES)
+        if not head.removeprefix(b"\xef\xbb\xbf").strip():
             raise InputError(f"{place.file} is empty. Give a file that holds data.")
-        return DelimitedTable(place, file, sniff(head, known, positional, is_csv)[0])
+        layout, _ = sniff(head, known, positional, is_csv)
+        return DelimitedTable(place, file, layout)
 
     def _sheet(self, stream: Stream, known: Collection[str]) -> str:
+        """Returns the sheet to read: the one the user named, the only one, or the only one with a known header."""
         names = documents.sheet_names(stream)
         if self.options.sheet in names:
             return str(self.options.sheet)
-        if len(fitting := names) > 1 and not self.options.sheet:
-            heads = (b"".join(documents.sheet_as_csv(stream, name, most_rows=30)) for name in names)
-            fitting = [name for name, head in zip(names, heads, strict=True) if sniff(head, known, None, True)[1]]
+
+        fitting = names
+        if len(names) > 1 and not self.options.sheet:
+            fitting = []
+            for name in names:
+                head = b"".join(documents.sheet_as_csv(stream, name, most_rows=30))
+                _, known_columns = sniff(head, known, positional=None, is_csv=True)
+                if known_columns:
+                    fitting.append(name)
         if len(fitting) != 1:
             raise InputError(f"{stream} has the sheets {', '.join(names)}. Choose one with --sheet NAME.")
         return fitting[0]
@@ -136,4 +161,5 @@ class ReadContext:
 
 
 def is_positional(table: Table) -> bool:
+    """Tells whether a table has no header, so that its fields are known by their positions."""
     return isinstance(table, DelimitedTable) and table.layout.header_row is None

@@ -1,4 +1,4 @@
-"""CSV and TSV, with a header or without."""
+"""Reads CSV and TSV files, with a header or without."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +14,10 @@ from workflows.storage import Location
 HEAD_BYTES = 2**18
 
 _DELIMITERS = "\t,;|"
-_HEADER_WITHIN = 30  # rows
+_HEADER_WITHIN = 30  # The header is looked for in this many rows at the top of a file.
 _QUOTED = r'(?s)^ *"((?:[^"]|"")*)" *$'
 
-Rows = list[tuple[int, list[str]]]  # each one's line and cells
+Rows = list[tuple[int, list[str]]]  # Each row is its line number and its cells.
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,18 @@ class Positional:
 
 @dataclass(frozen=True)
 class Layout:
+    """The way a delimited file is written: its delimiter, its quoting and its header."""
+
     delimiter: str
     quoting: bool
     header: tuple[str, ...]
-    header_row: int | None  # None: the format has no header, and these are its fields' names
-    fewest: int  # fields in a row
+    header_row: int | None  # It is None if the format has no header. `header` then names the format's fields.
+    fewest: int  # A row must have at least this many fields.
 
     def cells(self, lines: pl.DataFrame) -> pl.DataFrame:
-        """Adds `cells`, and `unclosed` for a row with a quote that never ends."""
-        line, cell = pl.col("line"), pl.element()
+        """Splits lines into a `cells` column, and marks as `unclosed` each row with a quote that never ends."""
+        line = pl.col("line")
+        cell = pl.element()
         if not (self.quoting and lines["line"].str.contains('"', literal=True).any()):
             return lines.with_columns(cells=line.str.split(self.delimiter), unclosed=False)
         fields = (line + self.delimiter).str.extract_all(
@@ -52,10 +55,11 @@ class Layout:
         )
 
     def pick(self, lines: pl.DataFrame, columns: Columns, validator: RowValidator, place: Place) -> pl.DataFrame:
-        """`row`, `line` and the text of these columns, for each row that holds data."""
+        """Returns `row`, `line` and the text of the given columns, for each row that holds data."""
         rows = self.cells(lines.filter(pl.col("line").str.contains(f'[^\\s"{self.delimiter}]')))
-        cells, width = pl.col("cells"), len(self.header)
-        if self.header_row is not None:  # files that were joined repeat their header
+        cells = pl.col("cells")
+        width = len(self.header)
+        if self.header_row is not None:  # Files that were joined together repeat their header.
             rows = rows.filter(pl.col("row") > self.header_row, ~self._is_header(cells))
         rows = validator.reject(
             rows, place, pl.col("unclosed"), "a quote opens and never closes. Check the quotes there."
@@ -78,6 +82,8 @@ class Layout:
 
 @dataclass(frozen=True)
 class Records:
+    """One part of a delimited file, which a worker can read by itself."""
+
     lines: LineRange
     layout: Layout
     columns: Columns
@@ -97,6 +103,8 @@ class Records:
 
 @dataclass(frozen=True)
 class DelimitedTable:
+    """A CSV or TSV file whose layout is known."""
+
     place: Place
     file: Location
     layout: Layout
@@ -106,6 +114,7 @@ class DelimitedTable:
         return self.layout.header
 
     def cut(self, columns: Columns, chunk_lines: int) -> ChunkedFile:
+        """Cuts the file into parts of at most `chunk_lines` records, which give these columns when read."""
         layout = self.layout
         if layout.quoting:
             cut = cut_records(self.place, self.file, chunk_lines, layout.delimiter)
@@ -117,8 +126,12 @@ class DelimitedTable:
 
 
 def sniff(head: bytes, known: Collection[str], positional: Positional | None, is_csv: bool) -> tuple[Layout, int]:
-    """The layout, and how many of its header's names are known. `is_csv` rules out lines of bare text."""
-    head = head if len(head) < HEAD_BYTES else head[: head.rfind(b"\n") + 1] or head
+    """Works out a file's layout from its first bytes, and returns it with the number of known names in its header.
+
+    `is_csv` rules out that the file is lines of bare text.
+    """
+    if len(head) >= HEAD_BYTES and b"\n" in head:
+        head = head[: head.rfind(b"\n") + 1]  # The last line may have been cut short.
     readings = {delimiter: _first_rows(head, delimiter) for delimiter in _DELIMITERS}
     score, _, layout = max(
         (_best_header(rows, delimiter, known) for delimiter, rows in readings.items()), key=lambda found: found[:2]
@@ -128,7 +141,7 @@ def sniff(head: bytes, known: Collection[str], positional: Positional | None, is
         return layout, score
     if positional and _fits(positional, readings[delimiter], is_csv or delimiter != "\t"):
         quoting = delimiter != "\t" or _quotes_its_fields(head)
-        return Layout(delimiter, quoting, positional.names, None, positional.required), 0
+        return Layout(delimiter, quoting, header=positional.names, header_row=None, fewest=positional.required), 0
     if score and len(layout.header) > 1:
         return layout, score
     row, cells = max(readings[delimiter], key=lambda row: _filled(row[1]), default=(0, []))
@@ -137,7 +150,8 @@ def sniff(head: bytes, known: Collection[str], positional: Positional | None, is
 
 def _first_rows(head: bytes, delimiter: str) -> Rows:
     lines = split_lines(head, 0, delimiter).filter(pl.col("line").str.contains(f'[^\\s"{delimiter}]'))
-    return Layout(delimiter, True, (), None, 0).cells(lines.head(_HEADER_WITHIN)).select("row", "cells").rows()
+    layout = Layout(delimiter, quoting=True, header=(), header_row=None, fewest=0)
+    return layout.cells(lines.head(_HEADER_WITHIN)).select("row", "cells").rows()
 
 
 def _filled(cells: list[str]) -> int:
@@ -145,13 +159,19 @@ def _filled(cells: list[str]) -> int:
 
 
 def _best_header(rows: Rows, delimiter: str, known: Collection[str]) -> tuple[int, int, Layout]:
-    """One known name is enough only in a row that is fuller than all above it, as a title above a table is not."""
-    best, fullest = (0, 0, _with_header(delimiter, 0, [])), 0
+    """Finds the likeliest header, and returns its count of known names, its count of filled cells, and its layout.
+
+    One known name is enough only in a row that is fuller than all above it, as a title above a table is not.
+    """
+    best = (0, 0, _with_header(delimiter, 0, []))
+    fullest = 0
     for row, cells in rows:
         score = len({plain(cell) for cell in cells if len(cell) < 100} & set(known))
-        if (score > 1 or (score and _filled(cells) > fullest)) and (score, _filled(cells)) > best[:2]:
-            best = (score, _filled(cells), _with_header(delimiter, row, cells))
-        fullest = max(fullest, _filled(cells))
+        filled = _filled(cells)
+        could_be_header = score > 1 or (score == 1 and filled > fullest)
+        if could_be_header and (score, filled) > best[:2]:
+            best = (score, filled, _with_header(delimiter, row, cells))
+        fullest = max(fullest, filled)
     return best
 
 
@@ -159,7 +179,7 @@ def _with_header(delimiter: str, row: int, cells: list[str]) -> Layout:
     names = [cell.strip() for cell in cells]
     while names and not names[-1]:
         names.pop()
-    return Layout(delimiter, True, tuple(names), row, len(names))
+    return Layout(delimiter, quoting=True, header=tuple(names), header_row=row, fewest=len(names))
 
 
 def _usual_width(rows: Rows) -> int:
@@ -168,20 +188,28 @@ def _usual_width(rows: Rows) -> int:
 
 
 def _is_table(rows: Rows, is_likely: bool) -> bool:
-    """Prose has commas too, but not the same number on every line."""
+    """Tells whether rows look like a table. Prose has commas too, but not the same number on every line."""
     usual = _usual_width(rows)
-    return usual > 1 if is_likely else usual > 2 and all(len(cells) == usual for _, cells in rows)
+    if is_likely:
+        return usual > 1
+    return usual > 2 and all(len(cells) == usual for _, cells in rows)
 
 
 def _fits(positional: Positional, rows: Rows, is_csv: bool) -> bool:
-    """Any table would pass for a format of two free texts, so in a CSV its first row is more likely a header."""
+    """Tells whether rows fit a format that has no header.
+
+    Any table would pass for a format of two free texts, so a CSV's first row is then taken for a header.
+    """
     widths = [_filled(cells) for _, cells in rows]
     is_wide_enough = any(len(cells) >= positional.required for _, cells in rows)
     return is_wide_enough and min(widths) <= len(positional.names) and not (is_csv and positional.required < 3)
 
 
 def _quotes_its_fields(head: bytes) -> bool:
-    """Quotes are literal in tab-separated formats without a header, unless a spreadsheet has saved them since."""
+    """Tells whether a tab-separated file without a header quotes its fields.
+
+    Quotes are literal in such formats, unless a spreadsheet has saved the file since.
+    """
     cells = split_lines(head, 0)["line"].str.split("\t")
     quoted = cells.explode().filter(cells.explode().str.contains('"', literal=True))
     all_quoted = cells.list.first().str.contains('^(".*")?$').all()

@@ -1,4 +1,4 @@
-"""Workbooks and JSON documents, which cannot be cut into chunks, rewritten as lines that can."""
+"""Rewrites workbooks and JSON documents, which cannot be cut into chunks, as lines that can."""
 
 import csv
 import io
@@ -22,27 +22,34 @@ _ROWS_AT_ONCE = 1000
 
 
 def sheet_names(stream: Stream) -> list[str]:
+    """Returns the names of a workbook's visible sheets."""
     with _workbook(stream) as book:
         return [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
 
 def sheet_as_csv(stream: Stream, name: str, most_rows: int | None = None) -> Iterator[bytes]:
-    """One line for each row, so that their numbers agree. A line break in a cell becomes a carriage return."""
+    """Yields a sheet as blocks of CSV, with one line for each row so that their numbers agree.
+
+    A line break in a cell becomes a carriage return.
+    """
     with _workbook(stream) as book:
-        sheet, width = book[name], 0
-        sheet.reset_dimensions()  # some writers state them wrongly
+        sheet = book[name]
+        width = 0
+        sheet.reset_dimensions()  # Some programs state a sheet's dimensions wrongly.
         rows = islice(sheet.iter_rows(values_only=True), most_rows)
         while some := list(islice(rows, _ROWS_AT_ONCE)):
-            writer = csv.writer(text := io.StringIO(), lineterminator="\n", quoting=csv.QUOTE_ALL)
+            text = io.StringIO()
+            writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
             for row in some:
                 width = max(width, len(row))
-                writer.writerow([*map(_cell_text, row), *[""] * (width - len(row))])
+                padding = [""] * (width - len(row))
+                writer.writerow([_cell_text(value) for value in row] + padding)
             yield text.getvalue().encode(errors="replace")
 
 
 def _cell_text(value: object) -> str:
     if isinstance(value, int | float) and abs(value) >= 1e15:
-        return f"{value:.14E}"  # a spreadsheet keeps 15 digits, so this must not pass for an id
+        return f"{value:.14E}"  # A spreadsheet keeps only 15 digits, so this must not pass for an id.
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     if isinstance(value, date | time):
@@ -53,7 +60,7 @@ def _cell_text(value: object) -> str:
 
 @contextmanager
 def _workbook(stream: Stream) -> Iterator[Any]:
-    import openpyxl  # slow to import
+    import openpyxl  # It is slow to import.
 
     with stream.open() as file, warnings.catch_warnings(action="ignore"):
         stream.require_modest(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
@@ -64,11 +71,12 @@ def _workbook(stream: Stream) -> Iterator[Any]:
 
 
 def items_as_lines(file: Location, name: str) -> Iterator[bytes]:
-    """JSON Lines from a list of objects, or from an object that holds one such list."""
+    """Yields blocks of JSON Lines from a JSON list of objects, or from an object that holds one such list."""
     with file.open() as opened:
         if opened.read(3) != b"\xef\xbb\xbf":
             opened.seek(0)
-        items = _items(reader := _Bounded(opened, name), name)
+        reader = _Bounded(opened, name)
+        items = _items(reader, name)
         try:
             while some := list(islice(items, _ROWS_AT_ONCE)):
                 yield "".join(json.dumps(item, default=str) + "\n" for item in some).encode()
@@ -78,10 +86,13 @@ def items_as_lines(file: Location, name: str) -> Iterator[bytes]:
 
 
 class _Bounded:
-    """Refuses to be read far without an item coming of it."""
+    """A file wrapper that raises an error when too many bytes are read without completing an item."""
 
     def __init__(self, file: Any, name: str) -> None:
-        self._file, self._name, self.items, self.unused = file, name, 0, 0
+        self._file = file
+        self._name = name
+        self.items = 0
+        self.unused = 0  # This counts the bytes asked for since the last complete item.
 
     def read(self, size: int) -> bytes:
         self.unused += size
@@ -94,26 +105,44 @@ class _Bounded:
 
 
 def _items(reader: _Bounded, name: str) -> Iterator[Any]:
-    depth, key, builder = 0, "", ijson.ObjectBuilder()
-    opened: list[str] = []  # the containers around the parser, down to the list of items
-    home: tuple[str, int] | None = None  # that list's key and depth
+    """Yields the items of a JSON document's one list of objects, without loading the whole document."""
+    depth = 0
+    key = ""
+    builder = ijson.ObjectBuilder()
+    opened: list[str] = []  # These are the containers around the parser, down to the list of items.
+    home: tuple[str, int] | None = None  # This is that list's key and depth, once it has been found.
     for event, value in ijson.basic_parse(reader):
-        starts, ends = event.startswith("start"), event.startswith("end")
-        if depth + starts > limits.JSON_DEPTH:
+        starts = event.startswith("start")
+        ends = event.startswith("end")
+        next_depth = depth
+        if starts:
+            next_depth += 1
+        elif ends:
+            next_depth -= 1
+        if next_depth > limits.JSON_DEPTH:
             raise InputError(f"{name} nests deeper than {limits.JSON_DEPTH} levels, the limit. Give flat objects.")
         in_a_list = opened[-1:] == ["start_array"] and "start_array" not in opened[:-1]
         if depth == len(opened) and in_a_list and (event == "start_map" or (home == (key, depth) and not ends)):
-            if (home := home or (key, depth)) != (key, depth):
+            if home is None:
+                home = (key, depth)
+            if home != (key, depth):
                 raise InputError(f"{name} holds the lists {home[0]} and {key}. Save the one you mean by itself.")
             builder = ijson.ObjectBuilder()
         elif depth == len(opened):
-            opened = [*opened, event] if starts else opened[: len(opened) - ends]
-            depth, key = len(opened), value if event == "map_key" else key
+            if starts:
+                opened.append(event)
+            elif ends:
+                opened.pop()
+            elif event == "map_key":
+                key = value
+            depth = next_depth
             continue
+
         builder.event(event, value)
-        depth += starts - ends
+        depth = next_depth
         if depth == len(opened):
-            reader.items, reader.unused = reader.items + 1, 0
+            reader.items += 1
+            reader.unused = 0
             yield builder.value
     if home is None:
         raise InputError(f"{name} holds no list of objects. Give a list with one object for each row, or JSON Lines.")

@@ -26,17 +26,20 @@ _OTHER_FORMATS = {
     b"7z\xbc\xaf": "packed with 7-Zip. Unpack it, or use gzip or zip",
     b"BZh91AY": "packed with bzip2. Unpack it, or use gzip or zip",
 }
-_SAMPLE_BYTES, _SAMPLE_LINES = 2**16, 2000
+_SAMPLE_BYTES = 2**16
+_SAMPLE_LINES = 2000
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c]")
 
 
 def detect_encoding(stream: Stream, given: str | None) -> str:
-    """`given` is for files that neither carry a mark nor are UTF-8."""
+    """Returns a file's encoding. `given` is used only if the file has no byte order mark and is not UTF-8 or UTF-16."""
     head = stream.head(_SAMPLE_BYTES)
-    if marked := next((encoding for mark, encoding in _MARKS.items() if head.startswith(mark)), None):
-        return marked
-    if other := next((advice for start, advice in _OTHER_FORMATS.items() if head.startswith(start)), None):
-        raise InputError(f"{stream} is {other}.")
+    for mark, encoding in _MARKS.items():
+        if head.startswith(mark):
+            return encoding
+    for start, advice in _OTHER_FORMATS.items():
+        if head.startswith(start):
+            raise InputError(f"{stream} is {advice}.")
     if b"\0" in head and (wide := _unmarked_utf16(head)):
         return wide
     if len(_CONTROL.findall(head)) > max(len(head) / 50, 2):
@@ -44,14 +47,19 @@ def detect_encoding(stream: Stream, given: str | None) -> str:
     lines = _first_lines_beyond_ascii(stream)
     if _is_utf8(lines):
         return UTF_8
+    if given:
+        return given
+
     sample = b"\n".join(lines)
-    if found := given or ("gb18030" if _is_chinese(sample) else "cp1252" if _is_western(sample) else None):
-        return found
+    if _is_chinese(sample):
+        return "gb18030"
+    if _is_western(sample):
+        return "cp1252"
     raise InputError(f"{stream} is not in UTF-8, UTF-16, GB18030 or Windows-1252. Name its encoding with --encoding.")
 
 
 def _unmarked_utf16(head: bytes) -> str | None:
-    """Read the right way round, it has separators and no control characters."""
+    """Returns the UTF-16 byte order in which the text has separators and no control characters, if there is one."""
     for encoding in ("utf-16-le", "utf-16-be"):
         text = head[: len(head) // 2 * 2].decode(encoding, "ignore")
         separators = len(re.findall(r"[\t\n,;]", text))
@@ -63,13 +71,16 @@ def _unmarked_utf16(head: bytes) -> str | None:
 def _first_lines_beyond_ascii(stream: Stream) -> list[bytes]:
     with stream.open() as file:
         block = next((block for block in iter(lambda: file.read(2**20), b"") if not block.isascii()), b"")
-        block += file.readline(2**20)  # or a character could be cut in two
+        block += file.readline(2**20)  # Finish the line, or a character could be cut in two.
     found = [line for line in block.splitlines() if not line.isascii()]
     return [line for line in found[:_SAMPLE_LINES] if len(line) < _SAMPLE_BYTES] or found[:1]
 
 
 def _is_utf8(lines: list[bytes]) -> bool:
-    """A short line in GBK can pass for UTF-8 by chance, but a long one cannot. The others are then bad rows."""
+    """Tells whether a file with these lines is UTF-8. Its invalid lines then become bad rows.
+
+    A short line in GBK can pass for UTF-8 by chance, but a long one cannot.
+    """
     extra_bytes = [len(line) - len(line.decode(errors="ignore")) for line in lines if _is_valid_utf8(line)]
     return len(extra_bytes) >= len(lines) / 2 or sum(extra >= 8 for extra in extra_bytes) > len(lines) / 50
 
@@ -83,7 +94,7 @@ def _is_valid_utf8(line: bytes) -> bool:
 
 
 def _is_chinese(sample: bytes) -> bool:
-    """Nearly any bytes are GBK, but only Chinese text is mostly the common characters."""
+    """Tells whether a sample is Chinese. Nearly any bytes are GBK, but only Chinese is mostly common characters."""
     characters = [each for each in sample[:_SAMPLE_BYTES].decode("gb18030", "replace") if not each.isascii()]
     leads = [each.encode("gb18030")[0] for each in characters]
     could_be_korean = len(leads) > 50 and 0xB0 <= max(leads) <= 0xC8
@@ -91,7 +102,9 @@ def _is_chinese(sample: bytes) -> bool:
 
 
 def _is_common(character: str) -> bool:
-    simplified, traditional = character.encode("gb2312", "ignore"), character.encode("big5", "ignore")
+    """Tells whether a character is common in simplified or traditional Chinese text."""
+    simplified = character.encode("gb2312", "ignore")
+    traditional = character.encode("big5", "ignore")
     if simplified:
         return simplified[0] in (0xA1, 0xA2, 0xA3, 0xA8) or 0xB0 <= simplified[0] <= 0xD7
     code = character.encode("gb18030")
@@ -101,7 +114,7 @@ def _is_common(character: str) -> bool:
 
 
 def _is_western(sample: bytes) -> bool:
-    """Its accented letters stand among plain ones."""
+    """Tells whether a sample is Windows-1252 text, in which accented letters stand among plain ones."""
     runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
     undefined = len(re.findall(rb"[\x81\x8d\x8f\x90\x9d]", sample))
     return (

@@ -1,4 +1,4 @@
-"""How work on many chunks is carried out. A command that may need Ray passes in `workflows.cluster`'s executor."""
+"""Runs work on many chunks. A command that may need Ray passes in the executor of `workflows.cluster`."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TypeVar
@@ -10,6 +10,8 @@ Result = TypeVar("Result")
 
 
 class Executor(Protocol):
+    """A way to run one function over many items, in this process or on a cluster."""
+
     def map(
         self,
         work: Callable[[Item], Result],

@@ -1,4 +1,4 @@
-"""JSON Lines. Numbers stay as they were written, since most are ids."""
+"""Reads JSON Lines. Numbers stay as they were written, since most are ids."""
 
 import json
 import re
@@ -26,7 +26,7 @@ def is_json(head: bytes) -> bool:
 
 
 def has_an_object_a_line(head: bytes) -> bool:
-    """A whole document may be one line too, and then it wraps its list of rows."""
+    """Tells JSON Lines from a JSON document. A document may be one line too, but then it wraps a list of rows."""
     lines = [line for line in split_lines(head, 0)["line"].head(50) if line.strip()[:1] not in "`/#"]
     rows = [parse_object(line) for line in lines[:2]]
     if len(rows) == 1 and isinstance(rows[0], dict):
@@ -35,7 +35,7 @@ def has_an_object_a_line(head: bytes) -> bool:
 
 
 def parse_object(line: str) -> dict[str, Any] | str:
-    """The object, or what is wrong with the line."""
+    """Returns the object on a line, or a message that says what is wrong with the line."""
     if line.count("[") + line.count("{") > limits.JSON_DEPTH and _depth(line) > limits.JSON_DEPTH:
         return f"the JSON nests deeper than {limits.JSON_DEPTH} levels, which is the limit"
     try:
@@ -55,6 +55,7 @@ def _depth(line: str) -> int:
 
 
 def cell_text(value: Any) -> str | None:
+    """Returns a string or None as it is, and any other value as JSON."""
     if value is None or isinstance(value, str):
         return value
     return json.dumps(value, ensure_ascii=False, default=str)
@@ -62,8 +63,10 @@ def cell_text(value: Any) -> str | None:
 
 @dataclass(frozen=True)
 class Objects:
+    """One part of a JSON Lines file, which a worker can read by itself."""
+
     lines: LineRange
-    keys: dict[str, str]  # for each role
+    keys: dict[str, str]  # This maps each role to its key.
 
     @property
     def place(self) -> Place:
@@ -91,13 +94,15 @@ class Objects:
 
 @dataclass(frozen=True)
 class ObjectTable:
+    """A JSON Lines file, seen as a table with a column for each key."""
+
     place: Place
     file: Location
     header: Sequence[str]
 
     @classmethod
     def open(cls, place: Place, file: Location) -> "ObjectTable":
-        """Its columns are the keys of its first objects."""
+        """Opens a file, and takes the keys of its first objects as its columns."""
         rows = map(parse_object, split_lines(file.read(0, limits.LINE_BYTES), 0)["line"].head(10_000))
         keys = dict.fromkeys(key for row in rows if isinstance(row, dict) for key in row)
         return cls(place, file, list({plain(key): key for key in keys}.values()))

@@ -1,4 +1,4 @@
-"""What a user can say about their files, to settle what the files leave open."""
+"""The options with which a user settles what their files leave open."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -16,12 +16,14 @@ ROLES = (
 
 @dataclass(frozen=True)
 class ReadOptions:
-    columns: dict[str, str] = field(default_factory=dict)  # a role's column, or "" for none
+    """The user's choices of how to read their files. They are checked on creation."""
+
+    columns: dict[str, str] = field(default_factory=dict)  # This maps a role to its column, or to "" for none.
     encoding: str | None = None
     date_order: DateOrder | None = None
     timezone: str | None = None
     sheet: str | None = None
-    skip_bad_rows: str | None = None  # the file that takes them
+    skip_bad_rows: str | None = None  # This is the file that takes the bad rows.
 
     def __post_init__(self) -> None:
         for role in self.columns.keys() - ROLES:
@@ -39,6 +41,6 @@ class ReadOptions:
 
     @property
     def key(self) -> str:
-        """Differs whenever the same bytes could give other rows."""
+        """Returns a text that differs whenever the options could turn the same bytes into other rows."""
         settings = (self.encoding, self.date_order, self.timezone, self.sheet, bool(self.skip_bad_rows))
         return repr((sorted(self.columns.items()), settings))

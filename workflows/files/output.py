@@ -17,23 +17,27 @@ Row = Sequence[str | None]
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?", re.ASCII)
-_EXACT_NUMBER = re.compile(r"(0|-?[1-9]\d{0,9})(\.\d{0,4}[1-9])?", re.ASCII)  # a spreadsheet shows it as it was written
-_XLSX_ROWS, _XLSX_CHARACTERS = 2**20, 2**15 - 1
+# A spreadsheet shows such a number exactly as it was written.
+_EXACT_NUMBER = re.compile(r"(0|-?[1-9]\d{0,9})(\.\d{0,4}[1-9])?", re.ASCII)
+_XLSX_ROWS = 2**20
+_XLSX_CHARACTERS = 2**15 - 1
 
 
 def write_table(output: Location, header: Sequence[str], rows: Iterable[Row]) -> None:
-    """Whole or not at all."""
-    write = {"csv": _csv, "xlsx": _xlsx, "jsonl": _json_lines}[output.name.lower().rpartition(".")[2]]
+    """Writes a table in the format that the file's ending names. The file is written whole or not at all."""
+    ending = output.name.lower().rpartition(".")[2]
+    write = {"csv": _csv, "xlsx": _xlsx, "jsonl": _json_lines}[ending]
     with output.create() as file:
         write(file, header, rows)
 
 
 def _csv(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> None:
-    file.write(b"\xef\xbb\xbf")  # or Excel would not take it for UTF-8
+    file.write(b"\xef\xbb\xbf")  # Without this mark, Excel would not take the file for UTF-8.
     for row in chain([header], rows):
         safe = (f"'{cell}" if cell and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell for cell in row)
-        # Quoted, since a spreadsheet that splits at semicolons would start a new cell within a bare one.
-        csv.writer(line := io.StringIO(), quoting=csv.QUOTE_ALL).writerow(safe)
+        line = io.StringIO()
+        # Every cell is quoted, since a spreadsheet that splits at semicolons would split a bare one.
+        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(safe)
         file.write(line.getvalue().encode())
 
 
@@ -51,13 +55,15 @@ def _xlsx(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> None:
     sheet = book.create_sheet()
 
     def cell(text: str | None) -> Any:
-        if not text or _EXACT_NUMBER.fullmatch(text):
-            return json.loads(text) if text else None
+        if not text:
+            return None
+        if _EXACT_NUMBER.fullmatch(text):
+            return json.loads(text)
         made = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", text))
         made.data_type = "s"
         return made
 
-    with tempfile.TemporaryFile() as scratch:  # a zip archive needs a file that can seek
+    with tempfile.TemporaryFile() as scratch:  # A zip archive needs a file that can seek.
         try:
             for number, row in enumerate(chain([header], rows), 1):
                 if number > _XLSX_ROWS or any(len(text or "") > _XLSX_CHARACTERS for text in row):
@@ -71,6 +77,7 @@ def _xlsx(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> None:
 
 
 def check_output(output: Location, endings: Sequence[str], data: str, context: ReadContext) -> None:
+    """Raises an error if the output has the wrong ending, is a folder, or is one of the input files."""
     if not output.name.lower().endswith(tuple(endings)) or output.is_folder():
         raise InputError(f"Cannot write the answers to {output}. Give a file that ends in {' or '.join(endings)}.")
     if output.path in (each.file.path for each in context.find(Location.parse(data))):

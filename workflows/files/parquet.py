@@ -1,9 +1,8 @@
-"""Parquet. Its columns become text like any other table's, so that every reader has one kind of cell to parse."""
+"""Reads Parquet. Its columns become text like any other table's, so that every reader parses one kind of cell."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import accumulate
 
 import polars as pl
 import pyarrow as pa
@@ -21,11 +20,13 @@ from workflows.storage import Location
 
 @dataclass(frozen=True)
 class RowGroup:
+    """One row group of a staged Parquet file, which a worker can read by itself."""
+
     place: Place
     file: Location
     index: int
     first: int
-    names: dict[str, str]  # for each role
+    names: dict[str, str]  # This maps each role to its column's name.
 
     def read(self, validator: RowValidator) -> pl.DataFrame:
         with self.file.open() as file:
@@ -44,13 +45,15 @@ def _as_text(column: pa.ChunkedArray) -> pl.Series:
         return values.cast(pl.List(pl.String)).list.join(" ")
     if values.dtype.is_nested():
         return pl.Series([cell_text(value) for value in column.to_pylist()], dtype=pl.String)
-    if values.dtype.is_float():  # what a table of integers with gaps becomes
+    if values.dtype.is_float():  # A column of integers with gaps is often saved as floats.
         return values.fill_nan(None).cast(pl.String).str.replace(r"^(\d{1,15})\.0$", "$1")
     return values.cast(pl.String, strict=False)
 
 
 @dataclass(frozen=True)
 class ParquetTable:
+    """A Parquet file whose column names are known."""
+
     place: Place
     stream: Stream
     header: Sequence[str]
@@ -62,16 +65,20 @@ class ParquetTable:
             return cls(Place(str(stream), "row"), stream, table.schema_arrow.names, staging)
 
     def cut(self, columns: Columns, chunk_lines: int) -> ChunkedFile:
-        """The columns are copied into row groups of a chunk's size, since a file's own may hold millions of rows."""
+        """Copies the columns into row groups of a chunk's size, since a file's own may hold millions of rows."""
         names = {role: self.header[at] for role, at in columns.items()}
         digest = self.stream.digest(names, chunk_lines)
-        if not (copy := staged_name(self.staging, digest)).is_file():
+        copy = staged_name(self.staging, digest)
+        if not copy.is_file():
             self._copy(list(dict.fromkeys(names.values())), chunk_lines, copy)
         with copy.open() as file:
             metadata = pq.read_metadata(file)
         sizes = [metadata.row_group(index).num_rows for index in range(metadata.num_row_groups)]
-        firsts = enumerate(accumulate(sizes[:-1], initial=0)) if sizes else ()
-        parts = [RowGroup(self.place, copy, index, first, names) for index, first in firsts]
+        parts = []
+        first = 0
+        for index, size in enumerate(sizes):
+            parts.append(RowGroup(self.place, copy, index, first, names))
+            first += size
         return ChunkedFile(self.place.file, digest, sum(sizes), parts)
 
     def _copy(self, names: list[str], chunk_lines: int, copy: Location) -> None:

@@ -1,4 +1,4 @@
-"""The files that a path names: one file, a folder, a glob, or any of those inside a zip archive."""
+"""Finds the files that a path names: one file, a folder, a glob, or any of those inside a zip archive."""
 
 import zipfile
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _NOT_DATA = (".", "_", "~$", "readme", "licen", "thumbs.db", "desktop.ini")
 
 
 def find_streams(location: Location) -> list[Stream]:
-    """In order of name. Empty if there is nothing."""
+    """Returns the files that a location names, in order of name. The list is empty if there are none."""
     if location.is_file():
         return _unzipped(location)
     if location.is_folder():
@@ -29,7 +29,7 @@ def find_streams(location: Location) -> list[Stream]:
 
 
 def neighbours(location: Location, *starts: str) -> list[Stream]:
-    """What lies in the same folder, or the same folder of an archive, under a name that starts like this."""
+    """Returns the files in the same folder, on disk or in an archive, whose names begin with one of `starts`."""
     if location.parent.is_folder():
         near = [each for each in location.parent.children() if each.name.lower().startswith(starts)]
         return [stream for each in near for stream in find_streams(each)]
@@ -64,10 +64,14 @@ def _data_in(folder: Location) -> list[Location]:
 
 def _files_under(folder: Location) -> Iterator[Location]:
     for child in _data_in(folder):
-        yield from _files_under(child) if child.is_folder() else [child] * child.is_file()
+        if child.is_folder():
+            yield from _files_under(child)
+        elif child.is_file():
+            yield child
 
 
 def _unzipped(file: Location) -> list[Stream]:
+    """Returns the data files within a zip archive, or the file itself if it is a workbook or no archive."""
     if file.read(0, 4) != ZIP:
         return [Stream(file)]
     with Stream(file).open() as raw:

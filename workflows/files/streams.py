@@ -1,4 +1,4 @@
-"""A file's bytes from start to end, whether it is plain, gzipped or in a zip archive."""
+"""Reads a file's bytes from start to end, whether it is plain, gzipped or in a zip archive."""
 
 import gzip
 import hashlib
@@ -18,12 +18,14 @@ from workflows.storage import Location
 
 Advance = Callable[[int], None]
 
-ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
-# zipfile says RuntimeError for a password, and NotImplementedError for a method that it lacks.
+ZIP = b"PK\x03\x04"
+_GZIP = b"\x1f\x8b"
+# zipfile raises RuntimeError for a password, and its subclass NotImplementedError for a method that it lacks.
 DAMAGED = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile, RuntimeError)
 
 
 def unheard(_: int) -> None:
+    """Ignores a report of progress."""
     pass
 
 
@@ -39,7 +41,7 @@ class Stream:
 
     @property
     def path(self) -> str:
-        """In lower case and without `.gz`, for telling what the file is."""
+        """Returns the path in lower case and without `.gz`, for telling what the file is."""
         return (f"{self.file.path}/{self.member}" if self.member else self.file.path).lower().removesuffix(".gz")
 
     @property
@@ -52,7 +54,7 @@ class Stream:
 
     @contextmanager
     def open(self, advance: Advance = unheard) -> Iterator[IO[bytes]]:
-        """`advance` is told of each block of stored bytes that is read."""
+        """Opens the unpacked bytes, and calls `advance` with the size of each block of stored bytes that is read."""
         with ExitStack() as stack, self._unpacking():
             opened: Any = _watched(stack.enter_context(self.file.open()), advance)
             if self.member:
@@ -72,9 +74,11 @@ class Stream:
             raise InputError(f"{self} cannot be unpacked: {error}. Download or export it again.") from None
 
     def require_modest(self, unpacked_bytes: int) -> None:
-        if unpacked_bytes > limits.unpacked_bytes(0) and unpacked_bytes > (
-            most := limits.unpacked_bytes(self.file.size())
-        ):
+        """Raises an error if the file unpacks to more than the limit for its stored size."""
+        if unpacked_bytes <= limits.unpacked_bytes(0):
+            return  # Any file may unpack to this much, so its size need not be looked up.
+        most = limits.unpacked_bytes(self.file.size())
+        if unpacked_bytes > most:
             raise InputError(
                 f"{self} unpacks to more than {most:,} bytes, the limit for a file of its size. "
                 "If it is real data, unpack it or save it as CSV, and give that."
@@ -89,6 +93,7 @@ class Stream:
             yield from iter(lambda: file.read(storage.BLOCK_BYTES), b"")
 
     def digest(self, *more: object) -> str:
+        """Returns a hash of the stored bytes, the member's name and any further values."""
         return hashlib.sha256(repr((self.file.digest(), self.member, more)).encode()).hexdigest()
 
 
@@ -97,8 +102,11 @@ def _watched(file: Any, advance: Advance) -> io.BufferedReader:
 
 
 class _Watched(io.RawIOBase):
+    """A file wrapper that reports the size of each read."""
+
     def __init__(self, file: Any, advance: Advance) -> None:
-        self._file, self._advance = file, advance
+        self._file = file
+        self._advance = advance
 
     def readable(self) -> bool:
         return True
@@ -110,5 +118,6 @@ class _Watched(io.RawIOBase):
         return self._file.seek(offset, whence)
 
     def readinto(self, buffer: Any) -> int:
-        self._advance(count := self._file.readinto(buffer))
+        count = self._file.readinto(buffer)
+        self._advance(count)
         return count

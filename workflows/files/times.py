@@ -1,4 +1,4 @@
-"""Times, however they are written, as UTC."""
+"""Parses times, however they are written, into UTC."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -33,28 +33,36 @@ _EPOCH = r"^(?:\d{9,10}|\d{12,13}|\d{16}|\d{19})(?:\.\d+)?$"
 
 @dataclass(frozen=True)
 class TimeParser:
-    """What a column's values leave open, settled for the whole column."""
+    """A parser for one column of times, with the date order and the time zone settled for the whole column."""
 
     order: DateOrder | None
     timezone: str | None
-    zoned: bool  # whether the first value has a zone
+    zoned: bool  # This tells whether the column's first time has a zone.
 
     @classmethod
     def for_column(
         cls, chunks: Iterable[pl.Series], name: str, options: ReadOptions, mind: bool = False
     ) -> "TimeParser":
-        """Reads on only while the order of day and month is in doubt. MIND's own spelling is month first."""
-        order, zoned, doubtful = options.date_order, None, None
+        """Makes a parser for a column, which it reads only as long as the order of day and month is in doubt.
+
+        With `mind`, times that are written as in the MIND data set are taken to have the month first.
+        """
+        order = options.date_order
+        zoned = None
+        doubtful = None
         for texts in chunks:
             if mind and not order and texts.str.to_datetime(_MIND, strict=False).null_count() <= len(texts) / 2:
-                return cls("month-first", options.timezone, False)
+                return cls("month-first", options.timezone, zoned=False)
             parts = _parts(texts.unique(maintain_order=True)).filter(pl.col("epoch") | pl.col("a").is_not_null())
             if zoned is None and len(parts):
                 zoned = parts["zoned"][0]
             open_parts = parts.filter("is_open")
-            days, months = ((open_parts[name].cast(pl.Int32) > 12).sum() for name in "ab")
-            order = order or (None if days == months == 0 else "day-first" if days > months else "month-first")
-            doubtful = doubtful or next(iter(open_parts["text"]), None)
+            day_first = (open_parts["a"].cast(pl.Int32) > 12).sum()
+            month_first = (open_parts["b"].cast(pl.Int32) > 12).sum()
+            if not order and (day_first or month_first):
+                order = "day-first" if day_first > month_first else "month-first"
+            if not doubtful and len(open_parts):
+                doubtful = open_parts["text"][0]
             if zoned is not None and (order or not doubtful):
                 break
         if doubtful and not order:
@@ -67,15 +75,17 @@ class TimeParser:
     def parse(
         self, rows: pl.DataFrame, column: str, validator: RowValidator, place: Place, optional: bool = False
     ) -> pl.DataFrame:
-        """The rows whose `column` is a time, with that in place of its text."""
+        """Replaces the text of `column` with times, and rejects the rows where that fails."""
         texts = rows[column].fill_null("")
         if self.order == "month-first" and not self.zoned and not self.timezone:
-            times = texts.str.to_datetime(_MIND, strict=False, time_unit="us")  # far quicker, where it is enough
+            # Trying MIND's own format first is far quicker, where it is enough.
+            times = texts.str.to_datetime(_MIND, strict=False, time_unit="us")
             if (times.dt.year() >= 1900).sum() == len(times):
                 return rows.with_columns(times)
         distinct = _parts(texts.unique()).select("text", "zoned", "is_open", parsed=self._time())
         rows = rows.with_columns(text=texts).join(distinct, "text", "left", maintain_order="left")
-        text, parsed = pl.col("text"), pl.col("parsed")
+        text = pl.col("text")
+        parsed = pl.col("parsed")
         rows = validator.reject(rows, place, parsed.is_null() & ((text != "") | (not optional)), self._unreadable)
         if not self.timezone:
             cause = "some times have a zone and some have none. Give --timezone for those without."
@@ -89,6 +99,8 @@ class TimeParser:
         return f"the time is {row['text'][:40]!r}. Write it like 2025-03-04 14:30:00, or as epoch seconds."
 
     def _time(self) -> pl.Expr:
+        """Returns the expression that builds a UTC time from the columns of `_parts`."""
+
         def number(name: str) -> pl.Expr:
             return pl.col(name).cast(pl.Int64, strict=False)
 
@@ -96,7 +108,8 @@ class TimeParser:
             names = {each: at for at, each in enumerate(_MONTHS, 1)}
             return pl.coalesce(number(name), pl.col(name).str.head(3).replace_strict(names, default=None))
 
-        year_first, is_open = pl.col("a").str.contains(r"^\d{4}$"), pl.col("is_open")
+        year_first = pl.col("a").str.contains(r"^\d{4}$")
+        is_open = pl.col("is_open")
         month_first = number("a").is_null() | (is_open & (self.order == "month-first"))
         year = pl.when(year_first).then(number("a")).otherwise(number("c"))
         day = pl.when(year_first).then(number("c")).when(month_first).then(number("b")).otherwise(number("a"))
@@ -107,7 +120,9 @@ class TimeParser:
             pl.when(year < 100).then(year + 2000).when(year >= 1900).then(year),
             pl.when(month_first).then(month("a")).otherwise(month("b")),
             pl.when(~is_open | (self.order is not None)).then(day),
-            *(each.fill_null(0) for each in (hour.otherwise(number("hour")), number("minute"), number("second"))),
+            hour.otherwise(number("hour")).fill_null(0),
+            number("minute").fill_null(0),
+            number("second").fill_null(0),
         ]
         local = pl.concat_str(fields, separator=" ").str.to_datetime("%Y %m %d %H %M %S", strict=False, time_unit="us")
         local += pl.duration(microseconds=(pl.col("fraction").fill_null("") + "000000").str.head(6).cast(pl.Int64))
@@ -123,12 +138,16 @@ class TimeParser:
 
 
 def _parts(texts: pl.Series) -> pl.DataFrame:
-    """`is_open` is for a date whose first two numbers could be either way round. With dots the day is first."""
+    """Splits each written time into its parts, with one column for each.
+
+    `is_open` marks a date whose first two numbers could be either way round. With dots, the day is first.
+    """
     spelt = pl.col("text").str.to_lowercase()
     for pattern, replacement in _RESPELLINGS.items():
         spelt = spelt.str.replace_all(pattern, replacement)
     parts = texts.alias("text").to_frame().with_columns(parts=spelt.str.extract_groups(_WRITTEN)).unnest("parts")
-    a, b = (pl.col(name).cast(pl.Int32, strict=False) for name in "ab")
+    a = pl.col("a").cast(pl.Int32, strict=False)
+    b = pl.col("b").cast(pl.Int32, strict=False)
     epoch = pl.col("text").str.contains(_EPOCH).fill_null(False)
     return parts.with_columns(
         epoch=epoch,
@@ -138,8 +157,9 @@ def _parts(texts: pl.Series) -> pl.DataFrame:
 
 
 def _from_epoch(text: pl.Expr) -> pl.Expr:
-    """Seconds, milliseconds, microseconds or nanoseconds, told apart by their number of digits."""
+    """Parses epoch seconds, milliseconds, microseconds or nanoseconds, told apart by their number of digits."""
     whole = text.str.extract(r"^(\d+)")
     digits = pl.when(whole.str.len_bytes().is_in([9, 12])).then("0" + text).otherwise(text)
     microseconds = (digits.str.replace(".", "", literal=True) + "000000").str.head(16).cast(pl.Int64, strict=False)
-    return pl.when(microseconds < 4102444800 * 10**6).then(microseconds).cast(pl.Datetime("us"))  # before 2100
+    # Only times before the year 2100 are accepted.
+    return pl.when(microseconds < 4102444800 * 10**6).then(microseconds).cast(pl.Datetime("us"))

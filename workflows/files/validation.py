@@ -16,11 +16,15 @@ _SHOWN = 10
 
 
 class Place(NamedTuple):
+    """The name of a file, and the word for its rows, as messages show them."""
+
     file: str
-    unit: str = "line"  # or a sheet's row, or a JSON list's item
+    unit: str = "line"  # It is "row" for a sheet or a Parquet file, and "item" for a JSON list.
 
 
 class BadRow(NamedTuple):
+    """A row that cannot be read, with its number (counted from 1) and the reason."""
+
     place: Place
     number: int
     cause: str
@@ -31,13 +35,18 @@ class BadRow(NamedTuple):
 
 
 class RowValidator:
+    """Collects the bad rows of one chunk as it is parsed."""
+
     def __init__(self) -> None:
         self.bad: list[BadRow] = []
 
     def reject(
         self, rows: pl.DataFrame, place: Place, bad: pl.Expr, cause: str | Callable[[dict], str]
     ) -> pl.DataFrame:
-        """The rows that are not `bad`. They have a 0-based `row`, and `line` where they came from text."""
+        """Records the rows for which `bad` is true, and returns the others.
+
+        The rows must have a 0-based `row` column. Those that came from text also have a `line` column.
+        """
         is_bad = rows.with_columns(_bad=bad.fill_null(False))["_bad"]
         if not is_bad.any():
             return rows
@@ -52,7 +61,8 @@ class RejectedRows:
     """All the bad rows that a command has met. They stop it, unless there is a file to skip them into."""
 
     def __init__(self, file: Location | None) -> None:
-        self.file, self.count = file, 0
+        self.file = file
+        self.count = 0
         self.first: list[BadRow] = []
         self._seen: set[Hashable] = set()
         self._spool = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115
@@ -62,22 +72,29 @@ class RejectedRows:
         return chunk in self._seen
 
     def add(self, rows: Sequence[BadRow], chunk: Hashable = None) -> None:
+        """Records a chunk's bad rows, unless that chunk has been recorded before."""
         if chunk is not None and self.has_seen(chunk):
             return
         self._seen.add(chunk)
         rows = sorted(rows, key=lambda row: row.number)
         self.count += len(rows)
         self.first += rows[: _SHOWN - len(self.first)]
-        for row in rows if self.file else ():
+        if not self.file:
+            return
+        for row in rows:
             record = {"file": row.place.file, "line": row.number, "cause": row.cause, "content": row.content}
             self._spool.write(json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
 
     def describe(self) -> list[str]:
-        """The first of them, one on each line."""
+        """Returns a line for each of the first bad rows, and one that counts the rest."""
+        lines = [str(row) for row in self.first]
         more = self.count - len(self.first)
-        return [*map(str, self.first), *([f"{more:,} more rows are bad."] if more else [])]
+        if more:
+            lines.append(f"{more:,} more rows are bad.")
+        return lines
 
     def settle(self) -> None:
+        """Writes the bad rows to their file. Without such a file, it raises an error if there are any."""
         if self.file is None and self.count:
             heading = f"{self.count:,} row(s) cannot be read. Fix them, or set them aside with --skip-bad-rows FILE."
             raise InputError("\n".join([heading, *self.describe()]))
@@ -85,6 +102,7 @@ class RejectedRows:
             with self.file.create() as sink:
                 self._spool.seek(0)
                 shutil.copyfileobj(self._spool, sink)
-            if self._written != (written := self.count) and written:
+            written = self.count
+            if written:
                 warn(f"Skipped {written:,} bad row(s), and wrote them to {self.file}. The first is {self.first[0]}")
             self._written = written

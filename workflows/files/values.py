@@ -1,4 +1,4 @@
-"""Ids, flags and prose, from a table's text cells."""
+"""Parses ids, flags and prose from a table's text cells."""
 
 import html
 import re
@@ -21,12 +21,14 @@ _ENTITY = r"&(?:[a-zA-Z]{2,8}\d?\d?|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});"
 def check_ids(
     rows: pl.DataFrame, column: str, validator: RowValidator, place: Place, optional: bool = False
 ) -> pl.DataFrame:
+    """Rejects the rows whose id is missing, too long, or rounded by a spreadsheet, and returns the others."""
     value = pl.col(column).fill_null("")
     if not optional:
         rows = validator.reject(rows, place, value == "", f"the {column} is empty. Fill it in or remove the line.")
     too_long = f"the {column} has more than {MAX_ID} characters. Check the columns."
+    rows = validator.reject(rows, place, value.str.len_chars() > MAX_ID, too_long)
     return validator.reject(
-        validator.reject(rows, place, value.str.len_chars() > MAX_ID, too_long),
+        rows,
         place,
         value.str.contains(r"^\d(?:[.,]\d+)?[eE]\+\d\d$"),
         lambda row: f"the {column} {row[column]} is a number that has lost digits. Export that column as text.",
@@ -34,6 +36,7 @@ def check_ids(
 
 
 def parse_flags(rows: pl.DataFrame, column: str, validator: RowValidator, place: Place) -> pl.DataFrame:
+    """Turns a column of words such as yes and no into booleans, and rejects the rows with any other word."""
     word = pl.col(column).fill_null("").str.to_lowercase().str.replace(r"^([01])(?:[.,]0+)?(?:e\+?0+)?$", "$1")
     rows = validator.reject(
         rows,
@@ -45,32 +48,42 @@ def parse_flags(rows: pl.DataFrame, column: str, validator: RowValidator, place:
 
 
 def one_line(texts: pl.Series) -> pl.Series:
-    """Line breaks, control characters and runs of spaces become one space."""
+    """Replaces line breaks, control characters and runs of spaces with one space."""
     return composed(texts.str.replace_all(r"[\x00-\x20\xa0]{2,}|[\x00-\x1f\xa0]", " ").str.strip_chars())
 
 
 def composed(texts: pl.Series) -> pl.Series:
-    """macOS may save é as e and an accent. Few texts have any such mark, and only those are worth normalising."""
+    """Joins letters with their accents, since macOS may save é as an e and an accent.
+
+    Few texts have any such mark, so only those are normalised.
+    """
     places = texts.str.contains(r"[\p{M}\u1100-\u11ff]").fill_null(False).arg_true()
-    return texts.clone().scatter(places, texts.gather(places).str.normalize("NFC")) if len(places) else texts
+    if not len(places):
+        return texts
+    return texts.clone().scatter(places, texts.gather(places).str.normalize("NFC"))
 
 
 def without_html(texts: pl.Series) -> pl.Series:
-    """Text that only looks like markup, such as `size <M>` or `a < b`, stays as it is."""
+    """Removes HTML tags and decodes entities. Text that only looks like markup, such as `size <M>`, stays."""
     places = texts.str.contains(f"{_TAG}|{_ENTITY}").fill_null(False).arg_true()
-    return texts.clone().scatter(places, [_text_of(text) for text in texts.gather(places)]) if len(places) else texts
+    if not len(places):
+        return texts
+    return texts.clone().scatter(places, [_text_of(text) for text in texts.gather(places)])
 
 
 def _text_of(markup: str) -> str:
     if not re.search(_TAG, markup):
         return re.sub(_ENTITY, lambda entity: html.unescape(entity.group()), markup)
     parser = _Prose()
-    parser.feed(re.sub(r"<!\[", "&lt;![", markup))  # the parser raises at a marked section that it does not know
+    # The parser raises an error at a marked section (`<![`) that it does not know.
+    parser.feed(re.sub(r"<!\[", "&lt;![", markup))
     parser.close()
     return "".join(parser.pieces)
 
 
 class _Prose(HTMLParser):
+    """An HTML parser that collects the visible text, with a space at each edge of a block."""
+
     def __init__(self) -> None:
         super().__init__()
         self.pieces: list[str] = []

@@ -29,6 +29,8 @@ _RANKING_VERSION = 2  # Raise it when the same model ranks the same log differen
 
 @dataclass(frozen=True)
 class RankPredictions:
+    """A batch job that ranks the candidates of each impression in a click log."""
+
     model: ModelHandle
     articles: pl.DataFrame
     exposure: Activity
@@ -36,7 +38,8 @@ class RankPredictions:
     @classmethod
     def for_log(cls, model: ModelHandle, log: ClickLog, executor: Executor) -> "RankPredictions":
         """Counts what the log showed, and when, if the model uses that. The log's labels are never read."""
-        folder, exposure = model.folder(), Activity.none()
+        folder = model.folder()
+        exposure = Activity.none()
         if load_config(folder).counts_activity:
             catalogue = Catalogue.load(folder / CATALOGUE).updated(articles_in(log.articles))
             exposure = Activity.total(executor.map(partial(_exposure_in, catalogue), log.rows.chunks, "Counting"))
@@ -51,7 +54,9 @@ class RankPredictions:
         return ranker
 
     def answer(self, chunk: Chunk) -> bytes:
-        impressions, catalogue = chunk.read(), self._ranker.catalogue
+        """Returns one line for each of a chunk's impressions, with its id and its candidates' ranks."""
+        impressions = chunk.read()
+        catalogue = self._ranker.catalogue
         histories = article_rows(impressions["history"], catalogue)
         shown = article_rows(impressions["candidates"], catalogue)
         ranks = rank_impressions(self._ranker, histories, shown, seconds(impressions["time"]))
@@ -62,6 +67,7 @@ class RankPredictions:
         return _RANKING_VERSION
 
     def write(self, shards: Iterable[bytes], data: ClickLog, output: Location) -> int:
+        """Joins the shards into the output, zipped if its name ends in `.zip`, and returns the number of rows."""
         with ExitStack() as stack:
             file = stack.enter_context(output.create())
             if output.name.lower().endswith(".zip"):

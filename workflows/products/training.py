@@ -1,4 +1,4 @@
-"""KOBE's own steps on either side of the training loop."""
+"""The steps before and after the training loop that are particular to KOBE."""
 
 import json
 import shutil
@@ -19,6 +19,7 @@ from workflows.stages.prepared import Prepared
 
 
 def new_task(config: KobeRun, prepared: Prepared, model_files: Path) -> KobeTask:
+    """Builds a new KOBE model, and the task that trains and validates it."""
     model, input_encoder = new_model(config.model, model_files)
     return KobeTask(model, input_encoder.tokenizer, prepared.valid, config.decode)
 
