@@ -1,1 +1,1 @@
-"""Timings and memory. Run each module with `python -m benchmarks.NAME` on an otherwise idle machine."""
+"""Benchmarks of time and memory. Run each module with `python -m benchmarks.NAME` on an otherwise idle machine."""

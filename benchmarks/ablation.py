@@ -1,4 +1,6 @@
-"""The AUC of `pretrained` with one thing changed at a time: MIND_TRAIN_FOLDER [KEY=VALUE,KEY=VALUE ...].
+"""Measures the AUC of the `pretrained` preset with one thing changed at a time.
+
+python -m benchmarks.ablation MIND_TRAIN_FOLDER [KEY=VALUE,KEY=VALUE ...]
 
 The last third of the impressions validates, and the last epoch is scored, so nothing is chosen on those scores.
 """
@@ -25,6 +27,7 @@ _VARIANTS = {
 
 
 def score(data: Path, settings: list[str]) -> str:
+    """Trains once for each seed with these settings, and returns the mean and the range of the AUC as text."""
     import torch
 
     from modeling.training.distributed import DistributedContext
@@ -38,7 +41,8 @@ def score(data: Path, settings: list[str]) -> str:
     from workflows.stages.inputs import Resources
     from workflows.stages.task import build_task
 
-    scores, resources = [], Resources(environment.storage(), RayExecutor(serial_up_to=0))
+    scores = []
+    resources = Resources(environment.storage(), RayExecutor(serial_up_to=0))
     for seed in _SEEDS:
         fixed = ["data.valid_share=0.333", "train.keep_start=false", f"train.seed={seed}"]
         request = TrainRequest("nrms", "nrms", str(data), overrides=read_overrides(None, fixed + settings, {}))
@@ -53,7 +57,7 @@ def score(data: Path, settings: list[str]) -> str:
 
 
 def with_first_showings(mind: Path, folder: Path) -> Path:
-    """MIND has no publication times, so each article gets the time at which it was first shown."""
+    """Copies a MIND split, which has no publication times, and dates each article by when it was first shown."""
     from workflows.files.context import ReadContext
     from workflows.news.spec import NRMS
 
@@ -68,8 +72,9 @@ def with_first_showings(mind: Path, folder: Path) -> Path:
 def main(mind: Path, *asked: str) -> None:
     from workflows.cluster.session import ray_session
 
+    variants = {each: each.split(",") for each in asked} if asked else _VARIANTS
     with ray_session(), tempfile.TemporaryDirectory() as scratch:
-        for name, settings in ({each: each.split(",") for each in asked} or _VARIANTS).items():
+        for name, settings in variants.items():
             print(f"{name}: {score(mind, settings)}", flush=True)
         if not asked:
             print(f"with ages from first showings: {score(with_first_showings(mind, Path(scratch)), [])}")

@@ -1,4 +1,4 @@
-"""A bare HTTP client for loopback, since it shares the server's cores."""
+"""A minimal HTTP client for loopback. It must be cheap, since it shares the server's cores."""
 
 import asyncio
 import json
@@ -18,15 +18,17 @@ _TIMEOUT_S = 60
 
 
 def post(route: str, body: Any) -> bytes:
+    """Returns the bytes of a POST request with a JSON body."""
     content = json.dumps(body).encode()
     return _HEAD % (route.encode(), len(content)) + content
 
 
 class Connections:
-    """It opens another whenever all are in use."""
+    """A pool of connections to one port, which opens another whenever all are in use."""
 
     def __init__(self, port: int) -> None:
-        self._port, self._slots = port, asyncio.Semaphore(_MOST_CONNECTIONS)
+        self._port = port
+        self._slots = asyncio.Semaphore(_MOST_CONNECTIONS)
         self._idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
 
     def __enter__(self) -> Self:
@@ -37,16 +39,19 @@ class Connections:
             writer.close()
 
     async def ask(self, request: bytes) -> int:
-        """The answer's status, or 0 if there was none."""
+        """Sends a request and returns the answer's status, or 0 if there was no answer."""
         try:
             async with self._slots, asyncio.timeout(_TIMEOUT_S):
-                while self._idle and self._idle[-1][0].at_eof():  # the server closes those that lie idle
+                while self._idle and self._idle[-1][0].at_eof():  # The server closes connections that lie idle.
                     self._idle.pop()[1].close()
                 reader, writer = self._idle.pop() if self._idle else await asyncio.open_connection(HOST, self._port)
                 writer.write(request)
                 head = await reader.readuntil(b"\r\n\r\n")
                 length = re.search(rb"(?i)content-length: (\d+)", head)
-                await (reader.readexactly(int(length[1])) if length else reader.readuntil(b"0\r\n\r\n"))
+                if length:
+                    await reader.readexactly(int(length[1]))
+                else:
+                    await reader.readuntil(b"0\r\n\r\n")
         except (OSError, EOFError):
             return 0
         if b"connection: close" in head.lower():
@@ -58,20 +63,22 @@ class Connections:
 
 @dataclass
 class Tally:
-    """Each answer's status, and its wait since it was due to be sent. Status 0 is no answer."""
+    """A record of each answer's status, and of its wait since the request was due. Status 0 means no answer."""
 
     answers: list[tuple[int, float]] = field(default_factory=list)
     seconds: float = 0
 
     async def ask(self, connections: Connections, request: bytes, due: float) -> None:
-        self.answers.append((await connections.ask(request), time.perf_counter() - due))
+        status = await connections.ask(request)
+        self.answers.append((status, time.perf_counter() - due))
 
     @property
     def rate(self) -> float:
+        """Returns the number of successful answers a second."""
         return sum(status == 200 for status, _ in self.answers) / self.seconds
 
     def __str__(self) -> str:
-        """With the median and the 99th percentile of the waits."""
+        """Describes each status by its count, and by the median and the 99th percentile of its waits."""
         cells = []
         for status, count in sorted(Counter(status for status, _ in self.answers).items()):
             waits = sorted(1000 * wait for each, wait in self.answers if each == status)
@@ -80,8 +87,9 @@ class Tally:
 
 
 async def closed_loop(port: int, requests: Iterator[bytes], callers: int, seconds: float) -> Tally:
-    """Each caller waits for its answer."""
-    tally, deadline = Tally(), time.perf_counter() + seconds
+    """Loads the server with callers that each wait for an answer before they ask again."""
+    tally = Tally()
+    deadline = time.perf_counter() + seconds
 
     async def keep_asking() -> None:
         while (now := time.perf_counter()) < deadline:

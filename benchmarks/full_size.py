@@ -1,4 +1,4 @@
-"""Indexing, retrieval and preparation at a tenth of the real size and at all of it, on generated data.
+"""Measures indexing, retrieval and preparation at a tenth of the real size and at all of it, on generated data.
 
 .ci/with-opensearch python -m benchmarks.full_size run FOLDER [index] [retrieval] [products] [clicks]
 """
@@ -17,7 +17,10 @@ from benchmarks.measure import measure
 from modeling.bundle import Kind
 from workflows import environment
 
-ABSTRACTS, TITLES, IMPRESSIONS, ARTICLES = 4_000_000, 2_129_187, 2_200_000, 160_000
+ABSTRACTS = 4_000_000
+TITLES = 2_129_187
+IMPRESSIONS = 2_200_000
+ARTICLES = 160_000
 SHARES = {"tenth": 10, "full": 1}
 
 _COPYDESK = (sys.executable, "-m", "workflows")
@@ -65,14 +68,16 @@ def run(folder: Path, parts: Annotated[list[str] | None, typer.Argument()] = Non
     shutil.rmtree(folder / "home", ignore_errors=True)
     server = os.environ.get("COPYDESK_TEST_SEARCH_URL")
     print("| Work | Time | Driver | All processes |")
-    for size, divisor in SHARES.items() if "index" in parts else ():
-        cost = measure(*_COPYDESK, "index", folder / f"{size}.dump", "--url", f"{server}/{size}")
-        print(f"| Index {ABSTRACTS // divisor:,} abstracts | {cost} |", flush=True)
+    if "index" in parts:
+        for size, divisor in SHARES.items():
+            cost = measure(*_COPYDESK, "index", folder / f"{size}.dump", "--url", f"{server}/{size}")
+            print(f"| Index {ABSTRACTS // divisor:,} abstracts | {cost} |", flush=True)
     if "retrieval" in parts:
         _compare_retrieval(folder / "full.title", f"{server}/full")
-    for size, divisor in SHARES.items() if "products" in parts else ():
-        cost = measure(*_PREPARE, "kobe", folder / size, f"{server}/full")
-        print(f"| Prepare {TITLES // divisor:,} titles | {cost} |", flush=True)
+    if "products" in parts:
+        for size, divisor in SHARES.items():
+            cost = measure(*_PREPARE, "kobe", folder / size, f"{server}/full")
+            print(f"| Prepare {TITLES // divisor:,} titles | {cost} |", flush=True)
     if "clicks" in parts:
         for size, divisor in SHARES.items():
             cost = measure(*_PREPARE, "nrms", folder / f"{size}-clicks")
@@ -83,7 +88,10 @@ def run(folder: Path, parts: Annotated[list[str] | None, typer.Argument()] = Non
 
 
 def _compare_retrieval(titles_file: Path, url: str) -> None:
-    """Both ways start with an empty cache, on titles of their own, and must find the same facts."""
+    """Times retrieval one title at a time against retrieval in batches.
+
+    Both ways start with an empty cache, on titles of their own, and must find the same facts.
+    """
     from knowledge.retrieval import Retriever
     from workflows.products.knowledge import open_knowledge
 
@@ -91,17 +99,18 @@ def _compare_retrieval(titles_file: Path, url: str) -> None:
         titles = [line.strip() for line in islice(file, 406_000)]
     warm_up, few, many = titles[:3000], titles[3000:6000], titles[6000:]
     store = open_knowledge(url)
-    for title in warm_up:  # the server's compiler and page cache
+    for title in warm_up:  # This warms the server's compiler and page cache.
         Retriever(store).retrieve([title])
 
     start = time.monotonic()
     one_by_one = [Retriever(store).retrieve([title])[0] for title in few]
     slow = len(few) / (time.monotonic() - start)
 
-    start, retriever = time.monotonic(), Retriever(store)
+    start = time.monotonic()
+    retriever = Retriever(store)
     for done in range(20_000, len(many) + 1, 20_000):
         retriever.retrieve(many[done - 20_000 : done])
-        if done % 100_000 == 0:  # filling the cache weighs less as a job goes on
+        if done % 100_000 == 0:  # Filling the cache weighs less as a job goes on.
             fast = done / (time.monotonic() - start)
             print(f"Retrieval: {fast:,.0f} titles/s over the first {done:,} ({fast / slow:.1f}x)", flush=True)
 

@@ -1,4 +1,4 @@
-"""Generated data of realistic size and shape: Zipf words, real lengths, and no meaning."""
+"""Generates data of realistic size and shape. Its words follow Zipf's law, and its texts have no meaning."""
 
 from functools import cached_property
 from pathlib import Path
@@ -14,12 +14,15 @@ _KINDS = ["一种产品", "一种材料", "一个地方", "一家公司", "某�
 
 
 class Generator:
+    """A seeded writer of knowledge dumps, product files and click logs."""
+
     def __init__(self) -> None:
         self._chance = np.random.default_rng(0)
         common = b"".join(bytes([high, low]) for high in range(0xB0, 0xD7) for low in range(0xA1, 0xFF))
         self._characters = pl.Series(self._chance.permutation(list(common.decode("gb2312"))))
 
     def zipf(self, size: int, count: int) -> np.ndarray:
+        """Draws `count` numbers below `size`, with the small ones more likely, as by Zipf's law."""
         weights = np.cumsum(1 / (np.arange(size) + 10))
         return weights.searchsorted(self._chance.random(count) * weights[-1])
 
@@ -29,16 +32,18 @@ class Generator:
         return table.group_by("owner", maintain_order=True).agg("part")["part"].list.join(separator)
 
     def _texts(self, parts: pl.Series, count: int, fewest: int, most: int, separator: str = "") -> pl.Series:
+        """Makes `count` texts, each of `fewest` to `most` parts that are drawn by Zipf's law."""
         lengths = self._chance.integers(fewest, most + 1, count)
         return self._joined(parts, self.zipf(len(parts), lengths.sum()), lengths, separator)
 
     def _evenly(self, parts: pl.Series, count: int, fewest: int, most: int) -> pl.Series:
+        """Makes `count` texts, each of `fewest` to `most` parts that are drawn uniformly."""
         lengths = self._chance.integers(fewest, most + 1, count)
         return self._joined(parts, self._chance.integers(len(parts), size=lengths.sum()), lengths)
 
     @cached_property
     def words(self) -> pl.Series:
-        """Random pairs of characters that the segmenter knows as words, then made-up brands that it does not."""
+        """Returns random character pairs that the segmenter knows as words, then made-up brands that it does not."""
         pairs = " ".join(self._evenly(self._characters, 6_000_000, 2, 2))
         known = pl.Series([word for word in rjieba.cut(pairs, False) if len(word) == 2])
         return pl.concat([known, self._evenly(self._characters, 30_000, 3, 3)]).unique(maintain_order=True)
@@ -48,32 +53,30 @@ class Generator:
         return self._texts(self.words, 300_000, 3, 7) + "，"
 
     def dump(self, path: Path, abstracts: int) -> None:
-        """Every word has 1 to 8 senses. The other names are any two characters, compounds and longer strings."""
+        """Writes a knowledge dump in which every word has 1 to 8 senses.
+
+        The other names are any two characters, compounds and longer strings.
+        """
         senses = self._chance.integers(1, 9, len(self.words))
         names = self.words.gather(np.repeat(np.arange(len(senses)), senses))
         names = (names + "（" + self._texts(self.words, len(names), 2, 2) + "）")[:abstracts]
         rest = abstracts - len(names)
-        pairs, compounds = self._evenly(self._characters, rest // 2, 2, 2), self._texts(self.words, rest // 4, 2, 2)
+        pairs = self._evenly(self._characters, rest // 2, 2, 2)
+        compounds = self._texts(self.words, rest // 4, 2, 2)
         longer = self._evenly(self._characters, rest - len(pairs) - len(compounds), 3, 6)
         entities = pl.concat([names, pairs, compounds, longer]).shuffle(seed=0).alias("entity")
         with path.open("wb") as file:
             for part in entities.to_frame().iter_slices(_ROWS_AT_ONCE):
-                name, count = part["entity"], len(part)
+                name = part["entity"]
+                count = len(part)
                 kind = pl.Series(_KINDS).gather(self._chance.integers(len(_KINDS), size=count))
-                card = (
-                    name
-                    + "\tBaiduCARD\t"
-                    + name
-                    + "是<a>"
-                    + kind
-                    + "</a>，"
-                    + self._evenly(self._clauses, count, 4, 18)
-                )
+                clauses = self._evenly(self._clauses, count, 4, 18)
+                card = name + "\tBaiduCARD\t" + name + "是<a>" + kind + "</a>，" + clauses
                 other = "\n" + name + "\tBaiduTAG\t" + self._texts(self.words, count, 1, 3)
                 _write(file, card + other.repeat_by(_TRIPLES_PER_ABSTRACT - 1).list.join(""))
 
     def products(self, stem: Path, count: int) -> None:
-        """Titles of about 30 characters, all different, and descriptions of about 88."""
+        """Writes products with titles of about 30 characters, all different, and descriptions of about 88."""
         with (
             stem.with_suffix(".title").open("wb") as titles,
             stem.with_suffix(".desc").open("wb") as descriptions,
@@ -87,7 +90,10 @@ class Generator:
                 _write(conditions, "<" + pl.Series(self.zipf(24, rows)).cast(pl.String) + "> <" + aspects + ">")
 
     def click_log(self, folder: Path, impressions: int, articles: int) -> None:
-        """As in MIND: titles of 11 words, and on average 33 clicks of history and 37 candidates, 1.5 clicked."""
+        """Writes a click log with the shape of MIND's.
+
+        On average a title has 11 words, and an impression has 33 clicks of history and 37 candidates, 1.5 clicked.
+        """
         folder.mkdir(exist_ok=True)
         ids = "N" + pl.Series(np.arange(articles)).cast(pl.String)
         words = self._evenly(pl.Series(list("abcdefghijklmnopqrstuvwxyz")), 60_000, 3, 9)

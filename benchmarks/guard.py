@@ -1,4 +1,4 @@
-"""What the guard and the tidying cost: python -m benchmarks.guard MODEL TITLES."""
+"""Measures what the guard and the tidying cost: python -m benchmarks.guard MODEL TITLES."""
 
 import sys
 from dataclasses import replace

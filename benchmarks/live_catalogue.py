@@ -1,4 +1,6 @@
-"""Latency of `copydesk serve` while articles are being written: PRETRAINED_MODEL ARTICLES.
+"""Measures the latency of `copydesk serve` while articles are being written.
+
+python -m benchmarks.live_catalogue PRETRAINED_MODEL ARTICLES
 
 The catalogue is filled with random vectors, which cost what real ones do. What is written is really encoded.
 """
@@ -21,7 +23,9 @@ import numpy as np
 
 from workflows import environment
 
-_SECONDS, _WRITES_PER_S, _LAGS = 12, 10, 10
+_SECONDS = 12
+_WRITES_PER_S = 10
+_LAGS = 10
 _REQUESTS = {
     "history": lambda history: {"history": history},
     "controls": lambda history: {"history": history, "max_per_category": 2, "diversity": 0.3, "explain": True},
@@ -30,6 +34,7 @@ _REQUESTS = {
 
 
 def bundle_of_size(model: Path, size: int, folder: Path) -> Path:
+    """Copies a model's bundle, and gives the copy a catalogue of `size` articles with random vectors."""
     from safetensors.numpy import save_file
 
     from modeling import bundle as files
@@ -58,6 +63,7 @@ def _summary(seconds: list[float]) -> str:
 
 
 def _write(client: httpx.Client, stop: threading.Event) -> list[float]:
+    """Puts new articles at a steady rate until it is stopped, and returns the seconds that each took."""
     seconds = [0.0]
     while not stop.wait(max(1 / _WRITES_PER_S - seconds[-1], 0)):
         item = {"title": f"Council approves plan {len(seconds)} for a new bridge after long debate", "category": "news"}
@@ -66,7 +72,7 @@ def _write(client: httpx.Client, stop: threading.Event) -> list[float]:
 
 
 def _lags(client: httpx.Client) -> list[float]:
-    """From another replica's write to its effect here. This one has to encode the article too."""
+    """Times how long another replica's writes take to show in this one, which has to encode each article too."""
     from modeling.nrms.catalogue import Article
     from serve.db.engine import Database, database_url
     from serve.db.items import ItemStore
@@ -75,9 +81,8 @@ def _lags(client: httpx.Client) -> list[float]:
     lags = []
     with closing(Database.open(database_url(environment.home()))) as database:
         for number in range(_LAGS):
-            ItemStore(database).write(
-                [CatalogueEntry(Article(name := f"other{number}", f"Written elsewhere {number}"))]
-            )
+            name = f"other{number}"
+            ItemStore(database).write([CatalogueEntry(Article(name, f"Written elsewhere {number}"))])
             start = time.perf_counter()
             while not client.post("/recommend", json={"candidates": [name]}).json()["items"]:
                 time.sleep(0.01)
@@ -86,12 +91,15 @@ def _lags(client: httpx.Client) -> list[float]:
 
 
 def measure(url: str, size: int) -> None:
-    chance, stop = random.Random(0), threading.Event()
+    """Prints the latency of each kind of request while a second thread writes articles."""
+    chance = random.Random(0)
+    stop = threading.Event()
     with httpx.Client(base_url=f"{url}/v1", trust_env=False, timeout=60) as client, ThreadPoolExecutor(1) as writer:
         writes = writer.submit(_write, client, stop)
         try:
             for name, body_of in _REQUESTS.items():
-                seconds, end = [], time.monotonic() + _SECONDS
+                seconds = []
+                end = time.monotonic() + _SECONDS
                 while time.monotonic() < end:
                     body = body_of([f"A{chance.randrange(size)}" for _ in range(30)])
                     seconds.append(_timed(lambda body=body: client.post("/recommend", json=body)))

@@ -12,9 +12,11 @@ _SAMPLE_EVERY_S = 2
 
 @dataclass(frozen=True)
 class Cost:
+    """The time and the peak memory that a command took, with what it printed."""
+
     seconds: float
-    driver_mb: float  # the command's own peak resident memory
-    total_mb: float  # with all its descendants, shared pages counted once (PSS)
+    driver_mb: float  # This is the peak resident memory of the command's own process.
+    total_mb: float  # This includes all its descendants, and counts shared pages once (PSS).
     output: str
 
     def __str__(self) -> str:
@@ -22,7 +24,10 @@ class Cost:
 
 
 def measure(*command: object) -> Cost:
-    start, driver, total = time.monotonic(), 0, 0.0
+    """Runs a command to its end and returns its cost. It exits if the command fails."""
+    start = time.monotonic()
+    driver = 0
+    total = 0.0
     output = tempfile.TemporaryFile("w+")  # noqa: SIM115
     process = psutil.Popen([str(word) for word in command], stdout=output)
     while process.poll() is None:
@@ -35,10 +40,11 @@ def measure(*command: object) -> Cost:
         raise SystemExit(f"{command} failed with {process.returncode}.")
     with output:
         output.seek(0)
-        return Cost(time.monotonic() - start, driver / 1e6, total, output.read())
+        return Cost(seconds=time.monotonic() - start, driver_mb=driver / 1e6, total_mb=total, output=output.read())
 
 
 def memory_mb(process: psutil.Process) -> float:
+    """Returns the memory of a process and all its descendants, with shared pages counted once."""
     return sum(map(_proportional_size, [process, *process.children(recursive=True)])) / 1e6
 
 

@@ -1,4 +1,4 @@
-"""Twice what the server can answer, and then the loss of a replica, on loopback.
+"""Measures a server on loopback under twice the load that it can answer, or while it loses a replica.
 
 python -m benchmarks.overload flood|kill NRMS KOBE [SECONDS [FLAGS OF SERVE]]
 """
@@ -29,6 +29,7 @@ _CALLERS = 32
 
 @contextmanager
 def server(nrms: str, kobe: str, *flags: str) -> Iterator[tuple[psutil.Process, int]]:
+    """Starts `copydesk serve`, and yields its process and port once it is ready."""
     port = free_port()
     command = [sys.executable, "-m", "workflows", "serve", "--nrms", nrms, "--kobe", kobe, "--port", str(port), *flags]
     with tempfile.NamedTemporaryFile("w") as log, psutil.Popen(command, stderr=log) as process:
@@ -43,10 +44,11 @@ def server(nrms: str, kobe: str, *flags: str) -> Iterator[tuple[psutil.Process, 
 
 
 def requests_for(port: int) -> dict[str, Iterator[bytes]]:
-    """Readers of 30 of the catalogue's articles, and its headlines as titles."""
+    """Returns endless requests for each route, with 30 catalogue articles as a history or a headline as a title."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with opener.open(f"http://{HOST}:{port}/v1/items?n=1000") as response:
-        items, chance = json.load(response)["items"], random.Random(0)
+        items = json.load(response)["items"]
+    chance = random.Random(0)
     histories = ([item["id"] for item in chance.sample(items, 30)] for _ in items)
     return {
         "recommend": cycle([post("/v1/recommend", {"history": history}) for history in histories]),
@@ -55,18 +57,22 @@ def requests_for(port: int) -> dict[str, Iterator[bytes]]:
 
 
 async def open_loop(port: int, requests: Iterator[bytes], rate: float, seconds: float) -> list[Tally]:
-    """Requests come at this rate whether or not they are answered. Each window of time has its tally."""
-    tallies, start = [Tally() for _ in range(math.ceil(seconds / _WINDOW_S))], time.perf_counter()
+    """Sends requests at a fixed rate, whether or not they are answered, and returns a tally for each time window."""
+    tallies = [Tally() for _ in range(math.ceil(seconds / _WINDOW_S))]
+    start = time.perf_counter()
     with Connections(port) as connections:
         async with asyncio.TaskGroup() as tasks:
             for number in range(int(rate * seconds)):
-                if (early := (due := start + number / rate) - time.perf_counter()) > 0:
+                due = start + number / rate
+                early = due - time.perf_counter()
+                if early > 0:
                     await asyncio.sleep(early)
                 tasks.create_task(tallies[int(number / rate / _WINDOW_S)].ask(connections, next(requests), due))
     return tallies
 
 
 async def watch_memory(process: psutil.Process, seconds: float) -> list[float]:
+    """Returns the server's memory in MB at the end of each time window."""
     sizes = []
     for _ in range(math.ceil(seconds / _WINDOW_S)):
         await asyncio.sleep(min(_WINDOW_S, seconds))
@@ -75,6 +81,7 @@ async def watch_memory(process: psutil.Process, seconds: float) -> list[float]:
 
 
 async def flood(process: psutil.Process, port: int, seconds: float) -> None:
+    """Measures each route's capacity, sends twice that, and prints how the server copes and recovers."""
     requests = requests_for(port)
 
     async def capacities(when: str) -> dict[str, float]:
@@ -84,7 +91,8 @@ async def flood(process: psutil.Process, port: int, seconds: float) -> None:
         return rates
 
     samples = [await capacities("Before") for _ in range(3)]
-    rates = {route: max(each[route] for each in samples) for route in requests}  # a slow sample would flatter
+    # The best sample counts, since a slow one would make the flood too gentle.
+    rates = {route: max(each[route] for each in samples) for route in requests}
     floods = {route: open_loop(port, each, 2 * rates[route], seconds) for route, each in requests.items()}
     *tallies, sizes = await asyncio.gather(*floods.values(), watch_memory(process, seconds))
     for window, (size, recommended, described) in enumerate(zip(sizes, *tallies, strict=True), 1):
@@ -97,11 +105,14 @@ async def flood(process: psutil.Process, port: int, seconds: float) -> None:
 
 
 async def kill(process: psutil.Process, port: int, seconds: float) -> None:
+    """Kills one replica behind each route while that route is under load, and prints the tally of answers."""
     callers = 8
 
     async def kill_soon(deployment: str) -> None:
         await asyncio.sleep(5)
-        next(each for each in process.children(True) if f"Replica:copydesk:{deployment}" in each.cmdline()[0]).kill()
+        children = process.children(recursive=True)
+        replica = next(each for each in children if f"Replica:copydesk:{deployment}" in each.cmdline()[0])
+        replica.kill()
 
     for (route, requests), deployment in zip(requests_for(port).items(), ("gateway", "kobe"), strict=True):
         tally, _ = await asyncio.gather(closed_loop(port, requests, callers, seconds), kill_soon(deployment))
@@ -109,8 +120,12 @@ async def kill(process: psutil.Process, port: int, seconds: float) -> None:
 
 
 def main(test: str, nrms: str, kobe: str, seconds: str = "", *flags: str) -> None:
-    with server(nrms, kobe, *flags, *(["--min-replicas", "2"] if test == "kill" else [])) as running:
-        uvloop.run(kill(*running, float(seconds or 30)) if test == "kill" else flood(*running, float(seconds or 300)))
+    if test == "kill":
+        with server(nrms, kobe, *flags, "--min-replicas", "2") as (process, port):
+            uvloop.run(kill(process, port, float(seconds or 30)))
+    else:
+        with server(nrms, kobe, *flags) as (process, port):
+            uvloop.run(flood(process, port, float(seconds or 300)))
 
 
 if __name__ == "__main__":

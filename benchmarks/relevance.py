@@ -16,7 +16,7 @@ from workflows.products.knowledge import open_knowledge
 
 
 def substring_matches(title: str, mentions: dict[str, list[Entry]]) -> list[Entry]:
-    """The first sense of the five longest names that occur anywhere in the title."""
+    """Returns the first sense of each of the five longest names that occur anywhere in the title."""
     folded = fold(title)
     found = sorted(
         (name for name in mentions if len(name) > 1 and name in folded),
@@ -29,10 +29,14 @@ def main(train: Path, valid: Path, dump: str) -> None:
     store = open_knowledge(dump)
     assert isinstance(store, EmbeddedStore)
     titles = random.Random(0).sample(sorted(set(valid.read_text(encoding="utf-8").splitlines())), 100)
-    retriever, mentions = Retriever(store, WordCounts.of(train.read_text(encoding="utf-8").splitlines())), dict(store)
-    ours, plain = retriever.retrieve(titles), [substring_matches(title, mentions) for title in titles]
-    for number, (title, *found) in enumerate(zip(titles, ours, plain, strict=True), 1):
-        retrieved, matched = (" ".join(entry.entity for entry in entries) for entries in found)
+    retriever = Retriever(store, WordCounts.of(train.read_text(encoding="utf-8").splitlines()))
+    mentions = dict(store)
+    ours = retriever.retrieve(titles)
+    plain = [substring_matches(title, mentions) for title in titles]
+
+    for number, (title, our_entries, plain_entries) in enumerate(zip(titles, ours, plain, strict=True), 1):
+        retrieved = " ".join(entry.entity for entry in our_entries)
+        matched = " ".join(entry.entity for entry in plain_entries)
         print(f"{number}. {title}\n   retrieval: {retrieved}\n   substring: {matched}")
     for entry in sorted({entry for entries in ours + plain for entry in entries}):
         print(f"{entry.entity}: {entry.text[:50]}")

@@ -1,1 +1,1 @@
-"""copydesk beside its peers: `make bench`. Each side runs in a process of its own, on the same cores."""
+"""Compares copydesk's speed with its peers' for `make bench`. Each side runs in its own process, on the same cores."""

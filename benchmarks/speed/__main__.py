@@ -1,4 +1,7 @@
-"""python -m benchmarks.speed PEERS_PYTHON SAMPLES [nrms] [serving] [kobe] [decoding]. `serving` runs `nrms` too."""
+"""Prints a table of copydesk's speed beside that of its peers. Asking for `serving` runs `nrms` too.
+
+python -m benchmarks.speed PEERS_PYTHON SAMPLES [nrms] [serving] [kobe] [decoding]
+"""
 
 import json
 import os
@@ -19,22 +22,27 @@ from workflows import environment
 
 @dataclass(frozen=True)
 class Side:
+    """One side of a comparison, with the figures that it reported and its peak memory."""
+
     name: str
     figures: dict[str, float]
     peak_mb: float
 
     @classmethod
     def run(cls, name: str, module: str, *arguments: object, python: object = sys.executable) -> "Side":
+        """Runs a module of this package in its own process, and reads the figures from its last line of output."""
         as_in_a_worker = FORGET_KERNELS if arguments[0] in ("train", "in-memory") else {}
         settings = [f"{name}={value}" for name, value in as_in_a_worker.items()]
-        if module.startswith("peers") or arguments[0] == "train-stock":  # they keep OpenMP's own default
+        if module.startswith("peers") or arguments[0] == "train-stock":  # These sides keep OpenMP's own default.
             settings = [f"--unset={name}" for name in SPIN_BRIEFLY]
         cost = measure("env", *settings, python, "-m", f"benchmarks.speed.{module}", *arguments)
         return cls(name, json.loads(cost.output.splitlines()[-1]), cost.total_mb)
 
 
 def compare(work: str, ours: Side, peer: Side, figure: str, peers_figure: str | None = None) -> None:
-    mine, theirs = ours.figures[figure], peer.figures[peers_figure or figure]
+    """Prints one table row that compares a figure of both sides. A ratio above 1 means that ours is faster."""
+    mine = ours.figures[figure]
+    theirs = peer.figures[peers_figure or figure]
     is_time = figure.endswith("_s") and not figure.endswith("_per_s")
     cells = [
         f"{value:,.2f} s, {side.peak_mb:,.0f} MB" if is_time else f"{value:,.0f}/s, {side.peak_mb:,.0f} MB"
@@ -64,11 +72,14 @@ def kobe(samples: Path, scratch: Path) -> None:
     from workflows.files.context import ReadContext
     from workflows.stages.inputs import Resources
 
-    data, knowledge = str(samples / "taodescribe/train"), str(samples / "knowledge/baike_triples.txt")
+    data = str(samples / "taodescribe/train")
+    knowledge = str(samples / "knowledge/baike_triples.txt")
     request = TrainRequest("kobe", "kobe", data, knowledge=knowledge)
-    shards = request.prepare("paper", request.open(ReadContext()), Resources(environment.storage()))[1].train
+    _, prepared = request.prepare("paper", request.open(ReadContext()), Resources(environment.storage()))
+    shards = prepared.train
     columns = shards.read(range(len(shards.sizes))).lists
-    np.savez(lengths := scratch / "lengths.npz", **{name: column.lengths for name, column in columns.items()})
+    lengths = scratch / "lengths.npz"
+    np.savez(lengths, **{name: column.lengths for name, column in columns.items()})
     peer = Side.run("Stock `torch.nn` layers", "kobe", "train-stock", lengths)
     compare("KOBE training, tokens", Side.run("copydesk", "kobe", "train", lengths), peer, "tokens_per_s")
 
@@ -79,7 +90,8 @@ def decoding(peers: Path, scratch: Path) -> None:
     for precision in ("float32", "int8"):
         ctranslate2 = Side.run(f"CTranslate2, {precision}", "peers.decoding", precision, scratch, python=peers)
         ours = Side.run("copydesk", "kobe", precision)
-        for peer in [transformers, ctranslate2] if precision == "float32" else [ctranslate2]:
+        rivals = [transformers, ctranslate2] if precision == "float32" else [ctranslate2]
+        for peer in rivals:
             for search in SEARCHES:
                 compare(f"KOBE decoding, {search}, {precision}, tokens", ours, peer, search)
 
@@ -90,7 +102,8 @@ def main(peers: Path, samples: Path, parts: Annotated[list[str] | None, typer.Ar
         raise SystemExit(f"{samples} has no samples. Set SAMPLES to a folder as docs/benchmarks.md describes.")
     print("| Work | copydesk | Peer | Its figure | Ratio |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ.update(KEEP_FREED_MEMORY, COPYDESK_HOME=scratch, HF_HUB_OFFLINE="1")  # for the peers too
+        # The peers inherit these settings too.
+        os.environ.update(KEEP_FREED_MEMORY, COPYDESK_HOME=scratch, HF_HUB_OFFLINE="1")
         if {"nrms", "serving"} & set(parts):
             nrms(peers, samples / "mind")
         if "serving" in parts:

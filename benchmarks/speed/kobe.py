@@ -1,4 +1,4 @@
-"""KOBE's training and decoding at the paper's size. It needs `modeling/` alone, and uses a GPU where there is one.
+"""Times KOBE's training and decoding at the paper's size. It needs only `modeling/`, and uses a GPU if there is one.
 
 python -m benchmarks.speed.kobe train|train-stock [ROWS.npz]
 python -m benchmarks.speed.kobe float32|int8
@@ -7,6 +7,7 @@ python -m benchmarks.speed.kobe float32|int8
 import statistics
 import sys
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -38,8 +39,9 @@ _STEPS = 3 if DEVICE.type == "cpu" else 50
 
 
 def random_products(lengths_file: Path | None) -> Rows:
-    """Random tokens, in sequences of the file's lengths, or of lengths like TaoDescribe's."""
-    chance, count = np.random.default_rng(0), 4096
+    """Makes products of random tokens, with the lengths in the file or else lengths like TaoDescribe's."""
+    chance = np.random.default_rng(0)
+    count = 4096
     if lengths_file:
         lengths = dict(np.load(lengths_file))
     else:
@@ -59,13 +61,13 @@ def _rows(lists: dict[str, Ragged]) -> Rows:
 
 
 def training_rate(rows: Rows, stock: bool) -> float:
-    """The median of real tokens a second, over the same randomly ordered batches for both."""
+    """Returns the median number of real tokens trained on in a second. Both sides get the same shuffled batches."""
     sampler = BatchSampler(MemoryBlocks(rows), _TRAIN.batch_size, _TRAIN.seed)
     step = _stock_step() if stock else _our_step(sampler)
-    rates = [
-        sum(len(batch.lists[name].values) for name in COLUMNS) / timing.seconds(lambda batch=batch: step(batch))
-        for batch in islice(sampler.batches(0), _STEPS + 1)
-    ]
+    rates = []
+    for batch in islice(sampler.batches(0), _STEPS + 1):
+        tokens = sum(len(batch.lists[name].values) for name in COLUMNS)
+        rates.append(tokens / timing.seconds(partial(step, batch)))
     return statistics.median(rates[1:])
 
 
@@ -94,13 +96,14 @@ def _stock_step() -> Callable[[Rows], object]:
 
 
 def decoding_rates(int8: bool) -> dict[str, float]:
-    """In baseline mode, which is the plain model that the peers run."""
+    """Returns each search's tokens a second in baseline mode, which is the plain model that the peers run."""
     model = optimize_for_inference(Kobe(KobeConfig("baseline"), timing.VOCABULARY, _LABELS).to(DEVICE), int8)
     rows = _rows({"title": Ragged.of(timing.decoding_inputs()), "knowledge": Ragged.of([[0]] * timing.INPUTS)})
 
     def decode(beams: int) -> list[int]:
-        limits = {"min_tokens": timing.STEPS, "max_tokens": timing.STEPS, "no_repeat_ngram": 0}
-        return list(map(len, generate(model, rows, DecodeConfig("beam" if beams > 1 else "greedy", beams, **limits))))
+        search = "beam" if beams > 1 else "greedy"
+        config = DecodeConfig(search, beams, min_tokens=timing.STEPS, max_tokens=timing.STEPS, no_repeat_ngram=0)
+        return [len(output) for output in generate(model, rows, config)]
 
     return timing.decoding_rates(decode)
 

@@ -1,4 +1,7 @@
-"""copydesk's NRMS on MIND's `train` and `dev` in a folder: train|in-memory|evaluate FOLDER. `train` comes first."""
+"""Times copydesk's NRMS on MIND's `train` and `dev` splits in a folder. Run `train` first.
+
+python -m benchmarks.speed.nrms train|in-memory|evaluate FOLDER
+"""
 
 import statistics
 import subprocess
@@ -15,7 +18,7 @@ _EPOCHS = 4
 
 
 def train(mind: Path) -> dict[str, float]:
-    """The time between the command's reports of its epochs, which holds steps, validation and a checkpoint."""
+    """Times an epoch by the gaps between the command's reports, so it includes validation and a checkpoint."""
     data = ["--data", str(mind / "train"), "--valid", str(mind / "dev")]
     settings = ["--preset", "paper", "--epochs", str(_EPOCHS), "--set", "train.patience=0"]
     command = [sys.executable, "-m", "workflows", "train", "nrms", *data, *settings]
@@ -27,7 +30,7 @@ def train(mind: Path) -> dict[str, float]:
 
 
 def in_memory(mind: Path) -> dict[str, float]:
-    """Without Ray, epochs take turns: one is fed from Ray Data's shards, and the next has its batches ready."""
+    """Times epochs without Ray. They take turns: one is fed from the shards, and the next has its batches ready."""
     import torch
 
     from modeling.training.checkpoint import save_checkpoint
@@ -49,7 +52,8 @@ def in_memory(mind: Path) -> dict[str, float]:
     trainer = Trainer(
         build_task(NRMS, config, prepared), sampler, config.train, DistributedContext(torch.device("cpu"))
     )
-    ready, fed = {epoch: list(trainer.micro_batches(epoch)) for epoch in range(1, epochs, 2)}, trainer.micro_batches
+    ready = {epoch: list(trainer.micro_batches(epoch)) for epoch in range(1, epochs, 2)}
+    fed = trainer.micro_batches
     trainer.micro_batches = lambda epoch, skip: iter(ready[epoch]) if epoch in ready else fed(epoch, skip)
     ends: list[float] = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -65,19 +69,20 @@ def _gaps(ends: list[float]) -> list[float]:
 
 
 def evaluate(mind: Path) -> dict[str, float]:
-    """Each repeat reads the files, encodes the articles afresh, and scores the baselines too."""
+    """Times evaluation. Each repeat reads the files, encodes the articles afresh, and scores the baselines too."""
     from workflows.commands.find import find_model
     from workflows.files.context import ReadContext
     from workflows.news.spec import NRMS
 
     predictor = find_model("nrms", batch=True).load()
-    return {
-        "evaluation_s": timing.median_seconds(
-            lambda: NRMS.evaluate(predictor, NRMS.open_data(str(mind / "dev"), ReadContext())), 5
-        )
-    }
+
+    def evaluate_once() -> object:
+        return NRMS.evaluate(predictor, NRMS.open_data(str(mind / "dev"), ReadContext()))
+
+    return {"evaluation_s": timing.median_seconds(evaluate_once, repeats=5)}
 
 
 if __name__ == "__main__":
     environment.set_library_defaults()
-    timing.report({"train": train, "in-memory": in_memory, "evaluate": evaluate}[sys.argv[1]](Path(sys.argv[2])))
+    work = {"train": train, "in-memory": in_memory, "evaluate": evaluate}[sys.argv[1]]
+    timing.report(work(Path(sys.argv[2])))

@@ -1,4 +1,7 @@
-"""Requests a second on loopback, with real histories: recommend|proxied|direct BEHAVIORS.tsv."""
+"""Measures requests a second on loopback, with real histories.
+
+python -m benchmarks.speed.serving recommend|proxied|direct BEHAVIORS.tsv
+"""
 
 import asyncio
 import statistics
@@ -12,12 +15,14 @@ from benchmarks.client import HOST, closed_loop, post
 from benchmarks.speed import timing
 from workflows import environment
 
-_CONNECTIONS, _ROUND_S, _ROUNDS = 32, 3, 5
+_CONNECTIONS = 32
+_ROUND_S = 3
+_ROUNDS = 5
 
 
 @contextmanager
 def empty_endpoint(port: int, direct: bool) -> Iterator[None]:
-    """Behind Serve's proxy as usual, or on the replica's own port as `copydesk serve` is."""
+    """Serves an endpoint that does nothing, behind Serve's proxy or, like `copydesk serve`, on the replica's port."""
     import ray.serve
 
     from serve.deployment import GATEWAY_LIMITS, actor_options
@@ -37,8 +42,13 @@ def main(side: str, behaviors: Path) -> None:
     from workflows.commands.serve import free_port, serving
 
     histories = [line.split("\t")[3].split() for line in behaviors.read_text(encoding="utf-8").splitlines()]
-    requests, port = cycle([post("/v1/recommend", {"history": each}) for each in histories if each]), free_port()
-    with serving({"nrms": "nrms"}, HOST, port) if side == "recommend" else empty_endpoint(port, side == "direct"):
+    requests = cycle([post("/v1/recommend", {"history": each}) for each in histories if each])
+    port = free_port()
+    if side == "recommend":
+        server = serving({"nrms": "nrms"}, HOST, port)
+    else:
+        server = empty_endpoint(port, direct=side == "direct")
+    with server:
         rates = [asyncio.run(closed_loop(port, requests, _CONNECTIONS, _ROUND_S)).rate for _ in range(_ROUNDS + 1)]
     timing.report({"requests_per_s": statistics.median(rates[1:])})
 

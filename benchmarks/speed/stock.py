@@ -1,4 +1,4 @@
-"""KOBE from stock `torch.nn` layers, on padded batches: what anyone would write first."""
+"""KOBE as anyone would first write it, from stock `torch.nn` layers on padded batches."""
 
 import numpy as np
 import torch
@@ -15,24 +15,29 @@ _PAD = -100
 
 
 class StockKobe(nn.Module):
+    """The baseline against which the speed of copydesk's KOBE training is measured."""
+
     def __init__(self, config: KobeConfig, vocabulary_size: int, labels: Labels) -> None:
         super().__init__()
-        self.config, width = config, config.width
+        self.config = config
+        width = config.width
         self.embedding = nn.Embedding(vocabulary_size, width)
         nn.init.normal_(self.embedding.weight, std=width**-0.5)
         self.aspects = nn.Embedding(len(labels.aspects), width)
         self.user_categories = nn.Embedding(len(labels.user_categories), width)
-        self.title_encoder, self.knowledge_encoder = (
-            nn.TransformerEncoder(self._layer(nn.TransformerEncoderLayer), layers, nn.LayerNorm(width), False)
-            for layers in (config.title_layers, config.knowledge_layers)
-        )
+        self.title_encoder = self._encoder(config.title_layers)
+        self.knowledge_encoder = self._encoder(config.knowledge_layers)
         self.bidaf = Bidaf(width)
         self.bidaf.output = nn.Linear(4 * width, width)
         layer = self._layer(nn.TransformerDecoderLayer)
         self.decoder = nn.TransformerDecoder(layer, config.decoder_layers, nn.LayerNorm(width))
 
+    def _encoder(self, layers: int) -> nn.TransformerEncoder:
+        layer = self._layer(nn.TransformerEncoderLayer)
+        return nn.TransformerEncoder(layer, layers, nn.LayerNorm(self.config.width), enable_nested_tensor=False)
+
     def _layer(self, kind: type[nn.Module]) -> nn.Module:
-        """With dropout only where copydesk has it, though these layers have more by default."""
+        """Makes a layer with dropout only where copydesk has it, though these layers have more by default."""
         config = self.config
         layer = kind(config.width, config.heads, config.feed_forward, 0.0, batch_first=True, norm_first=True)
         for name, module in layer.named_children():
@@ -41,12 +46,13 @@ class StockKobe(nn.Module):
         return layer
 
     def _embed(self, tokens: Tensor, attributes: Tensor | float = 0.0) -> Tensor:
-        width, positions = self.config.width, torch.arange(tokens.shape[1], device=tokens.device)
+        width = self.config.width
+        positions = torch.arange(tokens.shape[1], device=tokens.device)
         x = (self.embedding(tokens.clamp(min=0)) + attributes) * width**0.5 + sinusoids(positions, width)
         return F.dropout(x, self.config.dropout, self.training)
 
     def forward(self, rows: Rows) -> Tensor:
-        """The mean loss."""
+        """Returns the mean loss of a batch."""
         device = self.embedding.weight.device
         title, facts, target = (_padded(rows.lists[name]).to(device) for name in ("title", "knowledge", "target"))
         aspect, category = (torch.tensor(rows.numbers[name], device=device) for name in ("aspect", "user_category"))

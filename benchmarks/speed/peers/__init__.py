@@ -1,1 +1,1 @@
-"""Other projects' code at the same work. These modules run in the peers' environment, and import no copydesk."""
+"""Times other projects' code at the same work. These modules run in the peers' environment, without copydesk."""

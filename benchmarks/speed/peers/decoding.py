@@ -1,4 +1,7 @@
-"""Transformers and CTranslate2 on one plain model: transformers FOLDER, then float32 FOLDER or int8 FOLDER."""
+"""Times Transformers and CTranslate2 on one plain model. Run `transformers`, then `convert`, then a precision.
+
+python -m benchmarks.speed.peers.decoding transformers|convert|float32|int8 FOLDER
+"""
 
 import sys
 from pathlib import Path
@@ -11,23 +14,29 @@ _PAD, _END, _UNKNOWN = 1, 2, 3
 
 
 def transformers_rates(folder: Path) -> dict[str, float]:
+    """Saves a random model in the folder, and returns its tokens a second under Transformers for each search."""
     import torch
     from transformers import MBartConfig, MBartForConditionalGeneration
 
     torch.manual_seed(0)
     torch.set_num_threads(timing.THREADS)
-    sizes = {"layers": timing.LAYERS, "attention_heads": timing.HEADS, "ffn_dim": timing.FEED_FORWARD}
     config = MBartConfig(
         vocab_size=timing.VOCABULARY,
         d_model=timing.WIDTH,
         activation_function="relu",
-        normalize_before=True,  # this and the next tell CTranslate2's converter what the model does
+        normalize_before=True,  # This setting and the next tell CTranslate2's converter what the model does.
         tokenizer_class="Numbers",
         decoder_start_token_id=_END,
         forced_eos_token_id=None,
-        **{f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()},
+        encoder_layers=timing.LAYERS,
+        encoder_attention_heads=timing.HEADS,
+        encoder_ffn_dim=timing.FEED_FORWARD,
+        decoder_layers=timing.LAYERS,
+        decoder_attention_heads=timing.HEADS,
+        decoder_ffn_dim=timing.FEED_FORWARD,
     )
-    model, inputs = MBartForConditionalGeneration(config).eval(), torch.tensor(timing.decoding_inputs())
+    model = MBartForConditionalGeneration(config).eval()
+    inputs = torch.tensor(timing.decoding_inputs())
     model.save_pretrained(folder / "plain")
 
     @torch.inference_mode()
@@ -39,11 +48,12 @@ def transformers_rates(folder: Path) -> dict[str, float]:
 
 
 def convert(folder: Path) -> dict[str, float]:
+    """Converts the saved model to CTranslate2's format. It has no figures to report."""
     from ctranslate2.converters import TransformersConverter
 
     class Converter(TransformersConverter):
         def load_tokenizer(self, *_: Any, **__: Any) -> Any:
-            """The model is random, so a token's name is its number."""
+            """Returns a stand-in tokenizer. The model is random, so a token's name is its number."""
             names = {"bos_token": "0", "pad_token": str(_PAD), "eos_token": str(_END), "unk_token": str(_UNKNOWN)}
             vocabulary = {str(token): token for token in range(timing.VOCABULARY)}
             return SimpleNamespace(get_vocab=lambda: vocabulary, **names)
@@ -53,7 +63,9 @@ def convert(folder: Path) -> dict[str, float]:
 
 
 def ctranslate2_rates(folder: Path, precision: str) -> dict[str, float]:
-    sys.modules["torch"] = sys.modules["transformers"] = None  # only converting needs them, and they would count
+    """Returns the converted model's tokens a second under CTranslate2 for each search."""
+    # Only converting needs these two libraries, and their memory would count against CTranslate2.
+    sys.modules["torch"] = sys.modules["transformers"] = None
     from ctranslate2 import Translator
 
     translator = Translator(str(folder / "converted"), compute_type=precision, intra_threads=timing.THREADS)
@@ -67,6 +79,11 @@ def ctranslate2_rates(folder: Path, precision: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    side, folder = sys.argv[1], Path(sys.argv[2])
-    work = {"transformers": transformers_rates, "convert": convert}.get(side)
-    timing.report(work(folder) if work else ctranslate2_rates(folder, side))
+    side = sys.argv[1]
+    folder = Path(sys.argv[2])
+    if side == "transformers":
+        timing.report(transformers_rates(folder))
+    elif side == "convert":
+        timing.report(convert(folder))
+    else:
+        timing.report(ctranslate2_rates(folder, precision=side))

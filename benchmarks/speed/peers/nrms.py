@@ -1,4 +1,4 @@
-"""The `recommenders` package's NRMS, at the paper's size, on MIND's `train` and `dev` in a folder."""
+"""Times the `recommenders` package's NRMS, at the paper's size, on MIND's `train` and `dev` splits in a folder."""
 
 import pickle
 import statistics
@@ -16,12 +16,15 @@ from recommenders.models.newsrec.newsrec_utils import prepare_hparams, word_toke
 
 from benchmarks.speed import timing
 
-_WARM_UP_STEPS, _TIMED_STEPS = 2, 12  # every batch is padded to one size, so every step costs the same
+_WARM_UP_STEPS = 2
+_TIMED_STEPS = 12  # Every batch is padded to one size, so every step costs the same.
 
 
 def build(news: Path, scratch: Path) -> NRMSModel:
+    """Builds the peer's model with random word vectors, and writes the files that it needs to `scratch`."""
     titles = (line.split("\t")[3] for line in news.read_text(encoding="utf-8").splitlines())
-    words = {word: number for number, word in enumerate(sorted({w for t in titles for w in word_tokenize(t)}), 1)}
+    vocabulary = sorted({word for title in titles for word in word_tokenize(title)})
+    words = {word: number for number, word in enumerate(vocabulary, 1)}
     (scratch / "words").write_bytes(pickle.dumps(words))
     (scratch / "users").write_bytes(pickle.dumps({}))
     np.save(scratch / "vectors.npy", np.random.default_rng(0).normal(0, 0.1, (len(words) + 1, 300)).astype("float32"))
@@ -29,9 +32,20 @@ def build(news: Path, scratch: Path) -> NRMSModel:
         wordEmb_file=str(scratch / "vectors.npy"),
         wordDict_file=str(scratch / "words"),
         userDict_file=str(scratch / "users"),
-        **{"model_type": "nrms", "data_format": "news", "loss": "cross_entropy_loss", "metrics": ["group_auc"]},
-        **{"title_size": 30, "his_size": 50, "npratio": 4, "batch_size": 64, "dropout": 0.2, "learning_rate": 1e-4},
-        **{"word_emb_dim": 300, "head_num": 16, "head_dim": 16, "attention_hidden_dim": 200},
+        model_type="nrms",
+        data_format="news",
+        loss="cross_entropy_loss",
+        metrics=["group_auc"],
+        title_size=30,
+        his_size=50,
+        npratio=4,
+        batch_size=64,
+        dropout=0.2,
+        learning_rate=1e-4,
+        word_emb_dim=300,
+        head_num=16,
+        head_dim=16,
+        attention_hidden_dim=200,
         support_quick_scoring=True,
     )
     return NRMSModel(settings, MINDIterator, seed=0)
