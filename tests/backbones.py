@@ -1,4 +1,4 @@
-"""Hugging Face encoder-decoders that are small enough to make on the spot."""
+"""Builds Hugging Face encoder-decoders that are small enough to make on the spot."""
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers

@@ -1,4 +1,4 @@
-"""A Hugging Face encoder that is small enough to make on the spot."""
+"""Builds a Hugging Face encoder that is small enough to make on the spot."""
 
 import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
@@ -7,7 +7,7 @@ from workflows.news.demo_data import headlines
 
 
 def write_encoder(folder):
-    """Its weights are random, so titles are alike as far as they share words."""
+    """Writes a tiny encoder. Its weights are random, so titles are alike as far as they share words."""
     import transformers
 
     tokenizer = Tokenizer(models.WordLevel(unk_token="[UNK]"))
@@ -27,13 +27,13 @@ def write_encoder(folder):
 
 
 def small_pretrained(encoder):
-    """Settings that keep the `pretrained` preset quick."""
+    """Returns settings that keep the `pretrained` preset quick."""
     sizes = {"model.heads": 2, "model.head_size": 4, "model.query_size": 4}
     return {"model.encoder": str(encoder), "train.epochs": 2, **sizes}
 
 
 def reference_vectors(folder, texts):
-    """One text at a time, by Transformers alone."""
+    """Encodes one text at a time with Transformers alone, as a reference for the fast path."""
     import transformers
 
     model, tokenizer = (kind.from_pretrained(folder) for kind in (transformers.AutoModel, transformers.AutoTokenizer))

@@ -1,4 +1,4 @@
-"""The manual's pages, as commands and links."""
+"""Reads the commands and links in the manual's pages."""
 
 import re
 import shlex
@@ -13,7 +13,7 @@ def blocks(page, language="sh"):
 
 
 def commands(page):
-    """Each as its words."""
+    """Returns each `copydesk` or `curl` command on a page as a list of its words."""
     lines = (shlex.split(line, comments=True) for block in blocks(page) for line in block.splitlines())
     return [words for words in lines if words and words[0] in ("copydesk", "curl")]
 

@@ -1,4 +1,4 @@
-"""A real PostgreSQL on loopback."""
+"""Runs a real PostgreSQL server on loopback."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ from tests.processes import wait_until
 from tests.support import missing_service
 from workflows.commands.serve import free_port
 
-_AS_USER = {"user": "nobody"} if os.geteuid() == 0 else {}  # it refuses to run as root
+_AS_USER = {"user": "nobody"} if os.geteuid() == 0 else {}  # PostgreSQL refuses to run as root.
 
 
 class Postgres:
@@ -35,7 +35,7 @@ class Postgres:
         wait_until(self._connect, "PostgreSQL", 60).close()
 
     def crash(self):
-        self._process.send_signal(signal.SIGQUIT)  # no checkpoint, and no goodbye
+        self._process.send_signal(signal.SIGQUIT)  # It stops at once, without a checkpoint or an orderly goodbye.
         self._process.wait()
 
     def remove(self):

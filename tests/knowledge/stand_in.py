@@ -12,9 +12,9 @@ class StandIn:
     def __init__(self):
         self.url = None
         self.indexes, self.aliases, self.requests = {}, {}, []
-        self.authorization = None  # the header that it demands
-        self.statuses = []  # of the next replies
-        self.item_statuses = {}  # for an id, the statuses of its next bulk writes
+        self.authorization = None  # This is the Authorization header that the server demands.
+        self.statuses = []  # These are the statuses of the next replies.
+        self.item_statuses = {}  # This maps an id to the statuses of its next bulk writes.
         self.shard_failures = 0
 
     def answer(self, method, path, headers, body):

@@ -1,4 +1,4 @@
-"""Loading, failures and credentials."""
+"""Tests loading knowledge into a search server, the server's failures, and credentials."""
 
 import base64
 import logging
@@ -31,7 +31,7 @@ def test_the_alias_moves_only_when_the_new_index_is_whole(connection, embed):
     first, seen = publish(embed(OLD), connection), []
     second = publish(embed(NEW), connection, lambda _: seen.append(wool(ElasticStore(connection))))
     assert (seen, wool(ElasticStore(connection))) == (["old"], "new")
-    assert wool(first) == "old"  # a job that is running keeps its index
+    assert wool(first) == "old"  # A job that is running keeps its index.
     third = publish(embed(NEW), connection)
     assert indexes(connection) == {second.index, third.index}
     with pytest.raises(StoreUnavailableError, match="cannot be read"):

@@ -1,4 +1,4 @@
-"""The contract that every store keeps."""
+"""Tests the contract that every knowledge store keeps."""
 
 import pickle
 import random

@@ -1,4 +1,4 @@
-"""Small random tasks that need no files."""
+"""Builds small random tasks that need no files."""
 
 import numpy as np
 import torch
@@ -25,7 +25,7 @@ CHARACTERS = "红蓝大小衣裤鞋帽棉麻"
 
 
 def nrms_toy(rows=33, dropout=0.0, **signals):
-    """A task and its training rows."""
+    """Returns a small NRMS task and its training rows."""
     chance = np.random.default_rng(0)
     titles = [" ".join(chance.choice(list("abcdefghijkl"), chance.integers(1, 7))) for _ in range(20)]
     catalogue = Catalogue.of(Article(f"N{at}", title, "xyz"[at % 3], "", 999.0 * at) for at, title in enumerate(titles))
@@ -42,7 +42,8 @@ def nrms_toy(rows=33, dropout=0.0, **signals):
     torch.manual_seed(0)
     config = NrmsConfig(embedding_size=6, heads=2, head_size=4, query_size=5, dropout=dropout, **signals)
     model = Nrms.from_scratch(config, len(tokenizer))
-    torch.nn.init.normal_(model.news.embedding.weight)  # large enough for attention to be far from uniform
+    # These weights are large enough for attention to be far from uniform.
+    torch.nn.init.normal_(model.news.embedding.weight)
     snapshot = CatalogueSnapshot(catalogue, Activity.of_impressions(shown, numbers["time"], labels.values))
     return NrmsTask(model, WordEncoder(model, tokenizer), snapshot, MemoryBlocks(valid, 8), snapshot, seed=0), train
 

@@ -1,4 +1,4 @@
-"""The releases that `tests/fixtures/make_release.py` recorded."""
+"""Loads the releases that `tests/fixtures/make_release.py` recorded."""
 
 import sqlite3
 import tarfile

@@ -1,4 +1,4 @@
-"""The HTTP routes over a newsroom of their own, without Ray."""
+"""Runs the HTTP routes over a newsroom of their own, without Ray."""
 
 import time
 
@@ -12,7 +12,7 @@ from workflows import environment
 
 class Clock:
     def __init__(self):
-        self.now = time.time() // 600 * 600 - 86_400 + 60  # early in one of yesterday's periods
+        self.now = time.time() // 600 * 600 - 86_400 + 60  # The clock starts early in one of yesterday's periods.
 
     def __call__(self):
         self.now += 0.001

@@ -1,4 +1,4 @@
-"""One table, saved in the many ways that people save tables."""
+"""Saves one table in the many ways that people save tables."""
 
 import csv
 import gzip
@@ -21,7 +21,7 @@ def opened(kind, path, answers=False, **options):
 
 
 def read(kind, path, answers=False, **options):
-    """The rows, without the fields that they lack."""
+    """Reads a file's rows as dictionaries, without the fields that they lack."""
     chunks = opened(kind, path, answers, **options).rows.chunks
     rows = pl.concat(chunk.read() for chunk in chunks).drop("row").to_dicts()
     return [{name: value for name, value in row.items() if value is not None} for row in rows]

@@ -1,4 +1,4 @@
-"""The commands that start no Ray."""
+"""Tests the commands that do not start Ray."""
 
 import json
 import re
@@ -80,7 +80,7 @@ def test_kobe_predicts_in_order_without_references(cli, kobe_bundle, describer, 
 
 def test_kobe_is_scored_beside_its_shuffled_outputs(cli, kobe_bundle, made_up):
     report = cli("evaluate", kobe_bundle, "--data", made_up / "later_shop", "--json").json()
-    assert report["metrics"]["bleu"] > 90  # the references' chance rewordings leave 92.6 at best
+    assert report["metrics"]["bleu"] > 90  # The references' chance rewordings allow 92.6 at best.
     assert report["baselines"]["shuffled_outputs"]["bleu"] < 50
     assert report["warnings"] == []
 

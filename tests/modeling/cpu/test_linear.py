@@ -1,4 +1,4 @@
-"""The fast linear layers against `torch.nn.functional.linear`."""
+"""Compares the fast linear layers with `torch.nn.functional.linear`."""
 
 from copy import deepcopy
 

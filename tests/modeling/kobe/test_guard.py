@@ -19,7 +19,7 @@ def editor(title="", guard=GUARD, attributes=None, **options):
 
 
 def gets_through(editor, text, cuts=()):
-    """Whether the text is accepted when it comes in pieces that end at these bytes."""
+    """Tells whether the text is accepted when it comes in pieces that end at these bytes."""
     written = text.encode()
     ends = sorted({0, len(written), *(cut % len(written) for cut in cuts)})
     return all(editor.accepts(written[:start], written[start:end]) for start, end in pairwise(ends))

@@ -59,7 +59,7 @@ def test_it_starts_as_its_backbone(family, tmp_path):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_cached_search_matches_the_slow_one(family, tmp_path):
     model, _, rows = built(write_backbone(tmp_path / "source", family), tmp_path)
-    model.output.bias[1] += 1  # so that texts end at different lengths
+    model.output.bias[1] += 1  # This makes texts end at different lengths.
     config = DecodeConfig(beams=3, min_tokens=1, max_tokens=6, no_repeat_ngram=2)
     with torch.no_grad():
         expected = [slow_beam_search(model, row, config) for row in rows.split(len(rows))]

@@ -30,7 +30,7 @@ SEARCHES = ["greedy", "beam", "nucleus"]
 
 @pytest.fixture(scope="module", params=[False, True], ids=["plain", "copying"])
 def toy(request):
-    """Trained a little, so that texts differ and end at different lengths."""
+    """Returns a model and its rows. It is trained a little, so that texts differ and end at different lengths."""
     task, rows = kobe_toy(rows=12, copy=request.param)
     config = TrainConfig(epochs=25, batch_size=12, learning_rate=1e-2, patience=0)
     Trainer(task, BatchSampler(MemoryBlocks(rows), 12, 0), config, DistributedContext(CPU)).run(
@@ -40,7 +40,7 @@ def toy(request):
 
 
 def next_scores(model, row, text, config):
-    """Without a cache: the whole text goes through the model again."""
+    """Scores the next token without a cache, by putting the whole text through the model again."""
     scores = model(Source.of(row, CPU), Sequences.of(Ragged.of([[BOS, *text]]), CPU))[-1].log_softmax(0).tolist()
     size = config.no_repeat_ngram
     seen = {tuple(text[at : at + size]) for at in range(len(text) - size + 1)}
@@ -109,7 +109,7 @@ def test_text_does_not_depend_on_batch_companions_or_order(toy, search, int8):
 
 @pytest.mark.parametrize("search", SEARCHES)
 def test_limits_hold_even_for_a_model_that_would_loop(search):
-    task, rows = kobe_toy(rows=6)  # untrained, it repeats its last token for ever
+    task, rows = kobe_toy(rows=6)  # An untrained model repeats its last token for ever.
     model, config = task.model.eval(), replace(CONFIG, search=search, min_tokens=5, max_tokens=30, top_p=0.05)
     assert any(len(set(text)) < 5 for text in generate(model, rows, replace(config, no_repeat_ngram=0)))
     for text in generate(model, rows, config):

@@ -1,4 +1,4 @@
-"""The tokenizer, the inputs that it makes, and the metrics."""
+"""Tests the tokenizer, the inputs that it makes, and the metrics."""
 
 import pytest
 from hypothesis import example, given

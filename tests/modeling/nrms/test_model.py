@@ -1,4 +1,4 @@
-"""The fast model against a loop-by-loop transcription of the paper's equations."""
+"""Compares the fast model with a loop-by-loop transcription of the paper's equations."""
 
 import math
 

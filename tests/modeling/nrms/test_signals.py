@@ -17,7 +17,7 @@ from tests.modeling.toys import CPU, nrms_toy, scores_of
 
 SIGNALS = dict.fromkeys(("category", "recency", "age", "exposure", "click_rate"), True)
 HOUR = 3600
-# An impression: its time, and each article with whether it was clicked.
+# Each impression has a time, and maps each of its articles to whether it was clicked.
 LOGS = st.lists(
     st.tuples(st.integers(-60 * HOUR, 60 * HOUR), st.dictionaries(st.integers(-1, 4), st.booleans(), min_size=1)),
     max_size=12,

@@ -13,7 +13,7 @@ from workflows import environment
 
 @pytest.fixture
 def wary_describer(kobe_bundle, tmp_path, monkeypatch):
-    """Its every text about texture has the word "skin", which is here a material."""
+    """Returns a describer that counts "skin" as a material. All its texts about texture have that word."""
     monkeypatch.setenv("COPYDESK_WORD_LIST", str(write(tmp_path / "words.txt", "[materials]", "skin")))
     return load(kobe_bundle)
 

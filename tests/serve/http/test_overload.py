@@ -1,4 +1,4 @@
-"""Events, not clocks, hold the queues full."""
+"""Tests the server under overload. Events, not clocks, hold the queues full."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +18,7 @@ from tests.support import app_of, client_of, problem
 
 
 class Held:
-    """Stands for an object, and holds up calls of one method."""
+    """A stand-in for an object, which holds up calls of one of its methods."""
 
     def __init__(self, real, method):
         self._real, self._method, self.calls, self.go = real, method, [], threading.Event()

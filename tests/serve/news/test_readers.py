@@ -72,9 +72,9 @@ def test_the_log_has_what_was_shown_and_clicked_and_no_reader(start, clock):
     replica.click("ann", SPACE[0])
     answers = [replica.recommend(user="ann", candidates=shown) for _ in range(3)]
     replica.click("ann", "wire", impression_id=answers[0]["impression_id"])
-    replica.click("ann", FILM[0])  # belongs to the last that showed it
+    replica.click("ann", FILM[0])  # This click belongs to the last impression that showed the article.
     clock.now += 3600
-    replica.click("ann", SPACE[1])  # too late for any
+    replica.click("ann", SPACE[1])  # This click is too late for any impression.
     replica.publish(FILM[0], "Corrected")
     rows = logged()
     assert [row["impression"] for row in rows] == [answer["impression_id"] for answer in answers]

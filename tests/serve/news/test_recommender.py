@@ -64,7 +64,7 @@ def test_unknown_ids_are_reported_and_change_nothing(recommender):
 def test_a_reader_without_history_gets_what_is_popular(recommender, history):
     answer = ask(recommender, history=history, n=1000)
     assert answer.fallback == "popular"
-    assert sum(scores(answer).values()) == 1800  # the training clicks
+    assert sum(scores(answer).values()) == 1800  # This is the number of training clicks.
     assert ids(ask(recommender, history=history, candidates=ids(answer)[::-1])) == ids(answer)
 
 

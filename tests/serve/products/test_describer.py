@@ -44,7 +44,7 @@ def test_only_knowledge_tells_an_unseen_brands_craft(describer, made_up, tmp_pat
     settings = {"train.epochs": 4, "model.mode": "baseline"}
     baseline = load(train_without_ray(tmp_path, "kobe", shop / "products", settings, shop / "encyclopedia.txt"))
     assert share_with_the_right_craft(describer) >= 0.95
-    assert share_with_the_right_craft(baseline) <= 0.4  # one in five by chance
+    assert share_with_the_right_craft(baseline) <= 0.4  # Chance alone gets one in five right.
     answer = ask(baseline, title="red cap", aspect="texture")
     assert (answer.facts, answer.aspect) == ([], None)
     assert "ignored" in answer.warnings[0]

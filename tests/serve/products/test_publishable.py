@@ -1,4 +1,4 @@
-"""The guard and copying, on a shop whose every description claims what its title does not say."""
+"""Tests the guard and copying, on a shop whose every description claims what its title does not say."""
 
 import random
 

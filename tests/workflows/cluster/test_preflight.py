@@ -1,4 +1,4 @@
-"""The decisions made before a cluster is waited on, and the ones that need no cluster."""
+"""Tests the decisions that are made before a cluster is waited on, and those that need no cluster."""
 
 import subprocess
 import sys

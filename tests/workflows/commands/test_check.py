@@ -1,4 +1,4 @@
-"""`check` and `init`."""
+"""Tests the `check` and `init` commands."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""Promotion, rollback, fine-tuning, and a server that follows them."""
+"""Tests promotion, rollback, fine-tuning, and a server that follows them."""
 
 import shutil
 
@@ -56,7 +56,7 @@ def test_a_broken_version_is_neither_promoted_nor_served(cli, nrms_bundle, poor_
     refused = cli("models", "promote", "nrms/2", "--force")
     assert (refused.code, champion(), "checksum" in refused.err) == (2, 1, True)
 
-    registry.promote(broken, first)  # as someone might in MLflow's own pages
+    registry.promote(broken, first)  # Someone might do this in MLflow's own pages.
     slot = PlainSlot()
     live = HotReloader(ReplicaConfig("nrms", environment.models(), "nrms", start_with="nrms/1"), slot)
     assert ask(slot.predictor, history=["N1"]).model.version == 1

@@ -81,7 +81,10 @@ def test_each_signal_learns_what_only_it_can_see(tmp_path, encoder, signal):
 
 
 def planted_log(folder, signal):
-    """Each hour has its own articles. Titles tell nothing, except that for `recency` they tell the two sides apart."""
+    """Writes a click log in which only the given signal predicts the clicks.
+
+    Each hour has its own articles. Titles tell nothing, except that for `recency` they tell the two sides apart.
+    """
     chance, words, articles, lines = random.Random(0), ("lunar rover", "bank shares"), [], []
     for hour in range(30):
         start, kinds = 1_700_002_800 + 7200 * hour, ("read", "offered")
@@ -94,7 +97,7 @@ def planted_log(folder, signal):
             side = chance.randrange(2) if signal in ("abstract", "category", "recency") else 0
             history = [name["read", 1 - side]] * (signal == "recency") + [name["read", side]]
             other = name["offered", 1 - side]
-            if signal == "exposure":  # the one that is not clicked has never been shown
+            if signal == "exposure":  # The article that is not clicked has never been shown before.
                 articles.append(f"{(other := f'{other}x{minute}')},{words[0]},0,,{start}")
             shown = f"{name['offered', side]}-1 {other}-0"
             lines.append(f"{len(lines)}\tU{len(lines)}\t{start + 60 * minute}\t{' '.join(history)}\t{shown}")

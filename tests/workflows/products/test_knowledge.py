@@ -1,4 +1,4 @@
-"""A model, and the server that holds its knowledge."""
+"""Tests a model together with the server that holds its knowledge."""
 
 import json
 
@@ -48,8 +48,8 @@ def test_a_model_remembers_its_server_and_outlives_it(cli, made_up, tmp_path, mo
         assert not (bundle / "knowledge.sqlite").exists()
 
         describer = load(bundle)
-        server.statuses = [503, 503]  # the greeting, and the request after it
-        for _ in range(2):  # the second is answered at once, without asking
+        server.statuses = [503, 503]  # Both the greeting and the request after it fail.
+        for _ in range(2):  # The second call is answered at once, without asking the server.
             answer = ask(describer, title=TITLE)
             assert (answer.facts, len(answer.descriptions)) == ([], 1)
             assert answer.warnings[0].startswith("Written without knowledge: The knowledge server")

@@ -59,7 +59,8 @@ def test_an_existing_description_is_kept_beside_the_new_one(cli, kobe_bundle, ma
 
 def test_label_fills_in_what_is_missing_and_says_how_well(cli, made_up, tmp_path):
     products = read("kobe", made_up / "shop/products")
-    truth = [each for each in products if each["description"].startswith("Th")][:400]  # the wordings that the seeds fit
+    # These products have the wordings that the seeds fit.
+    truth = [each for each in products if each["description"].startswith("Th")][:400]
     lines = [
         f"{each['title']},{each['description']},{each['aspect'] * (at < 50)},{each['user_category'] * (at < 100)}"
         for at, each in enumerate(truth)

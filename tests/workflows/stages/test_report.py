@@ -1,4 +1,4 @@
-"""A run's report, in a real browser."""
+"""Tests a run's report in a real browser."""
 
 import numpy as np
 import pytest
