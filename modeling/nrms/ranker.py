@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from modeling.nrms.activity import PERIOD_S, Activity, fade, period_of
+from modeling.nrms.activity import CLICKS, PERIOD_S, SHOWN, Activity, fade, period_of
 from modeling.nrms.batches import pack_lists
 from modeling.nrms.candidates import ArticleTable, Candidates, ScoredCandidates
 from modeling.nrms.catalogue import UNKNOWN, Article, Catalogue, usable_history, with_rows
@@ -19,6 +19,9 @@ _USERS_AT_ONCE = 256
 _PAIRS_AT_ONCE = 8192
 # The most that training clicks are worth, in live clicks. They only order the articles that have no live ones.
 _TRAINING_CLICKS_WORTH = 1e-3
+# Clicks count as unreported once this many showings in two hours have had none.
+_SILENT_SHOWINGS = 500
+_SILENT_PERIODS = 7200 // PERIOD_S
 
 
 @dataclass(frozen=True)
@@ -107,18 +110,32 @@ class Ranker:
     def score(self, users: UserEmbeddings, candidates: Candidates) -> list[ScoredCandidates]:
         """Scores each reader's candidates by content plus context, or by popularity if the reader is cold."""
         scored: dict[int, ScoredCandidates] = {}
+        by_popularity = users.cold
+        if candidates.lists is not None and by_popularity.any():
+            by_popularity = by_popularity & ~self._hears_no_clicks(candidates.times)
 
-        if len(warm := np.flatnonzero(~users.cold)):
+        if len(warm := np.flatnonzero(~by_popularity)):
             offered = candidates.take(warm)
             scores = self.content_score(users.take(warm), offered)
             scores += self.context_score(offered)
             scored.update(zip(warm.tolist(), offered.with_scores(scores), strict=True))
 
-        if len(cold := np.flatnonzero(users.cold)):
+        if len(cold := np.flatnonzero(by_popularity)):
             offered = candidates.take(cold)
             scored.update(zip(cold.tolist(), offered.with_scores(self.popularity(offered)), strict=True))
 
         return [scored[reader] for reader in range(len(users))]
+
+    def _hears_no_clicks(self, times: np.ndarray) -> np.ndarray:
+        """Tells when much has lately been shown and no click reported, as in a log without labels.
+
+        What was once popular then says less than the model's exposure signal does.
+        """
+        if not self.model.config.exposure or (self._live_clicks is not None and len(self._live_clicks)):
+            return np.zeros(len(times), bool)
+        now = period_of(times)
+        lately = self._activity.overall(now - _SILENT_PERIODS, now)
+        return (lately[..., SHOWN] >= _SILENT_SHOWINGS) & (lately[..., CLICKS] == 0)
 
     def content_score(self, users: UserEmbeddings, candidates: Candidates) -> np.ndarray:
         """Scores how well each article suits its reader: the paper's uᵀr, and the category signal.

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from modeling.nrms.activity import Activity, period_of
+from modeling.nrms.candidates import Candidates
 from modeling.nrms.texts import unit
 from modeling.rows import Ragged
-from tests.support import FILM, SPACE, evaluate, write, write_log
+from tests.support import FILM, SPACE, evaluate, load, write, write_log
 from tests.workflows.saving import opened
 from workflows.news.demo_data import headlines
 from workflows.news.evaluation.baselines import TfIdf
@@ -73,3 +75,14 @@ def test_the_command_prints_all_of_it_and_says_when_the_model_is_no_good(cli, pr
     behaviors = (made_up / "later_news/behaviors.tsv").read_text()
     write(tmp_path / "behaviors.tsv", behaviors.replace("-0", "-x").replace("-1", "-0").replace("-x", "-1"))
     assert "no better than chance" in cli("evaluate", pretrained_bundle, "--data", tmp_path).err
+
+
+@pytest.mark.parametrize(("showings", "clicks", "by_signals"), [(499, 0, False), (500, 0, True), (500, 1, False)])
+def test_a_cold_reader_is_ranked_by_signals_once_clicks_go_unreported(pretrained_bundle, showings, clicks, by_signals):
+    ranker, now = load(pretrained_bundle).ranker, np.array([2e9])
+    ranker.observe(Activity.of(np.array([0]), period_of(now) - 1, np.array([[showings, 1, 1, clicks]], float)))
+    nobody, candidates = ranker.embed_users(Ragged.of([[]])), Candidates(ranker.articles, now, Ragged.of([[0, 1, 2]]))
+
+    signals = ranker.content_score(nobody, candidates) + ranker.context_score(candidates)
+    (scored,) = ranker.score(nobody, candidates)
+    assert scored.scores == pytest.approx(signals if by_signals else ranker.popularity(candidates))
