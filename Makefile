@@ -21,11 +21,11 @@ demo: install
 	$(BIN)/copydesk demo
 
 test: install
-	$(BIN)/pytest -m 'not slow' --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -m 'not slow' --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-# The slow tests take turns, since a Ray job finds its cluster among the machine's processes.
+# The tests of the cluster share one, and so one worker.
 test-all: test
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -m slow --numprocesses 2 --dist loadgroup $(ARGS)
 
 $(PEERS)/.installed: benchmarks/speed/peers/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

@@ -32,6 +32,8 @@ if role == "head":
     node = Node(RayParams(include_dashboard=True, **ports, **common), head=True)
 else:
     node = Node(RayParams(gcs_address=f"127.0.0.1:{port}", **common), head=False)
+# `ray start` leaves this file too. By it, a job tells its own cluster from any other Ray on the machine.
+open(f"{scratch}/ray_current_cluster", "w").write(f"127.0.0.1:{port}")
 print("node is up", file=sys.stderr, flush=True)
 threading.Event().wait()
 """
