@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from modeling.manifest import read_json, seal, verify
 
-FORMAT = 2
+FORMAT = 3
 
 Kind = Literal["nrms", "kobe"]
 
@@ -17,6 +17,9 @@ CATALOGUE = "catalogue.json"  # NRMS stores the articles here, with their clicks
 ACTIVITY = "activity.safetensors"  # NRMS stores the last days' showings and clicks, if a signal needs them.
 ENCODER = "encoder"  # NRMS stores a pretrained encoder in this folder, in place of the tokenizer.
 VECTORS = "vectors.safetensors"  # NRMS stores the pretrained encoder's vectors of the catalogue.
+FEED = "feed.json"  # NRMS stores its feed's half-life and the second stage's weights, if it has one.
+EVENTS = "events.safetensors"  # NRMS stores the newest clicks, showings and pairs for its feed.
+TITLES = "titles.safetensors"  # KOBE stores a hash of each title that it was trained on.
 LABELS = "labels.json"  # KOBE stores the aspects and user categories, most frequent first.
 BACKBONE = "backbone.json"  # KOBE stores a pretrained model's settings.
 GUARD = "guard.json"  # KOBE stores brands and stems from the training data, and the user's word list.
@@ -32,6 +35,7 @@ class Bundle:
 
     folder: Path
     kind: Kind
+    format: int = FORMAT
 
     @classmethod
     def seal(cls, folder: Path, kind: Kind) -> "Bundle":
@@ -42,7 +46,8 @@ class Bundle:
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
         """Opens a bundle after verifying its format version and checksums."""
-        return cls(folder, verify(folder, "bundle", FORMAT)["model"])
+        manifest = verify(folder, "bundle", FORMAT)
+        return cls(folder, manifest["model"], int(manifest["format"]))
 
     def has(self, name: str) -> bool:
         return (self.folder / name).exists()

@@ -27,7 +27,8 @@ class CopydeskModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
             self._predictor.check(request)
         answers = self._predictor.answer(requests) if requests else []
         return pd.DataFrame(
-            [answer.model_dump(exclude={"model", "impression_id"}) for answer in answers], index=model_input.index
+            [answer.model_dump(mode="json", exclude={"model", "impression_id"}) for answer in answers],
+            index=model_input.index,
         )
 
 

@@ -23,7 +23,10 @@ def _in_utc(moment: datetime) -> datetime:
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=_TEXT)]
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+ArticleTitle = Annotated[Title, StringConstraints(pattern=_TEXT)]
 Moment = Annotated[datetime, Strict(False), AfterValidator(_in_utc)]  # A time without a zone is in UTC.
+Link = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=_TEXT)]
+Attribute = Link | bool | int | Annotated[float, Field(allow_inf_nan=False)]
 
 
 class RequestBody(BaseModel):
@@ -31,10 +34,16 @@ class RequestBody(BaseModel):
 
 
 class ArticleFields(RequestBody):
-    title: Annotated[Title, StringConstraints(pattern=_TEXT)]
+    title: ArticleTitle
     category: Annotated[str, StringConstraints(strip_whitespace=True, max_length=256, pattern=_TEXT)] | None = None
     abstract: Annotated[str, StringConstraints(strip_whitespace=True, max_length=10_000, pattern=_TEXT)] | None = None
     published_at: Moment | None = None
+    url: Link | None = None
+    image: Link | None = Field(None, description="A picture's URL.")
+    tags: list[Id] | None = Field(None, max_length=100)
+    attributes: dict[Id, Attribute] | None = Field(
+        None, max_length=100, description="Such as a price. Only handed back."
+    )
 
 
 class Candidate(ArticleFields):
@@ -43,20 +52,33 @@ class Candidate(ArticleFields):
     id: Id
 
 
-class RecommendRequest(RequestBody):
+class Controls(RequestBody):
+    """What an editor can ask of any list of articles, and how that list is logged."""
+
+    categories: list[Id] | None = Field(None, max_length=1000, description="Only articles in these.")
+    exclude_categories: list[Id] = Field([], max_length=1000, description="No article in these.")
+    tags: list[Id] | None = Field(None, max_length=1000, description="Only articles with one of these.")
+    exclude_tags: list[Id] = Field([], max_length=1000, description="No article with one of these.")
+    max_age_hours: float | None = Field(
+        None, gt=0, le=10**7, description="Only articles that were published this recently. Undated ones are left out."
+    )
+    exclude: list[Id] = Field([], max_length=10_000, description="Never these, even if they are pinned.")
+    max_per_category: int | None = Field(None, ge=1, le=10_000)
+    diversity: float = Field(0, ge=0, le=1, description="How much unlikeness to the results above counts.")
+    placement: Id | None = Field(None, description="Where on the site the list goes. It is kept in the log.")
+    log: bool = Field(True, description="False for a preview, which is neither trained on nor counted as shown.")
+
+
+class RecommendRequest(Controls):
     history: list[Id] = Field([], max_length=10_000, description="What the reader clicked, oldest first.")
     user: Id | None = Field(None, description="Without a history, this reader's recorded clicks are used.")
     candidates: list[Id | Candidate] | None = Field(
         None, max_length=10_000, description="What to rank. Default: the catalogue without what was read."
     )
     n: int | None = Field(None, ge=1, le=1000, description="Default: all candidates, or 10 of the catalogue.")
-    categories: list[Id] | None = Field(None, max_length=1000, description="Only articles in these.")
-    exclude: list[Id] = Field([], max_length=10_000, description="Never these, even if they are pinned.")
     pin: list[Id] = Field([], max_length=100, description="These first, in this order.")
-    max_per_category: int | None = Field(None, ge=1, le=10_000)
-    diversity: float = Field(0, ge=0, le=1, description="How much unlikeness to the results above counts.")
+    after: Id | None = Field(None, description="The `impression_id` of the page before. No earlier page is repeated.")
     explain: bool = Field(False, description="Give each result's `because`.")
-    log: bool = Field(True, description="False for a preview, which is neither trained on nor counted as shown.")
 
     @model_validator(mode="after")
     def _brings_few_articles(self) -> "RecommendRequest":
@@ -122,7 +144,14 @@ class Headline(BaseModel):
 class ScoredItem(Headline):
     score: float
     category: str | None
+    published_at: datetime | None = None
+    url: str | None = None
+    image: str | None = None
+    tags: list[str] | None = None
+    attributes: dict[str, Any] | None = None
     pinned: bool = False
+    source: str | None = Field(None, description="How it came to be in this list, such as trending or explore.")
+    probability: float = Field(1.0, exclude=True)  # This is its chance of being shown, which only the log reads.
     because: list[Headline] | None = Field(None, description="The earlier reads that raised its score most.")
 
 
@@ -130,6 +159,7 @@ class RecommendResponse(BaseModel):
     items: list[ScoredItem] = Field(description="Best first, unless a control says otherwise.")
     fallback: Literal["popular"] | None = Field(description="Set when no click in the history is known.")
     unknown_ids: list[str] = Field(description="Ids that are not known, and pins and candidates that are not live.")
+    warnings: list[str] = []
     impression_id: str | None = Field(None, description="Send it with a click. Null if the answer was not logged.")
     model: ModelId
 
@@ -158,6 +188,11 @@ class DescribeResponse(BaseModel):
     warnings: list[str]
     model: ModelId
     was_guarded: bool = Field(False, exclude=True)  # Only the metrics read this.
+
+
+def moment_of(seconds: float | None) -> datetime | None:
+    """Turns a stored time, in seconds since 1970, into the form that answers have."""
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:

@@ -102,6 +102,18 @@ def pretrained_bundle(trained, made_up, encoder):
 
 
 @pytest.fixture(scope="session")
+def one_stage_bundle(shared, pretrained_bundle):
+    """Holds the pretrained model without its feed, so that NRMS's own score ranks the whole catalogue."""
+    from modeling import bundle as files
+
+    def copy(folder):
+        without_feed = shutil.ignore_patterns(files.FEED, files.EVENTS)
+        files.Bundle.seal(shutil.copytree(pretrained_bundle, folder, ignore=without_feed, dirs_exist_ok=True), "nrms")
+
+    return shared("one_stage", copy)
+
+
+@pytest.fixture(scope="session")
 def kobe_bundle(trained, made_up):
     return trained("kobe", "kobe", made_up / "shop/products", {"train.epochs": 4}, made_up / "shop/encyclopedia.txt")
 

@@ -79,7 +79,8 @@ class Outcome(NamedTuple):
 
 def prepare(folder, kind, data, settings=None, knowledge=None, valid=None, preset="tiny", init=None, read=None):
     """Prepares data in this process, and returns the final config, the prepared data and the inputs."""
-    overrides = [Override(key, value, "test") for key, value in (settings or {}).items()]
+    settings = ({"feed.examples": 200} if kind == "nrms" else {}) | (settings or {})
+    overrides = [Override(key, value, "test") for key, value in settings.items()]
     valid, knowledge, init = (path and str(path) for path in (valid, knowledge, init))
     request = TrainRequest(kind, kind, str(data), valid, None, knowledge, preset, init, overrides)
     with mock.patch.dict(os.environ, COPYDESK_HOME=str(folder)):

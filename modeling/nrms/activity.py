@@ -31,6 +31,16 @@ def fade(ages_s: np.ndarray) -> np.ndarray:
     return np.exp2(-np.maximum(ages_s, 0) / _HALF_LIFE_S)
 
 
+def faded_sums(rows: np.ndarray, times: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Adds to each count the earlier ones of its article, faded. They are sorted by row and time, in half-lives."""
+    sums = counts.copy()
+    step = 1
+    while (same_article := rows[step:] == rows[:-step]).any():  # Each pass reaches twice as far back.
+        sums[step:] += same_article * sums[:-step] * np.exp2(np.minimum(times[:-step] - times[step:], 0))
+        step *= 2
+    return sums
+
+
 @dataclass(frozen=True)
 class Activity:
     """The showings and clicks of articles, with one row of counts for each article and period that has any."""
@@ -100,6 +110,10 @@ class Activity:
     def keep(self, wanted: np.ndarray) -> "Activity":
         return Activity(self.keys[wanted], self.counts[wanted])
 
+    def renumbered(self, new_rows: np.ndarray) -> "Activity":
+        """Moves the counts to another catalogue, given each article's row there."""
+        return self.of(new_rows[self.rows], self.periods, self.counts)
+
     def without_clicks(self) -> "Activity":
         return Activity(self.keys, self.counts * np.isin(COUNTS, (SHOWN, ATTENTION)))
 
@@ -137,14 +151,8 @@ class Activity:
 
     @cached_property
     def _faded_sums(self) -> np.ndarray:
-        """Gives each key its article's faded clicks at that period's end. Each pass reaches twice as far back."""
-        rows, periods = self.rows, self.periods
-        sums = self.counts[:, CLICKS].copy()
-        step = 1
-        while (same_article := rows[step:] == rows[:-step]).any():
-            sums[step:] += same_article * sums[:-step] * fade((periods[step:] - periods[:-step]) * PERIOD_S)
-            step *= 2
-        return sums
+        """Gives each key its article's faded clicks at that period's end."""
+        return faded_sums(self.rows, self.periods * PERIOD_S / _HALF_LIFE_S, self.counts[:, CLICKS])
 
     # Running sums are whole numbers of this. In floats, other articles' futures would show in their rounding.
     _UNIT = 2.0**-24

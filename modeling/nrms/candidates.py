@@ -1,6 +1,6 @@
 """The articles that a ranking chooses from, before and after they are scored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,6 +29,7 @@ class ArticleTable:
         self.texts = TextVectors(encoder)
         self.codes = dict(codes or {})
         self._config = config
+        self.tagged: dict[str, set[int]] = {}  # These are the rows that have each tag.
 
         self.slots = np.zeros(0, np.int64)  # Where each article's vector is in `texts`.
         self.tiebreaks = np.zeros(0, np.int64)
@@ -42,6 +43,9 @@ class ArticleTable:
 
     def put(self, articles: Sequence[Article]) -> np.ndarray:
         """Adds or replaces articles, and returns their rows."""
+        for row in self.catalogue.rows(article.id for article in articles).tolist():
+            for tag in () if row == UNKNOWN else self.catalogue[row].tags:
+                self.tagged[tag].discard(row)
         rows = self.catalogue.put(articles)
         self._fill(rows, articles, None)
         return rows
@@ -52,11 +56,27 @@ class ArticleTable:
         published = np.array([article.published for article in articles], float)
         clicks = [self.catalogue.clicks[row] for row in rows.tolist()]
 
+        for row, article in zip(rows.tolist(), articles, strict=True):
+            for tag in article.tags:
+                self.tagged.setdefault(tag, set()).add(row)
         self.slots = with_rows(self.slots, rows, slots)
         self.tiebreaks = with_rows(self.tiebreaks, rows, tiebreaks(article.id for article in articles))
         self.categories = with_rows(self.categories, rows, categories)
         self.published = with_rows(self.published, rows, published)
         self.training_clicks = with_rows(self.training_clicks, rows, clicks)
+
+    def in_categories(self, names: Iterable[str]) -> np.ndarray:
+        """Tells, for each row, whether the article is in one of these categories."""
+        is_named = np.zeros(len(self.codes), bool)
+        is_named[[self.codes[name] for name in names if name in self.codes]] = True
+        return is_named[self.categories]
+
+    def with_tags(self, tags: Iterable[str]) -> np.ndarray:
+        """Tells, for each row, whether the article has one of these tags."""
+        has_one = np.zeros(len(self), bool)
+        for tag in set(tags):
+            has_one[list(self.tagged.get(tag, ()))] = True
+        return has_one
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         return self.texts.take(self.slots[rows])

@@ -1,11 +1,11 @@
 """Articles as the model sees them. Outside ids become inside row numbers here, and only here."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,15 @@ class Article(NamedTuple):
     category: str = ""
     abstract: str = ""
     published: float | None = None  # Like every time, this is in seconds since 1970.
+    expires: float | None = None
+    url: str = ""
+    image: str = ""
+    tags: Sequence[str] = ()
+    attributes: Mapping[str, Any] = {}
+
+
+_DETAILS = Article._fields.index("expires")  # The fields from here on are details, which no model reads.
+_NO_DETAILS = tuple(Article("", ""))[_DETAILS:]
 
 
 @dataclass
@@ -33,6 +42,7 @@ class Catalogue:
     abstracts: list[str] = field(default_factory=list)
     published: list[float | None] = field(default_factory=list)
     clicks: list[int] = field(default_factory=list)  # These are the clicks in the training data.
+    details: dict[str, tuple] = field(default_factory=dict)  # These are by id, for the articles that have any.
 
     @classmethod
     def of(cls, articles: Iterable[Article]) -> "Catalogue":
@@ -43,23 +53,30 @@ class Catalogue:
         stored = read_json(path)
         blank = {"categories": "", "abstracts": "", "published": None}  # Format 1 has none of these columns.
         blank_columns = {name: [value] * len(stored["ids"]) for name, value in blank.items()}
-        return cls(**(blank_columns | stored))
+        details = {
+            article: Article("", "", **fields | {"tags": tuple(fields["tags"])})[_DETAILS:]
+            for article, fields in stored.pop("details", {}).items()
+        }
+        return cls(**(blank_columns | stored), details=details)
 
     def save(self, path: Path) -> None:
-        write_json(path, self._columns())
+        names = Article._fields[_DETAILS:]
+        details = {article: dict(zip(names, values, strict=True)) for article, values in self.details.items()}
+        write_json(path, {**self._columns(), "details": details})
 
     def _columns(self) -> dict[str, list]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.name != "details"}
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, row: int) -> Article:
-        return Article(self.ids[row], self.titles[row], self.categories[row], self.abstracts[row], self.published[row])
+        texts = self.ids[row], self.titles[row], self.categories[row], self.abstracts[row]
+        return Article(*texts, self.published[row], *self.details.get(self.ids[row], ()))
 
     @property
     def articles(self) -> list[Article]:
-        return list(map(Article, self.ids, self.titles, self.categories, self.abstracts, self.published))
+        return [self[row] for row in range(len(self))]
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -79,12 +96,17 @@ class Catalogue:
         for column in self._columns().values():
             column.extend(added)
         for row, article in zip(rows, articles, strict=True):
-            self.ids[row], self.titles[row], self.categories[row], self.abstracts[row], self.published[row] = article
+            self.ids[row], self.titles[row], self.categories[row], self.abstracts[row] = article[:4]
+            self.published[row] = article.published
+            if article[_DETAILS:] == _NO_DETAILS:
+                self.details.pop(article.id, None)
+            else:
+                self.details[article.id] = article[_DETAILS:]
         return np.array(rows, np.int64)
 
     def updated(self, articles: Iterable[Article]) -> "Catalogue":
         """Returns a copy of the catalogue with these articles added or replaced."""
-        copy = Catalogue(**{name: list(column) for name, column in self._columns().items()})
+        copy = Catalogue(**{name: list(column) for name, column in self._columns().items()}, details=dict(self.details))
         copy.put(list(articles))
         return copy
 

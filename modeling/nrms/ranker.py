@@ -48,6 +48,11 @@ class UserEmbeddings:
         """Tells which readers have no click on a known article."""
         return self.categories.lengths == 0
 
+    @classmethod
+    def concat(cls, parts: Sequence["UserEmbeddings"]) -> "UserEmbeddings":
+        categories = Ragged.of(each for part in parts for each in part.categories.tolist())
+        return cls(np.concatenate([part.vectors for part in parts]), categories)
+
     def take(self, readers: np.ndarray) -> "UserEmbeddings":
         return UserEmbeddings(self.vectors[readers], self.categories.take(readers))
 
@@ -66,6 +71,7 @@ class Ranker:
         # What every reader of the whole catalogue shares is computed once.
         self._context_period: int | None = None
         self._context_of_all = np.zeros(0, np.float32)
+        self._popularity_period: int | None = None
         self._popularity_of_all: np.ndarray | None = None
 
     def put(self, articles: Sequence[Article]) -> np.ndarray:
@@ -197,7 +203,9 @@ class Ranker:
         A ranker that has observed no activity knows only the clicks in the training data, and gives those.
         """
         if candidates.lists is None:
-            if self._popularity_of_all is None:
+            period = int(period_of(candidates.times[0]))
+            if self._popularity_of_all is None or period != self._popularity_period:
+                self._popularity_period = period
                 self._popularity_of_all = self._popularity(np.arange(len(self.articles)), candidates.times[:1])
             return self._popularity_of_all
 

@@ -129,7 +129,11 @@ class TextVectors:
 
     def take(self, slots: np.ndarray) -> np.ndarray:
         self.encode(slots)
-        return self._table[slots]
+        return self._table.take(slots, 0)
+
+    def lengths(self, slots: np.ndarray) -> np.ndarray:
+        self.encode(slots)
+        return self._lengths[slots]
 
     def peek(self, texts: Sequence[str]) -> np.ndarray:
         """Returns the texts' vectors without giving new texts a slot."""

@@ -1,7 +1,7 @@
 """Stores the live catalogue. Every write gets a revision, and each replica reads on from the last one that it saw."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import sqlalchemy as sa
@@ -15,6 +15,8 @@ from serve.db.tables import items, revision, vectors
 _CHANGES_AT_ONCE = 10_000
 _KEYS_AT_ONCE = 1000
 
+Change = Callable[[dict[str, CatalogueEntry]], Sequence[CatalogueEntry]]
+
 
 class ItemStore:
     """The published and retracted articles in the database, and a cache of their texts' vectors."""
@@ -24,27 +26,33 @@ class ItemStore:
 
     def find(self, ids: Sequence[str]) -> dict[str, CatalogueEntry]:
         with self._database.transaction() as connection:
-            return {row.id: _entry(row) for row in connection.execute(items.select().where(items.c.id.in_(ids)))}
+            return _find(connection, ids)
 
     def write(self, entries: Sequence[CatalogueEntry]) -> None:
         """Adds or replaces the entries in one transaction, so that all are stored or none."""
+        self.edit([], lambda _: entries)
+
+    def edit(self, ids: Sequence[str], change: Change) -> Sequence[CatalogueEntry]:
+        """Stores and returns what `change` makes of the stored entries with these ids. No other write comes between."""
         insert = self._database.insert(items)
         replaced = {column.name: column for column in insert.excluded if column.name != "id"}
         with self._database.transaction() as connection:
-            connection.execute(revision.update().values(last=revision.c.last + len(entries)))
-            first = connection.execute(revision.select()).scalar_one() - len(entries) + 1
-            rows = [
-                {**each.article._asdict(), "expires": each.expires, "retracted": each.retracted, "revision": number}
-                for number, each in enumerate(entries, first)
-            ]
-            connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=replaced), rows)
+            last = connection.scalars(revision.update().values(last=revision.c.last).returning(revision.c.last)).one()
+            if entries := change(_find(connection, ids)):
+                rows = [
+                    {**each.article._asdict(), "retracted": each.retracted, "revision": number}
+                    for number, each in enumerate(entries, last + 1)
+                ]
+                connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=replaced), rows)
+                connection.execute(revision.update().values(last=last + len(entries)))
+        return entries
 
     def changes(self, after: int) -> tuple[list[CatalogueEntry], int]:
         """Returns the next batch of entries written after this revision, and the revision to go on from."""
         query = items.select().where(items.c.revision > after).order_by(items.c.revision).limit(_CHANGES_AT_ONCE)
         with self._database.transaction() as connection:
             rows = connection.execute(query).all()
-        return [_entry(row) for row in rows], rows[-1].revision if rows else after
+        return [entry_of(row) for row in rows], rows[-1].revision if rows else after
 
     def vectors(self, encoder: PretrainedEncoder, texts: Sequence[str]) -> np.ndarray:
         """Returns the texts' vectors, and encodes and stores those that the database lacks.
@@ -71,5 +79,9 @@ class ItemStore:
         return found
 
 
-def _entry(row: sa.Row) -> CatalogueEntry:
-    return CatalogueEntry(Article(*row[: len(Article._fields)]), row.expires, row.retracted)
+def _find(connection: sa.Connection, ids: Sequence[str]) -> dict[str, CatalogueEntry]:
+    return {row.id: entry_of(row) for row in connection.execute(items.select().where(items.c.id.in_(ids)))}
+
+
+def entry_of(row: sa.Row) -> CatalogueEntry:
+    return CatalogueEntry(Article(*row[: len(Article._fields)])._replace(tags=tuple(row.tags)), row.retracted)

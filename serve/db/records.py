@@ -1,5 +1,6 @@
 """The records that the stores read and write."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from modeling.nrms.catalogue import Article
@@ -9,7 +10,6 @@ class CatalogueEntry(NamedTuple):
     """An article as the newsroom last left it."""
 
     article: Article
-    expires: float | None = None
     retracted: bool = False
 
 
@@ -22,3 +22,21 @@ class Impression(NamedTuple):
     model: str
     history: list[str]
     shown: list[str]
+    kind: str = "feed"
+    placement: str | None = None
+    after: str | None = None
+    first_position: int = 1
+    sources: Sequence[str] = ()
+    probabilities: Sequence[float] = ()
+
+
+class ClickEvent(NamedTuple):
+    """One click, or another type of event by which a reader showed interest in an item."""
+
+    reader: str | None
+    item: str
+    time: float
+    impression: str | None = None
+    type: str = "click"
+    value: float | None = None
+    imported: bool = False

@@ -6,6 +6,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     Double,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -33,6 +34,10 @@ items = Table(
     metadata,
     *_article(),
     Column("expires", Double),
+    Column("url", Text, nullable=False),
+    Column("image", Text, nullable=False),
+    Column("tags", JSON, nullable=False),
+    Column("attributes", JSON, nullable=False),
     Column("retracted", Boolean, nullable=False),
     Column("revision", BigInteger, nullable=False, index=True),
 )
@@ -52,12 +57,15 @@ clicks = Table(
     "newsroom_clicks",
     metadata,
     Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
-    Column("reader", Text, nullable=False),
+    Column("reader", Text),  # An anonymous click has none.
     Column("item", Text, nullable=False),
     Column("impression", Text, index=True),
     Column("time", Double, nullable=False),
     Column("period", BigInteger, nullable=False, index=True),
-    UniqueConstraint("reader", "time", "item", name="newsroom_clicks_once"),
+    Column("type", Text, nullable=False),
+    Column("value", Double),
+    Column("imported", Boolean, nullable=False),
+    UniqueConstraint("reader", "time", "item", "type", name="newsroom_clicks_once"),
     sqlite_autoincrement=True,  # An erased click's number is not given out again.
 )
 
@@ -65,15 +73,24 @@ impressions = Table(
     "newsroom_impressions",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("reader", Text, index=True),
+    Column("reader", Text),
     Column("time", Double, nullable=False, index=True),
     Column("model", Text, nullable=False),
     Column("history", JSON, nullable=False),
     Column("shown", JSON, nullable=False),
+    # Rows of revision 1 have null in each of these that may be null.
+    Column("kind", Text),  # This is feed, candidates or similar.
+    Column("placement", Text),
+    Column("after", Text),  # This is the id of the page before.
+    Column("first_position", Integer, nullable=False),  # Positions count on from page to page.
+    Column("sources", JSON),  # This and the next have an entry for each of `shown`.
+    Column("probabilities", JSON),
+    Index("ix_newsroom_impressions_reader_time", "reader", "time"),
 )
 
 # This keeps every article that an impression names, so that the log outlives the model that knew them.
-logged_articles = Table("newsroom_logged_articles", metadata, *_article())
+# A one-off was only ever a request's candidate, and in no catalogue.
+logged_articles = Table("newsroom_logged_articles", metadata, *_article(), Column("one_off", Boolean))
 
 # This holds the last two days' impressions, added up by period and article.
 showings = Table(
@@ -83,4 +100,5 @@ showings = Table(
     Column("item", Text, primary_key=True),
     Column("shown", Double, nullable=False),
     Column("attention", Double, nullable=False),
+    Column("listed", Double, nullable=False),  # These showings were of a caller's own candidates.
 )

@@ -8,14 +8,14 @@ from itertools import islice
 import numpy as np
 
 from modeling.nrms.candidates import Candidates
-from modeling.nrms.catalogue import Article
 from modeling.nrms.pretrained import PretrainedEncoder
 from modeling.nrms.texts import texts_of
 from serve.db.items import ItemStore
 from serve.db.records import CatalogueEntry
-from serve.errors import DatabaseError, NotFoundError
+from serve.errors import DatabaseError, NotFoundError, RequestError
+from serve.news.articles import article_of, changed, item_of
 from serve.news.catalogue_view import CatalogueView
-from serve.news.schemas import Item, ItemFields, moment_of
+from serve.news.schemas import Item, ItemChanges, ItemFields
 
 
 class LiveCatalogue:
@@ -61,25 +61,34 @@ class LiveCatalogue:
 
     def publish(self, items: Mapping[str, ItemFields]) -> list[Item]:
         """Adds or replaces articles. One without `published_at` keeps the time that it had, or is published now."""
-        known = self._find(list(items))
         now = self._clock()
-        entries = []
-        for item_id, item in items.items():
-            published = known[item_id].article.published if item_id in known else now
-            if item.published_at:
-                published = item.published_at.timestamp()
-            article = Article(item_id, item.title, item.category or "", item.abstract or "", published)
-            entries.append(CatalogueEntry(article, item.expires_at.timestamp() if item.expires_at else None))
-        self._write(entries)
-        return [_item(entry) for entry in entries]
+
+        def published(item_id: str, known: CatalogueEntry | None) -> CatalogueEntry:
+            article = article_of(item_id, items[item_id])
+            if article.published is None:
+                article = article._replace(published=known.article.published if known else now)
+            return CatalogueEntry(article)
+
+        return self._edit(list(items), published)
+
+    def change(self, item_id: str, changes: ItemChanges) -> Item:
+        """Changes some of an article's fields, and leaves the others."""
+
+        def edited(item_id: str, known: CatalogueEntry | None) -> CatalogueEntry:
+            article = changed(_required(item_id, known).article, changes)
+            if article.published is not None and article.expires is not None and article.expires < article.published:
+                raise RequestError("expires_at would be before published_at. Change both.")
+            return CatalogueEntry(article)
+
+        return self._edit([item_id], edited)[0]
 
     def retract(self, item_id: str) -> Item:
-        entry = self._require(item_id)
-        self._write([entry._replace(retracted=True)])
-        return _item(entry)
+        return self._edit([item_id], lambda _, known: _required(item_id, known)._replace(retracted=True))[0]
 
     def item(self, item_id: str) -> Item:
-        return _item(self._require(item_id))
+        """Looks in the model's own catalogue and in the database, since this replica may be a moment behind."""
+        found = self._in_model([item_id]) | self._items.find([item_id])
+        return item_of(_required(item_id, found.get(item_id)).article)
 
     def search(self, query: str, count: int) -> list[Item]:
         """Finds the most popular live articles whose headline or category has every word of the query."""
@@ -99,15 +108,23 @@ class LiveCatalogue:
         by_popularity = rows[np.argsort(-popularity[rows], kind="stable")].tolist()
         found = list(islice(filter(matches, by_popularity), count))
         with view.lock:
-            return [_item(view.entry(row)) for row in found if not view.is_retracted(row)]
+            return [item_of(ranker.catalogue[row]) for row in found if not view.is_retracted(row)]
 
-    def _write(self, entries: Sequence[CatalogueEntry]) -> None:
+    def _edit(self, ids: list[str], edit: Callable[[str, CatalogueEntry | None], CatalogueEntry]) -> list[Item]:
+        """Stores what `edit` makes of each article as it then stands, and waits until this replica has followed."""
         view = self.view
+        in_model = self._in_model(ids)
+
+        def edit_all(stored: dict[str, CatalogueEntry]) -> list[CatalogueEntry]:
+            return [edit(each, stored.get(each) or in_model.get(each)) for each in ids]
+
         if isinstance(view.ranker.articles.texts.encoder, PretrainedEncoder):
-            self._encode(view, entries)  # The vectors are stored first, so that no replica is slow to follow.
-        self._items.write(entries)
+            # The vectors are stored first, so that no replica is slow to follow.
+            self._encode(view, edit_all(self._items.find(ids)))
+        entries = self._items.edit(ids, edit_all)
         with suppress(DatabaseError):  # The write stands, and the next refresh will find it.
             self.refresh()
+        return [item_of(entry.article) for entry in entries]
 
     def _encode(self, view: CatalogueView, entries: Sequence[CatalogueEntry]) -> tuple[list[str], np.ndarray]:
         """Encodes the texts that are new to a view. A pretrained encoder is slow, so replicas share its vectors."""
@@ -118,26 +135,12 @@ class LiveCatalogue:
             return new, self._items.vectors(known.encoder, new)
         return new, known.encoder.encode(new)
 
-    def _require(self, item_id: str) -> CatalogueEntry:
-        entry = self._find([item_id]).get(item_id)
-        if not entry or entry.retracted:
-            state = "was retracted" if entry else "is not in the catalogue"
-            raise NotFoundError(f"The item {item_id} {state}. Publish it with PUT /v1/items/{{id}}.")
-        return entry
-
-    def _find(self, ids: Sequence[str]) -> dict[str, CatalogueEntry]:
-        """Looks in the model's own catalogue and in the database, since this replica may be a moment behind."""
-        in_model = {each: CatalogueEntry(article) for each in ids if (article := self.view.find(each))}
-        return in_model | self._items.find(ids)
+    def _in_model(self, ids: Sequence[str]) -> dict[str, CatalogueEntry]:
+        return {each: CatalogueEntry(article) for each in ids if (article := self.view.find(each))}
 
 
-def _item(entry: CatalogueEntry) -> Item:
-    article = entry.article
-    return Item(
-        id=article.id,
-        title=article.title,
-        category=article.category or None,
-        abstract=article.abstract or None,
-        published_at=moment_of(article.published),
-        expires_at=moment_of(entry.expires),
-    )
+def _required(item_id: str, entry: CatalogueEntry | None) -> CatalogueEntry:
+    if not entry or entry.retracted:
+        state = "was retracted" if entry else "is not in the catalogue"
+        raise NotFoundError(f"The item {item_id} {state}. Publish it with PUT /v1/items/{{id}}.")
+    return entry

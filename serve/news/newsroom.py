@@ -1,18 +1,20 @@
 """What a server knows of articles and readers. It stays while versions of the model come and go."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from serve.db.engine import Database
 from serve.db.events import EventStore
 from serve.db.items import ItemStore
+from serve.db.records import ClickEvent
 from serve.errors import DatabaseError, RequestError
 from serve.news.live_catalogue import LiveCatalogue
 from serve.news.online import OnlineRecommender
 from serve.news.recommender import Recommender
-from serve.news.schemas import Click, Erased, Reader, Similar, moment_of
+from serve.news.schemas import Click, Erased, Reader, Similar, SimilarQuery
 from serve.predictors import Predictor
+from serve.schemas import moment_of
 
 REFRESH_S = 0.25
 _COUNT_EVERY_S = 2
@@ -54,18 +56,30 @@ class Newsroom:
         else:
             self.problem = None
 
-    def similar(self, item_id: str, count: int) -> Similar:
+    def similar(self, item_id: str, query: SimilarQuery) -> Similar:
         self.catalogue.item(item_id)  # This refuses an article that is unknown or retracted.
         self.catalogue.refresh()
-        return self.predictor.similar(item_id, count)
+        return self.predictor.similar(item_id, query)
 
-    def click(self, click: Click) -> Click:
+    def record(self, clicks: Sequence[Click]) -> list[Click]:
+        """Stores all the clicks or none. One that names an impression wrongly is kept, with a warning."""
         now = self._clock()
-        when = click.time.timestamp() if click.time else now
-        if when > now + _CLOCK_SKEW_S:
-            raise RequestError(f"time: {click.time} is in the future. Check the clock and the zone, or leave it out.")
-        self.events.click(click.user, click.item, click.impression_id, when)
-        return click.model_copy(update={"time": moment_of(when)})
+        events = []
+        for click in clicks:
+            when = click.time.timestamp() if click.time else now
+            if when > now + _CLOCK_SKEW_S:
+                raise RequestError(
+                    f"time: {click.time} is in the future. Check the clock and the zone, or leave it out."
+                )
+            events.append(ClickEvent(click.user, click.item, when, click.impression_id, click.type, click.value))
+
+        named = {click.impression_id for click in clicks if click.impression_id}
+        shown = self.events.shown_in(named) if named else {}
+        self.events.add_clicks(events)
+        return [
+            click.model_copy(update={"time": moment_of(event.time), "warnings": _warnings(click, shown)})
+            for click, event in zip(clicks, events, strict=True)
+        ]
 
     def reader(self, user: str) -> Reader:
         return Reader(user=user, history=self.events.histories([user])[user])
@@ -73,3 +87,11 @@ class Newsroom:
     def erase(self, user: str) -> Erased:
         clicks, impressions = self.events.erase(user)
         return Erased(user=user, clicks=clicks, impressions=impressions)
+
+
+def _warnings(click: Click, shown: Mapping[str, list[str]]) -> list[str]:
+    impression = click.impression_id
+    if impression is None or click.item in shown.get(impression, []):
+        return []
+    fault = f"did not show {click.item}" if impression in shown else "is not known"
+    return [f"The impression {impression} {fault}. The click is kept, and counts for the reader and the item."]

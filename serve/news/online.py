@@ -1,20 +1,34 @@
 """One version of the recommender in a server: it knows readers' histories and recent activity, and logs its answers."""
 
+import secrets
 import threading
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
 
 from modeling.nrms.activity import Activity, period_of
 from modeling.nrms.catalogue import Article
 from serve.db.events import MAX_HISTORY, EventStore
 from serve.db.records import Impression
 from serve.errors import DatabaseError
-from serve.news.recommender import Recommender
-from serve.news.schemas import Similar
-from serve.schemas import ModelCard, RecommendRequest, RecommendResponse
+from serve.news.controls import filter_warnings
+from serve.news.feed_follower import FeedFollower
+from serve.news.recommender import Recommender, Visit
+from serve.news.schemas import Similar, SimilarQuery
+from serve.schemas import Controls, ModelCard, RecommendRequest, RecommendResponse, ScoredItem
 
 _SETTLED_AFTER_S = 5  # By then every replica has counted a period's last showings.
+
+
+class _Asked(NamedTuple):
+    """A request, completed from the database."""
+
+    request: RecommendRequest
+    visit: Visit = Visit()
+    earlier_pages: Sequence[str] | None = ()  # This is None if `after` names an impression that is not in the log.
 
 
 class OnlineRecommender:
@@ -33,6 +47,9 @@ class OnlineRecommender:
         self._period: int | None = None
         self._last_click_in_activity = 0
         self._last_click = 0
+        self._feed_follower = None
+        if recommender.stored_feed:
+            self._feed_follower = FeedFollower(self.view, recommender.stored_feed.events, events)
 
     @property
     def card(self) -> ModelCard:
@@ -61,66 +78,112 @@ class OnlineRecommender:
                 with self.view.lock:
                     ranker.observe_live_clicks(clicks)
             self._last_click = last_click
+            if self._feed_follower:
+                self._feed_follower.follow(self._clock())
 
     def check(self, request: RecommendRequest) -> None:
         """Refuses nothing, since a server can answer every well-formed request."""
 
     def answer(self, requests: Sequence[RecommendRequest]) -> list[RecommendResponse | DatabaseError]:
-        """Answers each request. Without the database, one that brings its history is still answered, but not logged."""
-        users = {request.user for request in requests if request.user and not request.history}
-        try:
-            histories = self._events.histories(users) if users else {}
-        except DatabaseError as error:
-            answers = iter(self._answer([request for request in requests if not _needs_history(request)]))
-            return [error if _needs_history(request) else next(answers) for request in requests]
-
-        completed = [
-            request.model_copy(update={"history": histories[str(request.user)]}) if _needs_history(request) else request
-            for request in requests
-        ]
-        return list(self._answer(completed))
-
-    def _answer(self, requests: Sequence[RecommendRequest]) -> list[RecommendResponse]:
-        if not requests:
-            return []
+        """Answers each request. Without the database, one that needs nothing from it is answered, but not logged."""
         now = self._clock()
-        named: dict[str, Article] = {}
-        with self.view.lock:
-            responses = self._recommender.answer(requests, now)
-            for request in requests:
-                if request.candidates:
-                    named |= {article.id: article for article in self._recommender.articles_named(request)}
+        try:
+            return list(self._answer(self._look_up(requests, now), now))
+        except DatabaseError as error:
+            answers = iter(self._answer([_Asked(each) for each in requests if not _needs_database(each)], now))
+            return [error if _needs_database(request) else next(answers) for request in requests]
 
-        logged = [(request, response) for request, response in zip(requests, responses, strict=True) if request.log]
-        if logged:
-            with suppress(DatabaseError):
-                self._log(logged, named, now)
+    def _look_up(self, requests: Sequence[RecommendRequest], now: float) -> list[_Asked]:
+        """Adds to each request what the database knows of its reader and of its earlier pages."""
+        without_history = {each.user for each in requests if each.user and not each.history}
+        histories = self._events.histories(without_history) if without_history else {}
+        with_feeds = {each.user for each in requests if each.user and each.candidates is None and self.view.feed}
+        passed_over = self._events.passed_over(with_feeds, now) if with_feeds else {}
+
+        asked = []
+        for request in requests:
+            user = request.user or ""
+            earlier = self._events.pages_up_to(request.after) if request.after else []
+            known = {
+                "history": request.history or histories.get(user, []),
+                "exclude": request.exclude + (earlier or []),
+            }
+            seed = secrets.randbits(63) if request.log else None
+            asked.append(_Asked(request.model_copy(update=known), Visit(passed_over.get(user, {}), seed), earlier))
+        return asked
+
+    def _answer(self, asked: Sequence[_Asked], now: float) -> list[RecommendResponse]:
+        if not asked:
+            return []
+        catalogue = self.view.ranker.catalogue
+        one_offs: dict[str, Article] = {}
+        with self.view.lock:
+            responses = self._recommender.answer([each.request for each in asked], now, [each.visit for each in asked])
+            for each in asked:
+                if each.request.candidates and each.request.log:
+                    named = self._recommender.articles_named(each.request)
+                    one_offs |= {article.id: article for article in named if not catalogue.find(article.id)}
+            if self.view.feed:
+                explored = [item.id for response in responses for item in response.items if item.source == "explore"]
+                np.add.at(self.view.feed.state.explored, catalogue.rows(explored), 1)
+
+        logged = []
+        for (request, _, earlier), response in zip(asked, responses, strict=True):
+            if earlier is None:
+                response.warnings.append(
+                    f"after: the impression {request.after} is not known, so this is a first page."
+                )
+            if request.log:
+                kind = "feed" if request.candidates is None else "candidates"
+                impression = self._impression(kind, request, request.user, request.history, response.items, now)
+                if earlier:
+                    impression = impression._replace(after=request.after, first_position=len(earlier) + 1)
+                logged.append((impression, response))
+        self._log(logged, one_offs)
         return responses
 
-    def _log(
-        self, answered: Sequence[tuple[RecommendRequest, RecommendResponse]], named: dict[str, Article], now: float
-    ) -> None:
-        """Stores an impression for each answer, and only then gives the answer its id."""
-        impressions = [
-            Impression(
-                id=uuid.uuid4().hex,
-                reader=request.user,
-                time=now,
-                model=self.identity.label,
-                history=request.history[-MAX_HISTORY:],
-                shown=[item.id for item in response.items],
-            )
-            for request, response in answered
-        ]
-        self._events.record(impressions, lambda article_id: named.get(article_id) or self.view.find(article_id))
-        for (_, response), impression in zip(answered, impressions, strict=True):
-            response.impression_id = impression.id
-
-    def similar(self, item_id: str, count: int) -> Similar:
+    def similar(self, item_id: str, query: SimilarQuery) -> Similar:
+        """Lists the articles that are most like one. The log has that one as the reader's history."""
+        now = self._clock()
+        ranker = self.view.ranker
         with self.view.lock:
-            row = self.view.ranker.catalogue.rows([item_id])[0]
-            return Similar(items=self._recommender.similar(row, count, self._clock()), model=self.identity)
+            items = self._recommender.similar(ranker.catalogue.rows([item_id])[0], query.n, query, now)
+            warnings = filter_warnings(ranker.articles, query)
+        if query.model_extra:
+            unknown = ", ".join(name[:100] for name in list(query.model_extra)[:10])
+            warnings.append(f"There is no parameter {unknown}. There are {', '.join(SimilarQuery.model_fields)}.")
+
+        response = Similar(items=items, warnings=warnings, model=self.identity)
+        if query.log:
+            self._log([(self._impression("similar", query, query.user, [item_id], items, now), response)], {})
+        return response
+
+    def _impression(
+        self, kind: str, controls: Controls, user: str | None, history: list[str], items: list[ScoredItem], now: float
+    ) -> Impression:
+        return Impression(
+            id=uuid.uuid4().hex,
+            reader=user,
+            time=now,
+            model=self.identity.label,
+            history=history[-MAX_HISTORY:],
+            shown=[item.id for item in items],
+            kind=kind,
+            placement=controls.placement,
+            sources=[str(item.source) for item in items],
+            probabilities=[item.probability for item in items],
+        )
+
+    def _log(
+        self, answered: Sequence[tuple[Impression, RecommendResponse | Similar]], one_offs: Mapping[str, Article]
+    ) -> None:
+        """Stores the impressions, and only then gives each answer its id."""
+        if answered:
+            with suppress(DatabaseError):
+                self._events.record([impression for impression, _ in answered], self.view.find, one_offs)
+                for impression, response in answered:
+                    response.impression_id = impression.id
 
 
-def _needs_history(request: RecommendRequest) -> bool:
-    return bool(request.user) and not request.history
+def _needs_database(request: RecommendRequest) -> bool:
+    return bool(request.after or (request.user and not request.history))

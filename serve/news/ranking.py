@@ -1,6 +1,7 @@
 """The one ranking path: candidates, then scores, then reranking, then rules.
 
-The server, `recommend`, `evaluate`, `predict` and `models promote` all rank through `rank`.
+The server, `recommend`, `evaluate`, `predict` and `models promote` all rank through `rank`, or for a feed of two
+stages through `feed.rank_feed`. Both end in `choose`.
 """
 
 from collections.abc import Sequence
@@ -20,6 +21,13 @@ class Ranking:
 
     candidates: ScoredCandidates
     places: list[int]
+    # A feed of two stages says where each chosen article came from, and how likely it was to be shown.
+    sources: Sequence[str] = ()
+    probabilities: Sequence[float] = ()
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.candidates.rows_at(np.array(self.places, np.int64))
 
     def ranks(self) -> np.ndarray:
         """Gives each candidate its 1-based rank. Those that were not chosen come last, as they were listed."""
@@ -32,10 +40,11 @@ class Ranking:
 def rank(ranker: Ranker, users: UserEmbeddings, candidates: Candidates, rules: Sequence[Rules]) -> list[Ranking]:
     """Ranks each reader's candidates under that reader's rules."""
     scored = ranker.score(users, candidates)
-    return [Ranking(each, _choose(each, its_rules)) for each, its_rules in zip(scored, rules, strict=True)]
+    return [Ranking(each, choose(each, its_rules)) for each, its_rules in zip(scored, rules, strict=True)]
 
 
-def _choose(candidates: ScoredCandidates, rules: Rules) -> list[int]:
+def choose(candidates: ScoredCandidates, rules: Rules) -> list[int]:
+    """Reranks one reader's scored candidates, and returns the places that the rules let through, in order."""
     count = rules.count or len(candidates)
     pins, allowed = rules.filter(candidates)
     scores = np.where(allowed, candidates.scores, -np.inf)
@@ -52,6 +61,6 @@ def _choose(candidates: ScoredCandidates, rules: Rules) -> list[int]:
             if len(page.places) == count:
                 return page.places
         scores[pool] = -np.inf
-        scores[np.isin(candidates.categories, page.full_categories())] = -np.inf
+        scores[np.isin(candidates.categories, rules.full_categories(candidates.categories[page.places]))] = -np.inf
     page.add_repeats()
     return page.places[:count]

@@ -15,7 +15,7 @@ def reasons(ranker: Ranker, history: np.ndarray, ranking: Ranking) -> list[list[
     reads = np.unique(history)
     histories = [history.tolist()] + [history[history != read].tolist() for read in reads]
 
-    chosen = ranking.candidates.rows_at(np.array(ranking.places)).tolist()
+    chosen = ranking.rows.tolist()
     candidates = Candidates(ranking.candidates.articles, np.zeros(len(histories)), Ragged.of([chosen] * len(histories)))
     scores = ranker.content_score(ranker.embed_users(Ragged.of(histories)), candidates).reshape(len(histories), -1)
 

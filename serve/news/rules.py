@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from modeling.scripts import WORD
 from serve.news.rerank import DIVERSE_PLACES
 
 _MOST_REPEATS_HELD = 2000
-_SAME_HEADLINE = 0.7  # Two headlines that have this share of their words in common count as one story.
+SAME_HEADLINE = 0.7  # Two headlines that have this share of their words in common count as one story.
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Rules:
     read: np.ndarray | None = None  # These rows are left out unless they are pinned.
     exclude: Sequence[str] = ()
     pin: Sequence[str] = ()
-    categories: Sequence[str] | None = None
+    is_wanted: np.ndarray | None = None  # Of the rows that are not pinned, only these may be shown.
     max_per_category: int | None = None
     diversity: float = 0
 
@@ -44,11 +45,25 @@ class Rules:
 
         if self.read is not None:
             allowed[candidates.places_of(self.read)] = False
-        if self.categories is not None:
-            is_wanted = np.zeros(len(articles.codes), bool)
-            is_wanted[[articles.codes[name] for name in self.categories if name in articles.codes]] = True
-            allowed &= is_wanted[candidates.categories]
+        if self.is_wanted is not None:
+            allowed &= candidates.by_place(self.is_wanted)
         return pins.tolist(), allowed
+
+    def full_categories(self, categories: np.ndarray) -> list[int]:
+        """Lists the categories that have no more room beside articles of these."""
+        cap = self.max_per_category or np.inf
+        return [each for each, count in Counter(categories.tolist()).items() if count >= cap and each != NO_CATEGORY]
+
+
+@lru_cache(maxsize=2**14)
+def words_of(title: str) -> frozenset[str]:
+    title = unicodedata.normalize("NFKC", title).casefold()
+    return frozenset(WORD.findall(title) or [title])
+
+
+def overlap(words: frozenset[str], others: frozenset[str]) -> float:
+    """Measures the share of two headlines' words that both have."""
+    return len(words & others) / len(words | others)
 
 
 class Page:
@@ -59,7 +74,7 @@ class Page:
         self._candidates = candidates
         self._rules = rules
         self._per_category = Counter[int]()
-        self._headlines: list[set[str]] = []
+        self._headlines: list[frozenset[str]] = []
         self._repeats: list[int] = []
         for pin in pins:
             self._add(pin)
@@ -79,9 +94,6 @@ class Page:
             if self._has_room_in(self._candidates.categories[place]):
                 self._add(place)
 
-    def full_categories(self) -> list[int]:
-        return [category for category in self._per_category if not self._has_room_in(category)]
-
     def _add(self, place: int) -> None:
         if self._compares_headlines:
             self._headlines.append(self._words(place))
@@ -100,8 +112,7 @@ class Page:
         if not self._compares_headlines or len(self._repeats) >= _MOST_REPEATS_HELD:
             return False
         words = self._words(place)
-        return any(len(words & other) >= _SAME_HEADLINE * len(words | other) for other in self._headlines)
+        return any(overlap(words, other) >= SAME_HEADLINE for other in self._headlines)
 
-    def _words(self, place: int) -> set[str]:
-        title = unicodedata.normalize("NFKC", self._candidates.article(place).title).casefold()
-        return set(WORD.findall(title)) or {title}
+    def _words(self, place: int) -> frozenset[str]:
+        return words_of(self._candidates.article(place).title)

@@ -1,11 +1,13 @@
 """The bodies of the catalogue's and the readers' routes."""
 
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import datetime
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
-from serve.schemas import ArticleFields, Id, ModelId, Moment, RequestBody, ScoredItem
+from serve.schemas import ArticleFields, ArticleTitle, Controls, Id, ModelId, Moment, RequestBody, ScoredItem
 
 
 class ItemFields(ArticleFields):
@@ -17,6 +19,12 @@ class ItemFields(ArticleFields):
         if self.published_at and self.expires_at and self.expires_at < self.published_at:
             raise ValueError("expires_at is before published_at")
         return self
+
+
+class ItemChanges(ItemFields):
+    """The fields to change. One that is left out stays as it is, and null clears any but the title."""
+
+    title: ArticleTitle = ""
 
 
 class NamedItem(ItemFields):
@@ -41,22 +49,50 @@ class Item(BaseModel):
     abstract: str | None
     published_at: datetime | None
     expires_at: datetime | None
+    url: str | None
+    image: str | None
+    tags: list[str]
+    attributes: dict[str, Any]
 
 
 class ItemList(BaseModel):
     items: list[Item]
 
 
+class SimilarQuery(Controls):
+    model_config = ConfigDict(strict=False, extra="allow")  # A query's values are text. An unknown one gets a warning.
+
+    n: int = Field(10, ge=1, le=1000)
+    user: Id | None = Field(None, description="Who is shown the list. It is kept in the log.")
+
+
 class Similar(BaseModel):
     items: list[ScoredItem] = Field(description="Most alike first. The score is a cosine.")
+    warnings: list[str] = []
+    impression_id: str | None = Field(None, description="Send it with a click. Null if the answer was not logged.")
     model: ModelId
 
 
 class Click(RequestBody):
-    user: Id
+    user: Id | SkipJsonSchema[None] = Field(
+        None,
+        exclude_if=lambda user: user is None,
+        description="Without one, it counts for the item but joins no history.",
+    )
     item: Id
+    type: Literal["click", "view", "read", "cart", "purchase"] = "click"
+    value: float | None = Field(None, allow_inf_nan=False, description="Such as a price, or the seconds spent reading.")
     impression_id: Id | None = Field(None, description="Of the answer that showed the item.")
     time: Moment | None = Field(None, description="Default: now.")
+    warnings: list[str] = Field([], description="Set in the answer.", json_schema_extra={"readOnly": True})
+
+
+class Clicks(RequestBody):
+    clicks: list[Click] = Field(min_length=1, max_length=1000, description="All are stored, or none.")
+
+
+class RecordedClicks(BaseModel):
+    clicks: list[Click]
 
 
 class Reader(BaseModel):
@@ -68,8 +104,3 @@ class Erased(BaseModel):
     user: str
     clicks: int
     impressions: int
-
-
-def moment_of(seconds: float | None) -> datetime | None:
-    """Turns a stored time, in seconds since 1970, into the form that answers have."""
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

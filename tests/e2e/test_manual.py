@@ -13,6 +13,7 @@ import pytest
 
 from tests import manual
 from tests.processes import Command
+from tests.sites import write_site
 from tests.support import FILM, SPACE, needs_model
 from workflows.commands.serve import free_port
 from workflows.news.demo_data import write_click_log
@@ -88,6 +89,20 @@ def test_from_the_readme_to_a_newsroom_and_a_release(reader, tmp_path):
     (pyfunc,) = manual.blocks("serving", "python")
     printing = "{}\nprint(len({}[0]))".format(*pyfunc.strip().rsplit("\n", 1))
     assert subprocess.check_output([sys.executable, "-c", printing], cwd=tmp_path, text=True).strip() == "3"
+
+
+@needs_model("sentence-transformers/all-MiniLM-L6-v2")
+@pytest.mark.slow
+def test_from_articles_alone_to_a_replayed_feed(cli, tmp_path, monkeypatch, empty_registry):
+    write_site(tmp_path, clicks=200)
+    for file in (tmp_path / "earlier").iterdir():
+        shutil.copy(file, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+    for _, *arguments in manual.commands("feed"):
+        outcome = cli(*arguments)
+        assert outcome.code == 0, outcome.err
+    assert len((tmp_path / "feeds.jsonl").read_text().splitlines()) == 50
 
 
 def write_workbook(path, *rows):

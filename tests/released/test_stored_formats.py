@@ -1,14 +1,24 @@
 """What users stored with any release opens, whole, with this one."""
 
 import shutil
+from contextlib import closing
 
 import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import make_url, select
 
 from modeling.manifest import read_json, write_json
+from modeling.nrms.catalogue import Article
 from modeling.training.checkpoint import load_checkpoint
+from serve.db import export, tables
+from serve.db.engine import VERSION_TABLE, Database
+from serve.db.events import EventStore
+from serve.db.items import ItemStore
+from serve.db.records import ClickEvent
 from tests.modeling.training.test_trainer import finish, trainer_of
 from tests.serve.replicas import Replica
-from tests.support import ask, fixtures, load
+from tests.support import ROOT, ask, fixtures, load
 from tests.workflows.saving import opened
 
 RELEASES = fixtures("format-*")
@@ -72,3 +82,43 @@ def test_a_bad_checksum_and_a_newer_format_are_refused_clearly(cli, tmp_path):
     write_json(bundle / "manifest.json", read_json(bundle / "manifest.json") | {"format": 99})
     outcome = cli("describe", bundle, "cap")
     assert (outcome.code, "Upgrade copydesk" in outcome.err) == (2, True)
+
+
+def test_a_database_of_revision_2_keeps_its_details_and_typed_clicks(home):
+    home.mkdir()
+    shutil.copy(*fixtures("format-3/newsroom.db"), home)
+    replica = Replica(*fixtures("format-3/nrms-pretrained"))
+    item = replica.get("/v1/items/lamp").json()
+    assert (item["url"], item["tags"], item["attributes"]) == ("https://shop.example/lamp", ["light"], {"price": 9.5})
+    with replica.database.transaction() as connection:
+        assert connection.execute(select(*tables.clicks.c["reader", "type", "value"])).all()[-1] == (
+            None,
+            "purchase",
+            9.5,
+        )
+    replica.database.close()
+
+
+def test_the_upgrade_keeps_every_row_and_gives_no_erased_clicks_number_out_again(postgres, home):
+    for url in (
+        make_url(f"sqlite:///{home}.db"),
+        make_url(postgres.new_database()).set(drivername="postgresql+psycopg"),
+    ):
+        with closing(Database(url)) as database, database.transaction() as connection:
+            config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+            config.set_main_option("script_location", str(ROOT / "serve/db/migrations"))
+            command.upgrade(config, "1")
+            for statement in (
+                "INSERT INTO newsroom_clicks (reader, item, time, period) VALUES ('ann', 'a', 1, 0), ('bo', 'b', 2, 0)",
+                "DELETE FROM newsroom_clicks WHERE reader = 'bo'",
+                "INSERT INTO newsroom_items VALUES ('a', 'Title', 'film', '', 5, 9, false, 1)",
+            ):
+                connection.exec_driver_sql(statement)
+
+        with closing(Database.open(url)) as database:
+            assert ItemStore(database).find(["a"])["a"].article == Article("a", "Title", "film", "", 5, 9)
+            added = [
+                EventStore(database).add_clicks([ClickEvent("ann", "a", 1, type=kind)]) for kind in ("cart", "click")
+            ]
+            assert added == [1, 0]
+            assert [row.number for page in export.all_clicks(database, 10) for row in page] == [1, 3]

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from workflows import environment
-from workflows.cli import check, doctor, index, label, models, predict, serve, submit, train
+from workflows.cli import check, doctor, imports, index, label, models, predict, serve, submit, train
 from workflows.errors import BAD_INPUT, FAILED_RUN
 from workflows.terminal import console
 
@@ -32,6 +32,7 @@ for command in (
     doctor.doctor,
 ):
     app.command()(command)
+app.add_typer(imports.app, name="import")
 app.add_typer(models.app, name="models")
 
 

@@ -69,7 +69,7 @@ def promote(
     *,
     read: ReadOptions,
 ) -> None:
-    """Make a version the champion, unless it scores worse than the champion on the same data."""
+    """Make a version the champion, unless it is shown to be worse than the champion on the same data."""
     from workflows.cluster.executor import parallel_reading
     from workflows.commands.promote import promote
 
@@ -77,11 +77,10 @@ def promote(
         result = promote(model, data, knowledge, force, context)
 
     compared = ""
-    if result.candidate_score is not None:
-        compared = (
-            f" Its {result.metric} is {result.candidate_score:.4f}, "
-            f"against {result.champion_score:.4f} for version {result.champion_before}."
-        )
+    if result.comparisons:
+        compared = f" Beside version {result.champion_before}, its {', and its '.join(map(str, result.comparisons))}."
+    if result.note:
+        note(result.note)
     if as_json:
         print_json(asdict(result))
     elif result.promoted:

@@ -35,6 +35,7 @@ def _flag(kind: Any, name: str, metavar: str | None, text: str) -> Any:
 
 
 _FLAGS = {
+    "articles": _flag(str, "--articles", "PATH", "NRMS: the table of articles or products. Default: beside the log."),
     "columns": _flag(list[str], "--column", "ROLE=NAME", "A role's column, such as title=Headline. Repeatable."),
     "encoding": _flag(str, "--encoding", "NAME", "For files that are not Unicode. Default: GBK or Windows-1252."),
     "date_order": _flag(DateOrder, "--date-order", None, "For dates such as 03/04/2025."),

@@ -35,7 +35,24 @@ def print_scores(metrics: Mapping[str, float], baselines: Mapping[str, Mapping[s
     print_table(["", *scored], ([metric, *(scores[metric] for scores in scored.values())] for metric in metrics))
 
 
+def print_feed(feed: Mapping[str, Any] | None) -> None:
+    """Prints the feed's scores, if there are any, and a heading for those of given lists."""
+    if not feed:
+        return
+    scored = {"model": feed["metrics"], **feed["baselines"]}
+    rows: list[list[Any]] = [[metric, *(scores[metric] for scores in scored.values())] for metric in feed["metrics"]]
+    rows.insert(1, ["95% interval", *(_span(feed["intervals"][name]["hit_at_10"]) for name in scored)])
+    rows.append(
+        ["median_age_hours", *("-" if age is None else f"{age:,.1f}" for age in feed["median_age_hours"].values())]
+    )
+    rows.append(["coverage", *feed["coverage"].values()])
+    print(f"The feed, from the whole catalogue, for {feed['feeds']:,} visits:")
+    print_table(["", *scored], rows)
+    print("\nEach impression's own list, reordered:")
+
+
 def print_evaluation(evaluation: "Evaluation") -> None:
+    print_feed(evaluation.feed)
     print_scores(evaluation.metrics, evaluation.baselines)
 
     main = next(iter(evaluation.metrics))

@@ -47,6 +47,10 @@ def predict(
     model: Model,
     data: DataPath,
     output: Annotated[str, Option(metavar="FILE", help="NRMS: .txt, or .zip to submit. KOBE: .jsonl, .csv or .xlsx.")],
+    feed: Annotated[bool, Option("--feed", help="NRMS: write each visit's feed to a .jsonl, in time order.")] = False,
+    since: Annotated[
+        str | None, Option(metavar="TIME", help="With --feed: an ISO date or time, or epoch seconds.")
+    ] = None,
     max_length: MaxLength = None,
     strict: Strict = False,
     knowledge: Knowledge = None,
@@ -58,13 +62,21 @@ def predict(
     """Answer every row of a data set, in order. Labels are not needed."""
     from workflows.cluster.executor import parallel_reading
     from workflows.commands.find import find_model
-    from workflows.commands.predict import predict
+    from workflows.commands.predict import predict, predict_feeds
     from workflows.storage import Location
+
+    if since and not feed:
+        raise InputError("--since is for --feed. Give that too, or leave it out.")
+    if feed and (strict or max_length):
+        raise InputError("--feed is for NRMS, and --strict and --max-length for KOBE. Leave one out.")
 
     with stdout_reserved(), parallel_reading(read) as context:
         target = Location.parse(output)
-        found = find_model(model, "kobe" if strict or max_length else None, knowledge, batch=True, int8=int8)
-        rows = predict(found, data, target, context, strict=strict, max_length=max_length)
+        if feed:
+            rows = predict_feeds(find_model(model, "nrms", knowledge, batch=True), data, since, target, context)
+        else:
+            found = find_model(model, "kobe" if strict or max_length else None, knowledge, batch=True, int8=int8)
+            rows = predict(found, data, target, context, strict=strict, max_length=max_length)
     if as_json:
         print_json({"rows": rows, "output": str(target)})
     else:
@@ -83,13 +95,13 @@ def recommend(
     ids = [article.strip() for article in history.split(",") if article.strip()]
     answer = _answer(find_model(model, "nrms", batch=False).load(), history=ids, n=count)
     if as_json:
-        print_json(answer.model_dump())
+        print_json(answer.model_dump(mode="json"))
         return
 
     if answer.unknown_ids:
         warn(f"These ids are not in the model's catalogue: {', '.join(answer.unknown_ids)}")
     if answer.fallback:
-        note("The reader has no known clicks, so these are the most clicked articles.")
+        note("The reader has no known clicks, so these are the popular articles.")
     print_table(["id", "score", "title"], ((item.id, item.score, item.title) for item in answer.items))
 
 

@@ -10,7 +10,6 @@ from workflows.cli.options import (
     AsJson,
     Assignments,
     ConfigFile,
-    DataPath,
     Knowledge,
     Preset,
     Valid,
@@ -18,13 +17,15 @@ from workflows.cli.options import (
     Workers,
     reads_files,
 )
-from workflows.cli.output import print_json, print_scores, stdout_reserved
+from workflows.cli.output import print_feed, print_json, print_scores, stdout_reserved
+from workflows.errors import InputError
 from workflows.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from workflows.commands.register import Trained
     from workflows.stages.config import Override
 
+_DATA = Option("--data", metavar="PATH", help="A file, a folder, a glob or a stem. NRMS takes several, and `served`.")
 Test = Annotated[str | None, Option(metavar="PATH", help="Scored once, at the end. Chooses nothing.")]
 Name = Annotated[str | None, Option(help="The name to register under. Default: nrms or kobe.")]
 Epochs = Annotated[int | None, Option(min=1, help="At most this many.")]
@@ -35,7 +36,7 @@ Init = Annotated[str | None, Option(metavar="MODEL", help="Fine-tune this model 
 @reads_files
 def train(
     kind: Which,
-    data: DataPath,
+    data: Annotated[list[str] | None, _DATA] = None,
     valid: Valid = None,
     test: Test = None,
     knowledge: Knowledge = None,
@@ -52,7 +53,7 @@ def train(
     *,
     read: ReadOptions,
 ) -> None:
-    """Prepare data, train, evaluate and register a model."""
+    """Prepare data, train, evaluate and register a model. NRMS can start from --articles alone."""
     from workflows.commands.specs import SPECS
     from workflows.stages.config import take_outer_settings
 
@@ -60,13 +61,28 @@ def train(
     if not init:
         SPECS[kind].resolve(preset or "tiny", overrides)  # A mistyped key is refused before the slow imports.
 
+    if not data:
+        if kind != "nrms" or not read.articles:
+            raise InputError("Give --data PATH. A site that has no clicks yet can give `train nrms --articles PATH`.")
+        needs_clicks = {"--valid": valid, "--test": test, "--knowledge": knowledge, "--init": init, "--resume": resume}
+        if given := [flag for flag, value in needs_clicks.items() if value]:
+            raise InputError(f"{given[0]} needs --data. To give a model more articles, run `copydesk import articles`.")
+
+        from workflows.commands.day_zero import start_from_articles
+
+        with stdout_reserved():
+            trained = start_from_articles(name or kind, preset, overrides, read)
+        _print_trained(trained, as_json)
+        return
+
     from workflows.commands.request import TrainRequest
     from workflows.commands.train import train
 
     request = TrainRequest(
         kind=kind,
         name=name or kind,
-        data=data,
+        data=data[0],
+        more_data=data[1:],
         valid=valid,
         test=test,
         knowledge=knowledge,
@@ -77,16 +93,13 @@ def train(
     )
     with stdout_reserved():
         trained = train(request, resume)
-    if as_json:
-        print_json(asdict(trained))
-    else:
-        _print_trained(trained)
+    _print_trained(trained, as_json)
 
 
 @reads_files
 def tune(
     kind: Which,
-    data: DataPath,
+    data: Annotated[list[str], _DATA],
     config: ConfigFile = None,
     trials: Annotated[int, Option(min=1, help="How many settings to try.")] = 10,
     valid: Valid = None,
@@ -112,7 +125,8 @@ def tune(
     request = TrainRequest(
         kind=kind,
         name=name or kind,
-        data=data,
+        data=data[0],
+        more_data=data[1:],
         valid=valid,
         test=test,
         knowledge=knowledge,
@@ -123,10 +137,7 @@ def tune(
     )
     with stdout_reserved():
         trained, tried = tune(request, trials)
-    if as_json:
-        print_json({**asdict(trained), "trials": [asdict(trial) for trial in tried]})
-    else:
-        _print_trained(trained)
+    _print_trained(trained, as_json, trials=[asdict(trial) for trial in tried])
 
 
 def _overrides(
@@ -142,12 +153,19 @@ def _overrides(
     return read_overrides(config, assignments or [], flags)
 
 
-def _print_trained(trained: "Trained") -> None:
-    print_scores(trained.metrics, trained.baselines)
+def _print_trained(trained: "Trained", as_json: bool, **more: object) -> None:
+    if as_json:
+        print_json(asdict(trained) | more)
+        return
+
+    print_feed(trained.feed)
+    if trained.metrics:
+        print_scores(trained.metrics, trained.baselines)
     if trained.test_metrics:
         print("On the test data:")
         print_scores(trained.test_metrics, {})
     model = f"{trained.name}/{trained.version}"
     role = "It is the champion." if trained.aliases else f"Release it with `copydesk models promote {model}`."
-    print(f"Registered {model} (epoch {trained.best_epoch} of {trained.epochs}). {role}")
+    kept = f"epoch {trained.best_epoch} of {trained.epochs}" if trained.epochs else "from articles alone"
+    print(f"Registered {model} ({kept}). {role}")
     print(f"Its report is {trained.report}")

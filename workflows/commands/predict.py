@@ -3,7 +3,11 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
+
+from pydantic import TypeAdapter
 
 from modeling.manifest import MANIFEST
 from workflows import environment
@@ -12,6 +16,7 @@ from workflows.errors import InputError
 from workflows.files.chunks import Chunk
 from workflows.files.context import ReadContext
 from workflows.files.output import check_output
+from workflows.news.spec import NRMS
 from workflows.stages.findings import enforce
 from workflows.stages.handle import ModelHandle
 from workflows.stages.spec import Predictions
@@ -48,6 +53,29 @@ def predict(model: ModelHandle, path: str, output: Location, context: ReadContex
     rows = predictions.write((shards.file(chunk).read() for chunk in chunks), data, output)
     shards.folder.remove()
     return rows
+
+
+def predict_feeds(model: ModelHandle, path: str, since: str | None, output: Location, context: ReadContext) -> int:
+    """Writes a recommender's feed for each visit of a log, and returns their number. A replay is one process."""
+    from workflows.news.feed.predict import write_feeds
+
+    check_output(output, (".jsonl",), path, context)
+    start = None if since is None else _seconds(since, context.options.timezone)
+    log = NRMS.open_screened(path, context, needs_answers=False)
+    if not log.rows.lines:
+        raise InputError(f"{log.rows.label} has no rows. Give a file that holds data.")
+    return write_feeds(model.load(), log, start, output)
+
+
+def _seconds(since: str, zone: str | None) -> float:
+    try:
+        is_compact_date = len(since) == len("20250601")  # Pydantic would take it for seconds.
+        moment = datetime.fromisoformat(since) if is_compact_date else TypeAdapter(datetime).validate_python(since)
+    except ValueError:
+        raise InputError(
+            f"--since {since} is not a time. Write 2025-06-01, 2025-06-01T08:00Z or epoch seconds."
+        ) from None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone or "UTC"))).timestamp()
 
 
 @dataclass(frozen=True)

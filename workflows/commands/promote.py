@@ -1,8 +1,6 @@
-"""`copydesk models promote`: makes a candidate the champion only if it scores no worse on the same data."""
+"""`copydesk models promote`: makes a candidate the champion unless it is shown to be worse on the same data."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 from serve.errors import UnknownModelError
 from serve.predictors import Predictor
@@ -13,9 +11,8 @@ from workflows.commands.find import find_model
 from workflows.commands.specs import SPECS
 from workflows.errors import InputError
 from workflows.files.context import ReadContext
-from workflows.stages.prepared import find_prepared
-from workflows.stages.scores import Evaluation
-from workflows.stages.spec import ModelSpec
+from workflows.stages.comparison import Comparison
+from workflows.stages.prepared import Prepared, find_prepared
 from workflows.terminal import note
 
 
@@ -30,10 +27,12 @@ class Promotion:
     metric: str
     candidate_score: float | None = None  # Both scores are None when nothing was compared.
     champion_score: float | None = None
+    comparisons: list[Comparison] = field(default_factory=list)
+    note: str | None = None  # This is set when the comparison showed neither model to be better.
 
 
 def promote(model: str, data: str | None, knowledge: str | None, force: bool, context: ReadContext) -> Promotion:
-    """Compares a version with the champion, unless `force` is set, and promotes it if it scores no worse."""
+    """Promotes a version unless a metric shows it to be worse than the champion. With `force`, nothing is compared."""
     registry = environment.models().registry()
     candidate = registry.find(Reference.parse(model))
     try:
@@ -51,15 +50,8 @@ def promote(model: str, data: str | None, knowledge: str | None, force: bool, co
         metric=spec.main_metric,
     )
     if champion and champion.version != candidate.version and not force:
-        evaluate = _evaluator(spec, registry, candidate, data, context)
-        candidate_score = evaluate(predictor).metrics[spec.main_metric]
-        champion_score = evaluate(_load(champion, knowledge)).metrics[spec.main_metric]
-        result = replace(
-            result,
-            promoted=candidate_score >= champion_score,
-            candidate_score=candidate_score,
-            champion_score=champion_score,
-        )
+        judged_on = spec.open_screened(data, context) if data else _validation_data(registry, candidate)
+        result = _judged(result, spec.compare(predictor, _load(champion, knowledge), judged_on))
     if result.promoted:
         registry.promote(candidate, champion)
     return result
@@ -69,16 +61,32 @@ def _load(version: Version, knowledge: str | None) -> Predictor:
     return find_model(f"{version.name}/{version.version}", version.kind, knowledge, batch=True).load()
 
 
-def _evaluator(
-    spec: ModelSpec, registry: Registry, candidate: Version, path: str | None, context: ReadContext
-) -> Callable[[Predictor], Evaluation]:
-    """Gives a function that scores a model on the data at `path`, or else on the candidate's validation data."""
-    if path:
-        return partial(spec.evaluate, data=spec.open_screened(path, context))
+def _judged(result: Promotion, comparisons: list[Comparison]) -> Promotion:
+    verdicts = {each.verdict for each in comparisons}
+    remark = None
+    if verdicts <= {"too_little_data"}:
+        remark = (
+            "The data is too little to tell which model is better. Give --data with more rows that neither has seen."
+        )
+    elif not verdicts & {"better", "worse"}:
+        remark = "It is a tie: on this data, any difference is within chance. More data could tell a smaller one."
 
+    main = next((each for each in comparisons if each.metric == result.metric), None)
+    return replace(
+        result,
+        promoted="worse" not in verdicts,
+        candidate_score=main.candidate if main else None,
+        champion_score=main.champion if main else None,
+        comparisons=comparisons,
+        note=remark,
+    )
+
+
+def _validation_data(registry: Registry, candidate: Version) -> Prepared:
     storage = environment.storage()
-    prepared = find_prepared(storage, registry.runs.record(candidate.run_id).params.get("prepared", "unknown"))
-    if prepared is None:
+    if not (key := registry.runs.record(candidate.run_id).params.get("prepared")):
+        raise InputError("The candidate has no validation data to be compared on. Give --data, or --force.")
+    if not (prepared := find_prepared(storage, key)):
         raise InputError(f"The candidate's validation data is not in {storage}. Give --data, or set COPYDESK_STORAGE.")
     note("Scoring both models on the candidate's validation data.")
-    return partial(spec.evaluate_validation, prepared=prepared)
+    return prepared

@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import ray
 
@@ -37,10 +38,11 @@ class Trained:
     run_id: str
     metrics: dict[str, float]
     baselines: dict[str, dict[str, float]]
+    feed: dict[str, Any] | None
     test_metrics: dict[str, float] | None
     epochs: int
     best_epoch: int
-    last_loss: float
+    last_loss: float | None
     resumed_from_step: int
     warnings: list[str]
     report: str
@@ -54,7 +56,7 @@ def register(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tr
         note(f"Scoring the weights of epoch {progress.best_epoch}.")
         # A cluster's head node has no GPU, and decoding there could take longer than an epoch did.
         on_cluster = environment.ray_address() is not None
-        evaluations = _score_on_a_worker(scoring, setup.hardware) if on_cluster else scoring.score(bundle)
+        evaluations = _score_on_a_worker(scoring, bundle, setup.hardware) if on_cluster else scoring.score(bundle)
 
         logged = run.history("train/epoch_loss")
         for epoch, metrics in enumerate(progress.curve, 1):
@@ -88,17 +90,18 @@ def register(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tr
         run_id=run.id,
         metrics=evaluations["final"].metrics,
         baselines=evaluations["final"].baselines,
+        feed=evaluations["final"].feed,
         test_metrics=evaluations["test"].metrics if setup.inputs.test else None,
         epochs=progress.epochs,
         best_epoch=progress.best_epoch,
         last_loss=progress.last_loss,
         resumed_from_step=resumed_from_step,
         warnings=warnings,
-        report=str(_publish(summary, run)),
+        report=str(publish_report(summary, run)),
     )
 
 
-def _publish(summary: RunSummary, run: Run) -> Path:
+def publish_report(summary: RunSummary, run: Run) -> Path:
     """Logs the report with the run, writes it under COPYDESK_HOME, and returns its path."""
     page = render(summary)
     path = environment.home() / "reports" / f"{summary.model}.html"
@@ -145,12 +148,16 @@ class _Scoring:
         return evaluations
 
 
-def _score_on_a_worker(scoring: _Scoring, hardware: Hardware) -> dict[str, Evaluation]:
+def _score_on_a_worker(scoring: _Scoring, bundle: Bundle, hardware: Hardware) -> dict[str, Evaluation]:
+    shared = scoring.job.run_folder / "bundle"
+    shared.remove()  # A run that was resumed may have left one.
+    shared.upload(bundle.folder)
+
     def attempt() -> dict[str, Evaluation] | Exception:
         try:
             with tempfile.TemporaryDirectory() as scratch:
-                bundle, _ = scoring.bundle(Path(scratch))
-                return scoring.score(bundle)
+                shared.download(Path(scratch))
+                return scoring.score(Bundle.open(Path(scratch)))
         except EXPECTED as error:  # It is returned, so that the user sees one message and none of Ray's tracebacks.
             return error
 
@@ -165,6 +172,10 @@ def _record(run: Run, prefix: str, evaluation: Evaluation) -> None:
     run.log_metrics(prefix, evaluation.metrics)
     for name, metrics in evaluation.baselines.items():
         run.log_metrics(f"{prefix}_baseline/{name}", metrics)
+    if evaluation.feed:
+        run.log_metrics(f"{prefix}_feed", evaluation.feed["metrics"])
+        for name, metrics in evaluation.feed["baselines"].items():
+            run.log_metrics(f"{prefix}_feed_baseline/{name}", metrics)
     run.log_json(f"{prefix}_evaluation.json", asdict(evaluation))
     for warning in evaluation.warnings:
         warn(warning)

@@ -32,6 +32,7 @@ class TrainRequest:
     overrides: list[Override] = field(default_factory=list)
     read: ReadOptions = field(default_factory=ReadOptions)
     searched: list[str] = field(default_factory=list)  # These are the keys of the settings that `tune` varies.
+    more_data: list[str] = field(default_factory=list)  # These are trained on together with `data`.
 
     @property
     def spec(self) -> ModelSpec:
@@ -59,7 +60,8 @@ class TrainRequest:
         parent = Parent.find(self.init, self.kind) if self.init else None
         draft = self.draft(self.preset, parent)
 
-        train = spec.open_data(self.data, context)
+        paths = list(dict.fromkeys([self.data, *self.more_data]))
+        train = spec.open_together(paths, context) if len(paths) > 1 else spec.open_data(self.data, context)
         valid = spec.open_data(self.valid, context) if self.valid else None
         # The test data is screened now. It is scored last, when a bad line would cost the whole run.
         test = spec.open_screened(self.test, context) if self.test else None

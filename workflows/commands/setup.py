@@ -73,7 +73,7 @@ def set_up(request: TrainRequest) -> Iterator[Setup]:
     """Checks the request, joins Ray and prepares the data. The Ray session lasts until the block ends."""
     spec = request.spec
     registry = environment.models().registry()
-    _check_name(registry, request.name, request.kind)
+    check_name(registry, request.name, request.kind)
     cluster = spec.resolve("tiny", [each for each in request.overrides if each.key.startswith("cluster.")]).cluster
     min_cpus = cluster.workers or 1
 
@@ -126,7 +126,7 @@ def _preset(request: TrainRequest, inputs: Inputs, has_gpus: bool) -> str:
     return preset
 
 
-def _check_name(registry: Registry, name: str, kind: Kind) -> None:
+def check_name(registry: Registry, name: str, kind: Kind) -> None:
     if not re.fullmatch(NAME, name):
         raise InputError(f"--name {name!r} will not do. Use up to 100 letters, digits, dots, dashes and underscores.")
     if other := next((version.kind for version in registry.versions(name) if version.kind != kind), None):

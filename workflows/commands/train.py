@@ -1,6 +1,7 @@
 """`copydesk train`: prepares the data, and trains, evaluates and registers a model."""
 
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from workflows.commands.register import Trained, register
 from workflows.commands.request import TrainRequest
 from workflows.commands.setup import Setup, set_up
 from workflows.errors import RunError
+from workflows.stages.config import with_settings
 from workflows.terminal import note
 from workflows.training.checkpoints import fetch_newest
 from workflows.training.launcher import launch
@@ -22,7 +24,8 @@ _HOW_TO_RESUME = "Its checkpoints are kept: run the same command with --resume t
 
 
 def train(request: TrainRequest, resume: bool = False) -> Trained:
-    with set_up(request) as setup:
+    with set_up(request) as planned:
+        setup = with_its_own_epochs(planned) if resume else planned
         run, progress = _open_run(setup, resume)
         job = setup.job(run.id)
         try:
@@ -39,6 +42,16 @@ def train(request: TrainRequest, resume: bool = False) -> Trained:
             raise
         job.run_folder.remove()
     return trained
+
+
+def with_its_own_epochs(setup: Setup) -> Setup:
+    """Lets an unfinished run keep its number of epochs, where that was left to a release's own choice."""
+    unfinished = setup.registry.runs.unfinished(setup.request.name)
+    if not unfinished or "train.epochs" not in setup.prepared.decided:
+        return setup
+    return replace(
+        setup, config=with_settings(setup.config, {"train.epochs": int(unfinished[0].params["train.epochs"])})
+    )
 
 
 def _open_run(setup: Setup, resume: bool) -> tuple[Run, Progress]:

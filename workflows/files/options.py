@@ -11,6 +11,7 @@ DateOrder = Literal["day-first", "month-first"]
 ROLES = (
     *("id", "title", "description", "aspect", "user_category", "attributes", "category", "abstract", "published_at"),
     *("user", "item", "time", "clicked", "impression", "entity", "text"),
+    *("expires_at", "url", "image", "tags", "type", "value"),
 )
 
 
@@ -24,6 +25,7 @@ class ReadOptions:
     timezone: str | None = None
     sheet: str | None = None
     skip_bad_rows: str | None = None  # This is the file that takes the bad rows.
+    articles: str | None = None  # This names a log's articles, if they are not beside it.
 
     def __post_init__(self) -> None:
         for role in self.columns.keys() - ROLES:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from modeling.nrms.config import NrmsConfig
+from modeling.nrms.feed.config import FeedConfig
 from workflows.stages.config import DataConfig, Preset, RunConfig
 
 
@@ -15,6 +16,7 @@ class ClickDataConfig(DataConfig):
 class NrmsRun(RunConfig):
     model: NrmsConfig
     data: ClickDataConfig
+    feed: FeedConfig
 
 
 # A preset lists only what it changes in the defaults, which are the paper's model.

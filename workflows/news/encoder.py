@@ -26,13 +26,18 @@ _TEXTS_PER_TASK = 1024
 _ENGLISH_WORD = re.compile(
     r"\b(the|and|with|from|after|how|why|what|this|that|you|your|says|are|over)\b", re.IGNORECASE
 )
+# Products' titles have few such words. These others are in other languages too, so they count only in plain ASCII.
+_LIKELY_ENGLISH_WORD = re.compile(rf"{_ENGLISH_WORD.pattern}|\b(for|of|by)\b", re.IGNORECASE)
+_ASCII_SHARE = 0.95
 _ENGLISH_SHARE = 0.2  # Titles count as English if this share of them has such a word. In MIND, about half do.
 
 
 def encoder_for(titles: Sequence[str]) -> str:
     """Names the pretrained encoder that suits the titles' language."""
     sample = titles[:: 1 + len(titles) // 5000]
-    english = sum(bool(_ENGLISH_WORD.search(title)) for title in sample)
+    is_ascii = sum(title.isascii() for title in sample) >= _ASCII_SHARE * len(sample)
+    word = _LIKELY_ENGLISH_WORD if is_ascii else _ENGLISH_WORD
+    english = sum(bool(word.search(title)) for title in sample)
     return ENGLISH if english >= _ENGLISH_SHARE * len(sample) else MULTILINGUAL
 
 
@@ -46,6 +51,8 @@ def vectors_of(
     encoder = PretrainedEncoder(folder, text_tokens, torch.device("cpu"))
     # Texts are sorted by length, so that a batch needs little padding.
     missing = sorted(set(texts) - known.keys(), key=lambda text: (len(text), text))
+    if not missing:
+        return dict(known)
     key = hashlib.sha256(json.dumps([encoder.fingerprint, missing]).encode()).hexdigest()[:20]
     stored = resources.storage / "vectors" / f"{key}.safetensors"
 

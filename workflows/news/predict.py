@@ -6,21 +6,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-import polars as pl
-
 from modeling.bundle import CATALOGUE
 from modeling.nrms.activity import Activity
 from modeling.nrms.catalogue import Catalogue
+from modeling.nrms.config import NrmsConfig
 from modeling.nrms.ranker import Ranker
 from modeling.nrms.stored import load_config
 from serve.news.recommender import Recommender
 from workflows.files.chunks import Chunk
 from workflows.files.executor import Executor
 from workflows.news.readers import ebnerd
-from workflows.news.readers.articles import articles_in
+from workflows.news.readers.articles import Articles
 from workflows.news.readers.discovery import ClickLog
-from workflows.news.readers.impressions import article_rows, seconds
-from workflows.news.replay import activity_in, rank_impressions
+from workflows.news.readers.impressions import activity_in, article_rows, seconds
+from workflows.news.replay import rank_impressions
 from workflows.stages.handle import ModelHandle
 from workflows.storage import Location
 
@@ -32,7 +31,7 @@ class RankPredictions:
     """A batch job that ranks the candidates of each impression in a click log."""
 
     model: ModelHandle
-    articles: pl.DataFrame
+    articles: Articles
     exposure: Activity
 
     @classmethod
@@ -40,16 +39,19 @@ class RankPredictions:
         """Counts what the log showed, and when, if the model uses that. The log's labels are never read."""
         folder = model.folder()
         exposure = Activity.none()
-        if load_config(folder).counts_activity:
-            catalogue = Catalogue.load(folder / CATALOGUE).updated(articles_in(log.articles))
-            exposure = Activity.total(executor.map(partial(_exposure_in, catalogue), log.rows.chunks, "Counting"))
-        return cls(model, log.articles, exposure)
+        config = load_config(folder)
+        if config.counts_activity:
+            catalogue = Catalogue.load(folder / CATALOGUE).updated(log.catalogue.records)
+            exposure = Activity.total(
+                executor.map(partial(_exposure_in, catalogue, config), log.rows.chunks, "Counting")
+            )
+        return cls(model, log.catalogue, exposure)
 
     @cached_property
     def _ranker(self) -> Ranker:
         recommender = self.model.load()
         assert isinstance(recommender, Recommender)
-        ranker = recommender.ranker_with(articles_in(self.articles))
+        ranker = recommender.ranker_with(self.articles.records)
         ranker.observe(self.exposure)
         return ranker
 
@@ -83,5 +85,5 @@ class RankPredictions:
         return rows
 
 
-def _exposure_in(catalogue: Catalogue, chunk: Chunk) -> Activity:
-    return activity_in(catalogue, chunk.read())
+def _exposure_in(catalogue: Catalogue, config: NrmsConfig, chunk: Chunk) -> Activity:
+    return activity_in(catalogue, chunk.read(), config)

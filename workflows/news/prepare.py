@@ -20,9 +20,8 @@ from workflows.news import checks
 from workflows.news.config import NrmsRun
 from workflows.news.encoder import encoder_for
 from workflows.news.readers import own_log
-from workflows.news.readers.articles import articles_in
 from workflows.news.readers.discovery import ClickLog
-from workflows.news.readers.impressions import impression_rows
+from workflows.news.readers.impressions import activity_in, impression_rows
 from workflows.news.text_files import text_inputs, write_text_files
 from workflows.stages.config import with_settings
 from workflows.stages.findings import messages, stop_at_failures
@@ -43,11 +42,12 @@ from workflows.terminal import note
 VALID_ACTIVITY = "valid_activity.safetensors"
 
 _ENOUGH_TO_TUNE = 30_000  # By default, an encoder is tuned only on a GPU and with at least this many impressions.
+_ROWS_WITHOUT_GPU = 400_000  # Over a pretrained encoder, further passes over a large log gain little.
 
 
 def prepare_clicks(draft: NrmsRun, inputs: Inputs[ClickLog], resources: Resources) -> Prepared:
     """Writes the shards and the model's files, or reuses those of a run with the same inputs."""
-    decided = _decide_settings(draft, inputs.train, resources.has_gpus)
+    decided = _decide_settings(draft, inputs, resources.has_gpus)
     config = with_settings(draft, decided)
     key = {
         "train": inputs.train.digest,
@@ -60,9 +60,9 @@ def prepare_clicks(draft: NrmsRun, inputs: Inputs[ClickLog], resources: Resource
     return replace(prepared, decided=decided)
 
 
-def _decide_settings(draft: NrmsRun, train: ClickLog, has_gpus: bool) -> dict[str, Any]:
+def _decide_settings(draft: NrmsRun, inputs: Inputs[ClickLog], has_gpus: bool) -> dict[str, Any]:
     """Decides the settings that were left to the data and the hardware."""
-    model = draft.model
+    model, train = draft.model, inputs.train
     if model.encoder and draft.data.word_vectors:
         raise InputError("A pretrained encoder takes no data.word_vectors. Leave them out, or give --preset paper.")
 
@@ -74,6 +74,12 @@ def _decide_settings(draft: NrmsRun, train: ClickLog, has_gpus: bool) -> dict[st
     if model.exposure and train.format == own_log.CLICKS_ONLY:
         note(f"{train.rows.label} does not say what was shown, so model.exposure is off.")
         decided["model.exposure"] = False
+
+    epochs = max(_ROWS_WITHOUT_GPU // max(train.rows.lines, 1), 1)
+    is_open = inputs.own_settings.isdisjoint({"train.epochs", "train.max_steps"})
+    if model.encoder and not has_gpus and is_open and epochs < draft.train.epochs:
+        note(f"Without a GPU, so many rows get {epochs} epoch(s). Give --epochs to train for longer.")
+        decided["train.epochs"] = epochs
     return decided
 
 
@@ -86,8 +92,8 @@ def _prepare(folder: PreparedFolder, config: NrmsRun, inputs: Inputs[ClickLog], 
     findings = empty_sets(logs, profiles) or checks.findings(logs, profiles, config.model)
     stop_at_failures(findings)
 
-    catalogue = Catalogue.of(articles_in(train.articles))
-    later = catalogue.updated(articles_in(valid.articles)) if valid else catalogue
+    catalogue = Catalogue.of(train.catalogue.records)
+    later = catalogue.updated(valid.catalogue.records) if valid else catalogue
     cutoff = None if valid else _cutoff(profiles[0].sample["time"], config.data.valid_share)
     encode = _Encoder(folder, catalogue, later, cutoff, config.model)
     written = Written()
@@ -169,7 +175,8 @@ class _Encoder:
         impressions = split_chunk.chunk.read()
         held_out = pl.col("time") >= self.cutoff if self.cutoff else pl.lit(split_chunk.is_valid)
         valid = impressions.filter(held_out)
-        train_rows = impression_rows(impressions.filter(~held_out), self.catalogue)
+        train = impressions.filter(~held_out)
+        train_rows = impression_rows(train, self.catalogue)
         valid_rows = impression_rows(valid, self.valid_catalogue)
 
         clicks = self._clicks(train_rows)
@@ -178,14 +185,9 @@ class _Encoder:
         return _Encoded(
             written=written,
             clicked=clicks.numbers["clicked"],
-            activity=self._activity(train_rows),
-            valid_activity=self._activity(valid_rows),
+            activity=activity_in(self.catalogue, train, self.config, with_clicks=True),
+            valid_activity=activity_in(self.valid_catalogue, valid, self.config, with_clicks=True),
         )
-
-    def _activity(self, rows: Rows) -> Activity:
-        if not self.config.counts_activity:
-            return Activity.none()
-        return Activity.of_impressions(rows.lists["candidates"], rows.numbers["time"], rows.lists["labels"].values)
 
     def _clicks(self, impressions: Rows) -> Rows:
         """Makes a row for each click on a known article, if its impression also has a known unclicked one."""

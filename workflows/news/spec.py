@@ -1,29 +1,27 @@
 """NRMS's part in each stage of the workflow."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from functools import partial
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from modeling import bundle as files
 from modeling.errors import PretrainedError
-from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.config import NrmsConfig
+from modeling.nrms.feed.config import FeedConfig
 from serve.predictors import Predictor
 from workflows.files.context import ReadContext
 from workflows.news import checks
 from workflows.news.config import PRESETS, NrmsRun
-from workflows.news.readers.articles import articles_in
-from workflows.news.readers.discovery import ClickLog, open_click_log
+from workflows.news.readers.discovery import ClickLog, open_click_log, open_together
+from workflows.stages.comparison import Comparison
 from workflows.stages.config import Override, as_overrides
 from workflows.stages.findings import Finding
 from workflows.stages.handle import ModelHandle
 from workflows.stages.inputs import Inputs, Resources
 from workflows.stages.parent import Parent
-from workflows.stages.prepared import Prepared, local_copy
+from workflows.stages.prepared import Prepared
 from workflows.stages.profile import DataProfile, Inspect
 from workflows.stages.scores import Evaluation
 from workflows.stages.spec import ModelSpec, Predictions
@@ -33,6 +31,9 @@ if TYPE_CHECKING:
     from modeling.training.trainer import Task
 
 _FEWEST_ROWS_FOR_PAPER_SIZE = 1000
+# At most about this many feeds are scored, since each takes some milliseconds.
+_FEEDS_EVALUATED = 20_000
+_FEEDS_VALIDATED = 4000
 
 
 class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
@@ -52,6 +53,7 @@ class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
         "model.tune_encoder",
         "model.exposure",
         "model.click_rate",
+        *(f"feed.{each.name}" for each in fields(FeedConfig)),  # The feed is trained after the search.
     )
     takes_knowledge = False
     row_name = "impressions"
@@ -63,17 +65,20 @@ class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
         return "pretrained"
 
     def usable_preset(self, data: ClickLog, overrides: Sequence[Override], has_gpus: bool) -> str:
-        if _has_encoder(self.resolve("pretrained", overrides), data):
+        if has_encoder(self.resolve("pretrained", overrides), data.articles):
             return "pretrained"
         return "paper" if data.rows.lines >= _FEWEST_ROWS_FOR_PAPER_SIZE else "tiny"
 
     def inherited_settings(self, parent: Parent) -> list[Override]:
         model = asdict(NrmsConfig(**parent.settings["model"]))  # An older bundle lacks the newer settings.
         model["tune_encoder"] = None  # This one depends on today's hardware.
-        return as_overrides({"model": model}, "--init")
+        return as_overrides({"model": model, "feed": parent.settings.get("feed", {})}, "--init")
 
     def open_data(self, path: str, context: ReadContext) -> ClickLog:
         return open_click_log(path, context)
+
+    def open_together(self, paths: Sequence[str], context: ReadContext) -> ClickLog:
+        return open_together(paths, context)
 
     def inspector(self, splits: Sequence[ClickLog]) -> Inspect:
         return checks.inspector(splits)
@@ -101,24 +106,27 @@ class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
     def finish_bundle(
         self, folder: Path, config: NrmsRun, prepared: Prepared, inputs: Inputs[ClickLog], resources: Resources
     ) -> None:
-        from workflows.news.training import store_tuned_encoder
+        from workflows.news.bundling import finish_bundle
 
-        if config.model.tune_encoder:
-            store_tuned_encoder(folder, config.model, resources)
+        finish_bundle(folder, config, prepared, inputs, resources)
 
     def evaluate(self, predictor: Predictor, data: ClickLog, bertscore: str | None = None) -> Evaluation:
+        from workflows.news.evaluation.labelled_log import LabelledLog
         from workflows.news.evaluation.rankings import evaluate_rankings
 
-        tables = partial(data.tables, "Scoring")
-        return evaluate_rankings(predictor, tables, articles_in(data.articles), data.rows.label)
+        return evaluate_rankings(predictor, LabelledLog.of(data), _FEEDS_EVALUATED)
 
     def evaluate_validation(self, predictor: Predictor, prepared: Prepared) -> Evaluation:
+        from workflows.news.evaluation.labelled_log import LabelledLog
         from workflows.news.evaluation.rankings import evaluate_rankings
 
-        # Another run's model has never seen the newer articles.
-        with local_copy(prepared.folder.model_files / files.CATALOGUE) as catalogue:
-            articles = Catalogue.load(catalogue).articles
-        return evaluate_rankings(predictor, prepared.valid_as_read, articles, "the validation data")
+        return evaluate_rankings(predictor, LabelledLog.of(prepared), _FEEDS_VALIDATED)
+
+    def compare(self, candidate: Predictor, champion: Predictor, data: ClickLog | Prepared) -> list[Comparison]:
+        from workflows.news.evaluation.gate import compare_recommenders
+        from workflows.news.evaluation.labelled_log import LabelledLog
+
+        return compare_recommenders(candidate, champion, LabelledLog.of(data))
 
     def predictions(
         self, model: ModelHandle, data: ClickLog, context: ReadContext, options: dict[str, Any]
@@ -128,7 +136,7 @@ class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
         return RankPredictions.for_log(model, data, context.executor)
 
 
-def _has_encoder(draft: NrmsRun, log: ClickLog) -> bool:
+def has_encoder(draft: NrmsRun, articles: pl.DataFrame) -> bool:
     """Tells whether to use a pretrained encoder. One that nobody asked for by name may be out of reach."""
     from modeling import hub
     from workflows.news.encoder import encoder_for
@@ -138,7 +146,7 @@ def _has_encoder(draft: NrmsRun, log: ClickLog) -> bool:
     if draft.data.word_vectors:
         return False
     try:
-        hub.locate(encoder_for(log.articles["title"].to_list()))
+        hub.locate(encoder_for(articles["title"].to_list()))
     except PretrainedError as error:
         warn(f"{error} Training from scratch instead, which needs far more clicks.")
         return False

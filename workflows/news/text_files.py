@@ -66,13 +66,13 @@ def write_text_files(
 
     if not settings.tune_encoder:
         texts += texts_of(later.articles, settings)
-        known = _inherited(parent, settings)
+        known = inherited_vectors(parent, settings)
         vectors = vectors_of(texts, model / files.ENCODER, settings.text_tokens, resources, known)
         save_vectors(training, catalogue, settings, vectors)
         save_vectors(model, later, settings, vectors)
 
 
-def _inherited(parent: Parent | None, settings: NrmsConfig) -> dict[str, np.ndarray]:
+def inherited_vectors(parent: Parent | None, settings: NrmsConfig) -> dict[str, np.ndarray]:
     """Returns the parent's vectors by text, unless it truncated its texts to another length."""
     if not parent:
         return {}

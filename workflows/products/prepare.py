@@ -1,7 +1,6 @@
 """Turns products and knowledge into KOBE's shards: one row of tokens for each description."""
 
 import json
-import zlib
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -26,6 +25,7 @@ from workflows.products.companions import word_list_of, write_companions
 from workflows.products.config import KobeRun
 from workflows.products.readers.discovery import Products
 from workflows.products.readers.rows import product_texts, split_keys
+from workflows.products.titles import save_titles, title_hashes, trained_titles
 from workflows.stages.config import with_settings
 from workflows.stages.findings import messages, stop_at_failures
 from workflows.stages.inputs import Inputs, Resources
@@ -104,7 +104,7 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
     profile = profiles[0]
     share = min(config.data.valid_share, MAX_SPLIT_ROWS / profile.rows)
     cutoff = 0 if valid else _cutoff(split_keys(profile.sample), share, train.rows.label)
-    sample = profile.sample.filter(_title_hashes(split_keys(profile.sample)) >= cutoff)
+    sample = profile.sample.filter(title_hashes(split_keys(profile.sample)) >= cutoff)
     descriptions = sample["description"].to_list()
     labels = Labels(
         aspects=_by_frequency(profile.counts, "aspect"),
@@ -130,12 +130,15 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
 
     encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), cutoff, retriever)
     written = Written()
-    for part in resources.executor.map(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
+    titles = [trained_titles(parent.bundle)] if parent else []
+    for part, its_titles in resources.executor.map(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
         written.add(part)
+        titles.append(its_titles)
 
     with writing(folder.model_files) as scratch:
         tokenizer.save(scratch / files.TOKENIZER)
         write_json(scratch / files.LABELS, asdict(labels))
+        save_titles(scratch, titles)
         write_companions(scratch, sample, config, parent)
     (folder.training_files / WORD_COUNTS).write(json.dumps(asdict(word_counts)).encode())
 
@@ -156,13 +159,9 @@ def _by_frequency(counts: Counter, attribute: str) -> list[str]:
     return [value for _, value in ranked]
 
 
-def _title_hashes(titles: pl.Series) -> np.ndarray:
-    return np.fromiter(map(zlib.crc32, titles.cast(pl.Binary).to_list()), np.int64, len(titles))
-
-
 def _cutoff(titles: pl.Series, share: float, source: str) -> int:
     """Returns the hash below which titles are held out, each with all its descriptions. Neither side is left empty."""
-    hashes = np.unique(_title_hashes(titles))
+    hashes = np.unique(title_hashes(titles))
     if len(hashes) < 2:
         raise InputError(f"{source} has one title only, so none can be held out. Give more products, or --valid.")
     return int(hashes[np.clip(round(len(hashes) * share), 1, len(hashes) - 1)])
@@ -177,16 +176,18 @@ class _Encoder:
     cutoff: int
     retriever: Retriever | None
 
-    def __call__(self, split_chunk: SplitChunk) -> Written:
+    def __call__(self, split_chunk: SplitChunk) -> tuple[Written, np.ndarray]:
+        """Returns what was written, and the hashes of the titles that are trained on."""
         products = split_chunk.chunk.read()
-        held_out = (_title_hashes(split_keys(products)) < self.cutoff) | split_chunk.is_valid
+        hashes = title_hashes(split_keys(products))
+        held_out = (hashes < self.cutoff) | split_chunk.is_valid
         rows = self._encode(products)
         train = rows.take(np.flatnonzero(~held_out))
         valid = rows.take(np.flatnonzero(held_out))
 
         written = self.folder.write(split_chunk, train, valid, products.filter(held_out))
         written.counts["with_facts"] = len(train) - int((train.lists["knowledge"].values == NOTHING).sum())
-        return written
+        return written, hashes[~held_out]
 
     def _encode(self, products: pl.DataFrame) -> Rows:
         texts = product_texts(products)

@@ -21,6 +21,7 @@ from workflows.products.knowledge import locate_knowledge, open_knowledge
 from workflows.products.readers.discovery import Products, open_products
 from workflows.products.readers.rows import product_texts
 from workflows.products.write_back import TABLE_ENDINGS
+from workflows.stages.comparison import Comparison
 from workflows.stages.config import Override, as_overrides, with_settings
 from workflows.stages.findings import Finding
 from workflows.stages.handle import ModelHandle
@@ -88,6 +89,8 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
         return as_overrides(parent.settings | {"model": model}, "--init")
 
     def open_data(self, path: str, context: ReadContext) -> Products:
+        if context.options.articles:
+            raise InputError("--articles is for NRMS's logs. Leave it out.")
         return open_products(path, context)
 
     def locate_knowledge(
@@ -163,6 +166,12 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
         from workflows.products.evaluation.descriptions import evaluate_descriptions
 
         return evaluate_descriptions(predictor, prepared.valid_as_read(), "the validation data")
+
+    def compare(self, candidate: Predictor, champion: Predictor, data: Products | Prepared) -> list[Comparison]:
+        from workflows.products.evaluation.gate import compare_describers
+
+        tables = data.valid_as_read() if isinstance(data, Prepared) else data.tables("Scoring")
+        return compare_describers(candidate, champion, tables)
 
     def predictions(
         self, model: ModelHandle, data: Products, context: ReadContext, options: dict[str, Any]

@@ -27,7 +27,11 @@ def make_bundle(
     """Writes the prepared model files, the best weights and the config to `folder`, and seals it as a bundle."""
     prepared.folder.model_files.download(folder)
     shutil.copyfile(checkpoint / BEST_WEIGHTS, folder / files.WEIGHTS)
-    sections = {name: values for name, values in asdict(config).items() if name in BUNDLED_SECTIONS}
-    write_json(folder / files.CONFIG, {"preset": preset, **sections})
+    write_config(folder, preset, config)
     spec.finish_bundle(folder, config, prepared, inputs, resources)
     return Bundle.seal(folder, spec.kind)
+
+
+def write_config(folder: Path, preset: str, config: RunConfig) -> None:
+    sections = {name: values for name, values in asdict(config).items() if name in BUNDLED_SECTIONS}
+    write_json(folder / files.CONFIG, {"preset": preset, **sections})

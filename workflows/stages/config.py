@@ -12,7 +12,7 @@ from workflows.errors import InputError, suggest
 from workflows.files.options import ReadOptions
 from workflows.storage import Location
 
-BUNDLED_SECTIONS = ("model", "decode")  # A bundle keeps these, since loading and answering need them.
+BUNDLED_SECTIONS = ("model", "decode", "feed")  # A bundle keeps these, since loading and answering need them.
 SEARCH = "search."  # Only `tune` reads this section.
 
 

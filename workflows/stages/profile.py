@@ -81,7 +81,7 @@ def _profile_chunk(inspect: Inspect, item: tuple[Chunk, int, int]) -> tuple[Data
     found = inspect(rows, owner)
     found.samples = [sample.gather_every(stride) for sample in found.samples]
     found.rows = len(rows)
-    found.hash_sum = hash_rows(rows.drop("row"))
+    found.hash_sum = hash_rows(rows.drop("row", "origin", strict=False))
     return found, bad
 
 

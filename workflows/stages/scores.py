@@ -30,6 +30,7 @@ class Evaluation:
     intervals: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     slices: dict[str, dict[str, Any]] = field(default_factory=dict)
     variety: dict[str, dict[str, float]] = field(default_factory=dict)
+    feed: dict[str, Any] | None = None  # NRMS's feed has its own `metrics`, `baselines`, `intervals` and more.
 
 
 def interval(score: Callable[[Sequence[float]], float], counts: np.ndarray, hashes: np.ndarray) -> list[float]:
@@ -37,9 +38,13 @@ def interval(score: Callable[[Sequence[float]], float], counts: np.ndarray, hash
 
     Each row of `counts` has a hash, and rows with equal hashes are resampled together.
     """
+    return np.quantile(resampled(score, counts, hashes), INTERVAL_ENDS).tolist()
+
+
+def resampled(score: Callable[[Sequence[float]], float], counts: np.ndarray, hashes: np.ndarray) -> list[float]:
     sums = np.zeros((GROUPS, counts.shape[1]))
     np.add.at(sums, hashes % GROUPS, counts)
-    return np.quantile([score(totals) for totals in (bootstrap_weights() @ sums).tolist()], INTERVAL_ENDS).tolist()
+    return [score(totals) for totals in (bootstrap_weights() @ sums).tolist()]
 
 
 @cache

@@ -16,6 +16,7 @@ from serve.predictors import Predictor
 from workflows.errors import InputError, suggest
 from workflows.files.chunks import Chunk
 from workflows.files.context import ReadContext
+from workflows.stages.comparison import Comparison
 from workflows.stages.config import Config, Override, Preset, resolve, with_settings
 from workflows.stages.findings import Finding
 from workflows.stages.handle import ModelHandle
@@ -78,6 +79,10 @@ class ModelSpec(ABC, Generic[Config, ModelData]):
     @abstractmethod
     def open_data(self, path: str, context: ReadContext) -> ModelData:
         """Finds the files and cuts them into chunks. No row has been checked yet."""
+
+    def open_together(self, paths: Sequence[str], context: ReadContext) -> ModelData:
+        """Opens several data sets as one."""
+        raise InputError(f"{self.kind.upper()} takes one --data. Give a folder or a glob that holds all the files.")
 
     def open_screened(
         self, path: str, context: ReadContext, needs_answers: bool = True, chunk_lines: int | None = None
@@ -144,6 +149,10 @@ class ModelSpec(ABC, Generic[Config, ModelData]):
     @abstractmethod
     def evaluate_validation(self, predictor: Predictor, prepared: Prepared) -> Evaluation:
         """Scores a model on some run's validation data, which need not be its own run's."""
+
+    @abstractmethod
+    def compare(self, candidate: Predictor, champion: Predictor, data: ModelData | Prepared) -> list[Comparison]:
+        """Compares two models fairly, on some data or a run's validation data. The main metric comes first."""
 
     @abstractmethod
     def predictions(

@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING, Annotated
 from fastapi import APIRouter, Depends, Path, Query
 
 from serve.errors import RequestError, UnavailableError
-from serve.news.schemas import Click, Erased, Item, ItemFields, ItemList, Items, Reader, Similar
+from serve.news.schemas import (
+    Click,
+    Clicks,
+    Erased,
+    Item,
+    ItemChanges,
+    ItemFields,
+    ItemList,
+    Items,
+    Reader,
+    RecordedClicks,
+    Similar,
+    SimilarQuery,
+)
 from serve.runtime.batching import OVERLOADED
 from serve.schemas import Id
 
@@ -46,16 +59,21 @@ def newsroom_routes(newsroom: Callable[[], "Newsroom"]) -> APIRouter:
         return ItemList(items=newsroom().catalogue.publish({item.id: item for item in body.items}))
 
     @routes.get("/items/{id:path}/similar")
-    def similar(name: ItemId, n: Annotated[int, Query(ge=1, le=1000)] = 10) -> Similar:
+    def similar(name: ItemId, query: Annotated[SimilarQuery, Query()]) -> Similar:
         """The articles that are most like this one."""
-        return newsroom().similar(name, n)
+        return newsroom().similar(name, query)
 
     @routes.put("/items/{id:path}")
     def publish(name: ItemId, body: ItemFields) -> Item:
         """Publish an article, or replace it."""
-        if body.id not in (None, name):
-            raise RequestError(f"body.id is {body.id}, but the path has {name}. Leave it out.")
+        _require_same_id(name, body)
         return newsroom().catalogue.publish({name: body})[0]
+
+    @routes.patch("/items/{id:path}")
+    def change(name: ItemId, body: ItemChanges) -> Item:
+        """Change some of an article's fields."""
+        _require_same_id(name, body)
+        return newsroom().catalogue.change(name, body)
 
     @routes.get("/items/{id:path}")
     def item(name: ItemId) -> Item:
@@ -69,7 +87,12 @@ def newsroom_routes(newsroom: Callable[[], "Newsroom"]) -> APIRouter:
     @routes.post("/clicks")
     def click(body: Click) -> Click:
         """Record a click. The reader's next answer depends on it."""
-        return newsroom().click(body)
+        return newsroom().record([body])[0]
+
+    @routes.post("/clicks/batch")
+    def click_many(body: Clicks) -> RecordedClicks:
+        """Record many clicks at once."""
+        return RecordedClicks(clicks=newsroom().record(body.clicks))
 
     @routes.get("/users/{user:path}")
     def reader(user: UserId) -> Reader:
@@ -82,3 +105,8 @@ def newsroom_routes(newsroom: Callable[[], "Newsroom"]) -> APIRouter:
         return newsroom().erase(user)
 
     return routes
+
+
+def _require_same_id(name: str, body: ItemFields) -> None:
+    if body.id not in (None, name):
+        raise RequestError(f"body.id is {body.id}, but the path has {name}. Leave it out.")

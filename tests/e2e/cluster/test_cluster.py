@@ -26,10 +26,10 @@ from workflows.products.demo_data import unseen_brands
 from workflows.storage import Location
 from workflows.training.checkpoints import saved_checkpoints
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 INTERVAL, STEPS_PER_EPOCH = 40, 113
-SETTINGS = {"train.epochs": 3, "train.batch_size": 16, "train.checkpoint_steps": INTERVAL}
+SETTINGS = {"train.epochs": 3, "train.batch_size": 16, "train.checkpoint_steps": INTERVAL, "feed.examples": 200}
 
 
 def train(name, *more, workers=2):

@@ -17,8 +17,9 @@ _CLICK_AND_WAIT = """
 import sys, threading
 from serve.db.engine import Database, database_url
 from serve.db.events import EventStore
+from serve.db.records import ClickEvent
 from workflows import environment
-EventStore(Database.open(database_url(environment.home()))).click("ann", "N1", None, 0.0)
+EventStore(Database.open(database_url(environment.home()))).add_clicks([ClickEvent("ann", "N1", 0.0)])
 print("acknowledged", file=sys.stderr, flush=True)
 threading.Event().wait()
 """

@@ -18,5 +18,12 @@ def test_schemathesis_finds_no_500_and_no_answer_outside_the_schema(start_server
         outcome = run.outcome()
     assert outcome.code == 0, outcome.out
     page = httpx.get(f"{url}/metrics", trust_env=False).text
-    for route in ("/v1/recommend", "/v1/describe", "/v1/recommend/batch", "/v1/describe/batch", "/v1/clicks"):
+    for route in (
+        "/v1/recommend",
+        "/v1/describe",
+        "/v1/recommend/batch",
+        "/v1/describe/batch",
+        "/v1/clicks",
+        "/v1/clicks/batch",
+    ):
         assert f'route="{route}",status="200"' in page  # The request got past validation, to the models.

@@ -14,9 +14,9 @@ READER = {"history": SPACE[:4]}
 SOME_IDS = st.lists(st.sampled_from([*SPACE[:8], *FILM[:4], "gone"]), max_size=4)
 
 
-@pytest.fixture(scope="module")
-def model(pretrained_bundle):
-    return load(pretrained_bundle)
+@pytest.fixture(scope="module", params=["one_stage_bundle", "pretrained_bundle"])
+def model(request):
+    return load(request.getfixturevalue(request.param))
 
 
 def ids(answer):
@@ -43,6 +43,8 @@ def test_the_best_are_the_head_of_a_full_sort(scores, count):
     )
 )
 def test_controls_do_what_going_down_the_whole_ranking_would(model, body):
+    if model.stored_feed:
+        body["n"] = 400  # Its sources then offer the whole catalogue.
     expected = [each for each in dict.fromkeys(body["pin"]) if each in TOPICS and each not in body["exclude"]]
     for each in ids(ask(model, history=body["history"], n=1000)):
         wanted = body["categories"] is None or TOPICS[each] in body["categories"]

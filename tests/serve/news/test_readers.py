@@ -10,9 +10,7 @@ from tests.support import FILM, SPACE, TOPICS, evaluate, load, problem
 from tests.workflows.saving import opened
 from workflows.errors import InputError
 from workflows.files.context import ReadContext
-from workflows.news.readers.articles import articles_in
-from workflows.news.readers.impressions import impression_rows
-from workflows.news.replay import activity_in
+from workflows.news.readers.impressions import activity_in, impression_rows
 from workflows.news.spec import NRMS
 
 pytestmark = pytest.mark.usefixtures("either_database")
@@ -24,9 +22,9 @@ def logged(path="served"):
 
 def test_a_click_changes_the_next_answer_on_every_replica(start):
     first, second = start(), start()
-    assert second.recommend(user="ann")["fallback"] == "popular"
+    assert second.recommend(user="ann", log=False)["fallback"] == "popular"
     first.click("ann", FILM[0])
-    answer = second.recommend(user="ann", n=3)
+    answer = second.recommend(user="ann", n=3, log=False)
     assert (answer["fallback"], [TOPICS[item["id"]] for item in answer["items"]]) == (None, ["film"] * 3)
     assert answer["items"] == second.recommend(history=FILM[:1], n=3)["items"]
     assert second.ids(user="ann", history=SPACE[:1]) == second.ids(history=SPACE[:1])
@@ -40,8 +38,8 @@ def test_a_history_is_in_the_order_of_time_and_has_each_article_once(start, cloc
     assert replica.delete("/v1/users/ann").json()["clicks"] == 4
 
 
-def test_the_fallback_is_what_is_recent_and_popular(start, clock):
-    replica = start()
+def test_the_fallback_is_what_is_recent_and_popular(start, clock, one_stage_bundle):
+    replica = start(one_stage_bundle)
     for item, readers, hours_ago in ((FILM[0], "abc", 0), (FILM[1], "abcdefgh", 30), (FILM[2], "ab", 0)):
         for reader in readers:
             replica.click(reader, item, time=clock() - 3600 * hours_ago)
@@ -50,7 +48,7 @@ def test_the_fallback_is_what_is_recent_and_popular(start, clock):
     replica.publish("fresh", "Just in")
     replica.newsroom.refresh()
     expected = [FILM[0], FILM[2], "fresh", FILM[3], FILM[1]]
-    assert replica.ids(n=5) == start().ids(n=5) == replica.ids(candidates=expected[::-1]) == expected
+    assert replica.ids(n=5) == start(one_stage_bundle).ids(n=5) == replica.ids(candidates=expected[::-1]) == expected
 
 
 def test_an_erased_reader_leaves_no_trace(start):
@@ -61,7 +59,8 @@ def test_an_erased_reader_leaves_no_trace(start):
     assert replica.delete("/v1/users/ann-4711").json() == {"user": "ann-4711", "clicks": 2, "impressions": 2}
     with replica.database.transaction() as connection:
         rows = str([connection.execute(table.select()).all() for table in tables.metadata.sorted_tables])
-    assert ("ann-4711" in rows, "bob" in rows, len(logged())) == (False, True, 1)
+    log_of_impressions = [row for row in logged() if row["origin"] != "drawn"]
+    assert ("ann-4711" in rows, "bob" in rows, len(log_of_impressions)) == (False, True, 1)
     if file := replica.database.file:
         assert not any(b"ann-4711" in path.read_bytes() for path in file.parent.glob(f"{file.name}*"))
     assert start().recommend(user="ann-4711")["fallback"] == "popular"
@@ -76,16 +75,21 @@ def test_the_log_has_what_was_shown_and_clicked_and_no_reader(start, clock):
     clock.now += 3600
     replica.click("ann", SPACE[1])  # This click is too late for any impression.
     replica.publish(FILM[0], "Corrected")
-    rows = logged()
+    everything = logged()
+    rows, alone = everything[:3], everything[3:]
+    assert [(row["candidates"][0], row["labels"][0], row["origin"]) for row in alone] == [
+        (SPACE[0], 1, "drawn"),
+        (SPACE[1], 1, "drawn"),
+    ]
     assert [row["impression"] for row in rows] == [answer["impression_id"] for answer in answers]
     assert [row["candidates"] for row in rows] == [[item["id"] for item in answer["items"]] for answer in answers]
     clicked = [[item for item, label in zip(row["candidates"], row["labels"], strict=True) if label] for row in rows]
     assert clicked == [["wire"], [], [FILM[0]]]
-    assert {(row["user"], *row["history"]) for row in rows} == {("", SPACE[0])}
+    assert {(row["user"], *row["history"]) for row in rows} == {("reader-0", SPACE[0])}
     titles = dict(opened("nrms", "served").articles.select("id", "title").rows())
     assert (titles.keys(), titles[FILM[0]]) == ({SPACE[0], SPACE[1], FILM[0], "wire"}, "Corrected")
     in_pieces = NRMS.open_screened("served:2", ReadContext(), chunk_lines=2).rows.chunks
-    assert [row for chunk in in_pieces for row in chunk.read().iter_rows(named=True)] == rows
+    assert [row for chunk in in_pieces for row in chunk.read().iter_rows(named=True)] == everything
     with pytest.raises(InputError, match="has no impressions of the last 0 day"):
         logged("served:0")
 
@@ -108,14 +112,16 @@ def test_replaying_the_log_gives_the_scores_that_were_served(start, clock, pretr
 
     data = opened("nrms", "served")
     (impressions,) = (chunk.read() for chunk in data.rows.chunks)
-    ranker = load(pretrained_bundle).ranker_with(articles_in(data.articles))
+    ranker = load(pretrained_bundle).ranker_with(data.catalogue.records)
     rows = impression_rows(impressions, ranker.catalogue)
 
     def replayed(activity):
         ranker.observe(activity)
         return scores_of(ranker, rows.lists["history"], rows.lists["candidates"], rows.numbers["time"]).values.tolist()
 
-    assert replayed(activity_in(ranker.catalogue, impressions, with_clicks=True)) == pytest.approx(served, abs=1e-5)
+    assert replayed(activity_in(ranker.catalogue, impressions, ranker.model.config, with_clicks=True)) == pytest.approx(
+        served, abs=1e-5
+    )
     assert replayed(Activity.none()) != pytest.approx(served, abs=1e-3)
 
 

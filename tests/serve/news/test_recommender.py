@@ -41,7 +41,8 @@ def test_the_catalogue_is_ranked_without_what_was_read(recommender):
     assert sorted(ids(ask(recommender, history=read, n=1000))) == sorted(set(TOPICS) - set(read))
 
 
-def test_candidates_score_as_they_do_in_the_catalogue(recommender):
+def test_candidates_score_as_they_do_in_a_catalogue_without_a_feed(one_stage_bundle):
+    recommender = load(one_stage_bundle)
     best = ask(recommender, history=SPACE[:3])
     assert scores(ask(recommender, history=SPACE[:3], candidates=ids(best)[::-1])) == pytest.approx(
         scores(best), abs=1e-5
@@ -61,7 +62,8 @@ def test_unknown_ids_are_reported_and_change_nothing(recommender):
 
 
 @pytest.mark.parametrize("history", [[], ["gone"]])
-def test_a_reader_without_history_gets_what_is_popular(recommender, history):
+def test_a_reader_without_history_gets_what_is_popular(one_stage_bundle, history):
+    recommender = load(one_stage_bundle)
     answer = ask(recommender, history=history, n=1000)
     assert answer.fallback == "popular"
     assert sum(scores(answer).values()) == 1800  # This is the number of training clicks.

@@ -1,17 +1,27 @@
 """Tests promotion, rollback, fine-tuning, and a server that follows them."""
 
+import json
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
+from modeling import bundle as files
 from modeling.bundle import Bundle
+from modeling.manifest import write_json
+from modeling.nrms.activity import Activity
+from modeling.nrms.catalogue import Catalogue
+from modeling.nrms.feed.events import Events
 from serve.runtime.reloading import HotReloader, PlainSlot, ReplicaConfig
-from tests.support import ask, load, prepare, train_without_ray, write, write_log
+from tests.support import FILM, SPACE, ask, load, prepare, train_without_ray, write, write_log
 from workflows import environment
 from workflows.errors import InputError
 from workflows.news.spec import NRMS
 from workflows.products.demo_data import unseen_brands
+from workflows.products.evaluation.gate import compare_describers
+from workflows.stages.comparison import compare
 from workflows.stages.task import build_task
 
 pytestmark = pytest.mark.usefixtures("empty_registry")
@@ -106,3 +116,60 @@ def test_fine_tuning_keeps_the_architecture_whatever_the_preset(nrms_bundle, mad
     assert build_task(NRMS, config, prepared).model.config.embedding_size == 48
     with pytest.raises(InputError, match=r"model\.heads is 2, but .* has 4"):
         prepare(tmp_path, "nrms", made_up / "later_news", {"model.heads": 2}, init=nrms_bundle)
+
+
+def test_identical_weights_tie_whatever_counts_each_was_stored_with(cli, made_up, pretrained_bundle, tmp_path):
+    stale = shutil.copytree(pretrained_bundle, tmp_path / "stale/bundle")
+    Activity.none().save(stale / files.ACTIVITY)
+    Events().save(stale / files.EVENTS)
+    catalogue = Catalogue.load(stale / files.CATALOGUE)
+    replace(catalogue, clicks=catalogue.clicks[::-1]).save(stale / files.CATALOGUE)
+    register(Bundle.seal(stale, "nrms").folder, pretrained_bundle)
+
+    later = (made_up / "later_news/behaviors.tsv").read_text().replace("03/04/2024", "03/08/2024").splitlines()[100:200]
+    flags = ["--data", write(tmp_path / "log/behaviors.tsv", *later), "--articles", made_up / "news"]
+    result = cli("models", "promote", "nrms/2", *flags, "--json").json()
+    assert [(each["metric"], each["verdict"]) for each in result["comparisons"]] == [
+        ("auc", "tie"),
+        ("feed_hit_at_10", "tie"),
+    ]
+    assert all(each["candidate"] == each["champion"] for each in result["comparisons"])
+    assert result["promoted"]
+    assert "tie" in result["note"]
+
+
+def test_a_worse_feed_is_refused_though_its_lists_are_the_same(cli, made_up, nrms_bundle, tmp_path):
+    worse = shutil.copytree(nrms_bundle, tmp_path / "worse/bundle")
+    write_json(worse / files.FEED, {"half_life": 3600, "weights": {"similarity.mean": -1}})
+    register(nrms_bundle, Bundle.seal(worse, "nrms").folder)
+    outcome = cli("models", "promote", "nrms/2", "--data", made_up / "later_news", "--json")
+    assert (outcome.code, champion()) == (1, 1)
+    assert [each["verdict"] for each in json.loads(outcome.out)["comparisons"]] == ["tie", "worse"]
+
+
+def test_too_little_data_is_said_and_refuses_nothing(cli, nrms_bundle, poor_bundle, tmp_path):
+    register(nrms_bundle, poor_bundle)
+    log = write_log(tmp_path / "log", [(SPACE[0], f"{SPACE[1]}-1 {FILM[0]}-0")] * 3, {"A": "a"})
+    outcome = cli("models", "promote", "nrms/2", "--data", log)
+    assert (outcome.code, champion()) == (0, 2)
+    assert "too little to tell" in outcome.err
+
+
+@pytest.mark.parametrize("older", [False, True])
+def test_kobe_is_compared_only_on_titles_that_neither_was_trained_on(describer, kobe_bundle, made_up, tmp_path, older):
+    if older:
+        copy = shutil.copytree(kobe_bundle, tmp_path / "older", ignore=shutil.ignore_patterns(files.TITLES))
+        describer = load(Bundle.seal(copy, "kobe").folder)
+    _, prepared, inputs = prepare(tmp_path, "kobe", made_up / "shop/products")
+    products, held_out = next(inputs.train.tables("Reading")), next(prepared.valid_as_read()).head(30)
+    trained_on = products.filter(~products["title"].is_in(next(prepared.valid_as_read())["title"].implode())).head(30)
+
+    assert compare_describers(describer, describer, [trained_on]) == []
+    (comparison,) = compare_describers(describer, describer, [trained_on, held_out])
+    assert (comparison.units, comparison.verdict) == (held_out["title"].n_unique(), "tie")
+
+
+@pytest.mark.parametrize(("lost", "verdict"), [(2, "tie"), (8, "worse")])
+def test_a_difference_in_a_few_readers_shows_nothing(lost, verdict):
+    hits = [np.column_stack([np.arange(60) < count, np.ones(60)]) for count in (20 - lost, 20)]
+    assert compare("hits", lambda totals: totals[0] / totals[1], *hits, np.arange(60)).verdict == verdict

@@ -14,6 +14,10 @@ from tests.encoders import reference_vectors, small_pretrained
 from tests.modeling.toys import scores_of
 from tests.support import CPU, FILM, SPACE, ask, evaluate, load, needs_model, prepare, train_without_ray, write
 from tests.workflows.saving import opened
+from workflows import environment
+from workflows.commands.request import TrainRequest
+from workflows.commands.setup import Setup
+from workflows.commands.train import with_its_own_epochs
 from workflows.errors import InputError
 from workflows.news.encoder import ENGLISH, MULTILINGUAL, encoder_for
 from workflows.news.spec import NRMS
@@ -23,7 +27,7 @@ TEXTS = ["Lunar rover maps a giant crater", "Striker", "Bank shares climb after 
 
 
 def train(folder, data, encoder, settings=None, init=None):
-    settings = small_pretrained(encoder) | (settings or {})
+    settings = small_pretrained(encoder) | {"feed.enabled": False} | (settings or {})
     return train_without_ray(folder, "nrms", data, settings, init=init, preset="pretrained")
 
 
@@ -68,6 +72,7 @@ def test_a_tuned_encoder_is_stored_with_its_own_vectors(tmp_path, made_up, encod
 
 
 @pytest.mark.parametrize("signal", ["abstract", "category", "recency", "age", "exposure", "click_rate"])
+@pytest.mark.slow
 def test_each_signal_learns_what_only_it_can_see(tmp_path, encoder, signal):
     planted_log(tmp_path / "log", signal)
     off = {f"model.{name}": False for name in ("category", "recency", "age", "exposure", "click_rate")}
@@ -194,3 +199,24 @@ def test_the_real_english_encoder_matches_transformers_and_knows_meaning(tmp_pat
     vectors = PretrainedEncoder(tmp_path, 48, CPU).encode([*TEXTS, "Spacecraft explores the Moon"])
     torch.testing.assert_close(vectors[:3], reference_vectors(ENGLISH, TEXTS), atol=1e-3, rtol=0)
     assert (vectors[:3] @ vectors[3]).argmax() == 0
+
+
+def test_a_large_log_gets_fewer_epochs_unless_they_are_set_or_a_run_began_with_more(
+    made_up, encoder, tmp_path, monkeypatch, empty_registry
+):
+    monkeypatch.setattr("workflows.news.prepare._ROWS_WITHOUT_GPU", 700)
+    settings = small_pretrained(encoder) | {"train.epochs": 3}
+    assert prepare(tmp_path, "nrms", made_up / "later_news", settings, preset="pretrained")[0].train.epochs == 3
+    del settings["train.epochs"]
+    config, prepared, _ = prepare(tmp_path, "nrms", made_up / "later_news", settings, preset="pretrained")
+    assert config.train.epochs == 2
+
+    registry = environment.models().registry()
+    registry.runs.start("nrms", {"train.epochs": "4"})
+    setup = Setup(TrainRequest("nrms", "nrms", ""), registry, None, None, None, "pretrained", config, prepared, [])
+    assert with_its_own_epochs(setup).config.train.epochs == 4
+
+
+def test_products_titles_count_as_english_too():
+    assert encoder_for(["Shampoo for Dry Hair 8 oz", "Nail Polish Red", "Eau de Toilette by Acme"]) == ENGLISH
+    assert encoder_for(["Ny bro åbner for trafik", "Færre søger ind", "Stor dag for Aarhus"]) == MULTILINGUAL

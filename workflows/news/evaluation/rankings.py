@@ -1,31 +1,32 @@
 """Computes MIND's metrics for a recommender and for baselines, with intervals, slices and variety."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from modeling.nrms.activity import Activity
-from modeling.nrms.catalogue import UNKNOWN, Article, tiebreaks
+from modeling.nrms.catalogue import UNKNOWN
 from modeling.nrms.metrics import MetricAccumulator, metrics_of_ranks
 from modeling.nrms.ranker import Ranker
 from modeling.rows import Ragged, Rows
-from modeling.seeded import seeded_hash
 from serve.news.recommender import Recommender
 from serve.predictors import Predictor
 from workflows.errors import InputError
-from workflows.news.evaluation.baselines import Baselines
-from workflows.news.evaluation.grouped_sums import GroupedSums
+from workflows.news.evaluation.baselines import Baselines, Past
+from workflows.news.evaluation.feeds import evaluate_feed, feed_warnings, most_read_half_life
+from workflows.news.evaluation.grouped_sums import GroupedSums, units
+from workflows.news.evaluation.labelled_log import LabelledLog
 from workflows.news.evaluation.variety import Variety
-from workflows.news.readers.impressions import impression_rows
-from workflows.news.replay import activity_in, rank_impressions
+from workflows.news.readers.impressions import activity_in, impression_rows
+from workflows.news.replay import rank_impressions
 from workflows.stages.scores import SAMPLES, Evaluation
 
 _MODEL = "model"
-_FEWEST_READERS = 30
+_KNOW_CLICKS = ("most_read", "newest")  # These baselines read earlier rows' labels, which the model here does not.
 _HISTORIES = {
     "cold_readers": (0, 0),
     "history_1_to_5": (1, 5),
@@ -34,51 +35,71 @@ _HISTORIES = {
 }
 
 
-def evaluate_rankings(
-    predictor: Predictor, tables: Callable[[], Iterable[pl.DataFrame]], articles: Sequence[Article], source: str
-) -> Evaluation:
-    """Scores the impressions that `tables` gives each time it is called.
+def evaluate_rankings(model: Predictor, log: LabelledLog, most_feeds: int) -> Evaluation:
+    """Scores the order of each impression's own list, and the feed of up to about `most_feeds` of them.
 
     No label reaches the scores in `metrics`, so they are those of `predict` on a copy of the log without labels.
     """
-    assert isinstance(predictor, Recommender)
-    ranker = predictor.ranker_with(articles)
-    logged = Activity.none()
-    if ranker.model.config.counts_activity:
-        logged = Activity.total(activity_in(ranker.catalogue, table, with_clicks=True) for table in tables())
-    ranker.observe(logged.without_clicks())
+    assert isinstance(model, Recommender)
+    ranker, informed = _rankers(model, log)
+    replay = log.replay(model, most_feeds)
+    half_life = most_read_half_life(replay)
 
-    informed = None
-    if ranker.model.config.click_rate:
-        informed = copy(ranker)
-        informed.observe(logged)
-
-    board = _Scoreboard(ranker, informed)
-    for impressions in tables():
+    board = _Scoreboard(ranker, informed, Baselines(ranker, Past(replay, half_life)))
+    for impressions in log.tables():
         board.add(impressions)
     if not len(board.scores[_MODEL]):
-        raise InputError(f"No impression of {source} has both a click and a non-click. Give data that does.")
-    return board.evaluation()
+        raise InputError(f"No impression of {log.label} has both a click and a non-click. Give data that does.")
+
+    lists = board.evaluation()
+    feed = evaluate_feed(replay, half_life)
+    return replace(lists, feed=feed, warnings=feed_warnings(feed) + lists.warnings)
 
 
-def _units(impressions: pl.DataFrame) -> np.ndarray:
-    """Returns a hash for each impression by which the bootstrap groups it.
+def score_lists(model: Recommender, log: LabelledLog) -> GroupedSums:
+    """Scores the model alone."""
+    ranker, _ = _rankers(model, log)
+    sums = GroupedSums()
+    for impressions in log.tables():
+        rows = impression_rows(impressions, ranker.catalogue)
+        history, shown, labels = (rows.lists[name] for name in ("history", "candidates", "labels"))
+        ranks = rank_impressions(ranker, history, shown, rows.numbers["time"])
+        sums.add(
+            units(impressions["user"], rows.numbers["row"])[_scorable(labels)], metrics_of_ranks(ranks, labels.values)
+        )
+    return sums
 
-    The groups are readers, or single impressions where a log names too few readers.
-    """
-    if impressions["user"].n_unique() < _FEWEST_READERS:
-        return seeded_hash(impressions["row"].to_numpy())
-    return tiebreaks(impressions["user"])
+
+def _rankers(model: Recommender, log: LabelledLog) -> tuple[Ranker, Ranker | None]:
+    """Makes a ranker that knows what the log showed and, if the model uses click rates, one that knows its clicks."""
+    ranker = model.ranker_with(log.articles)
+    config = ranker.model.config
+    logged = Activity.none()
+    if config.counts_activity:
+        logged = Activity.total(
+            activity_in(ranker.catalogue, table, config, with_clicks=True) for table in log.tables()
+        )
+    ranker.observe(logged.without_clicks())
+    if not config.click_rate:
+        return ranker, None
+    informed = copy(ranker)
+    informed.observe(logged)
+    return ranker, informed
+
+
+def _scorable(labels: Ragged) -> np.ndarray:
+    clicks = labels.keep(labels.values == 1).lengths
+    return (clicks > 0) & (clicks < labels.lengths)
 
 
 class _Scoreboard:
     """Accumulates the scores of the model and the baselines, one table of impressions at a time."""
 
-    def __init__(self, ranker: Ranker, informed: Ranker | None) -> None:
+    def __init__(self, ranker: Ranker, informed: Ranker | None, baselines: Baselines) -> None:
         """Starts with no scores. The `informed` ranker, if any, also knows the clicks of earlier impressions."""
         self._ranker = ranker
         self._informed = informed
-        self._baselines = Baselines(ranker)
+        self._baselines = baselines
         self.scores: dict[str, GroupedSums] = defaultdict(GroupedSums)
         self._slices: dict[str, GroupedSums] = defaultdict(GroupedSums)
         self._variety: dict[str, Variety] = defaultdict(lambda: Variety(ranker))
@@ -89,9 +110,8 @@ class _Scoreboard:
     def add(self, impressions: pl.DataFrame) -> None:
         rows = impression_rows(impressions, self._ranker.catalogue)
         history, shown, labels = (rows.lists[name] for name in ("history", "candidates", "labels"))
-        clicks = labels.keep(labels.values == 1).lengths
-        scorable = (clicks > 0) & (clicks < shown.lengths)
-        readers = _units(impressions)[scorable]
+        scorable = _scorable(labels)
+        readers = units(impressions["user"], rows.numbers["row"])[scorable]
 
         ranks = {
             _MODEL: rank_impressions(self._ranker, history, shown, rows.numbers["time"]),
@@ -168,6 +188,6 @@ class _Scoreboard:
             remedy = "Train on more clicks, or give --preset pretrained."
         if low <= 0.5:
             warnings.append(f"AUC is {auc:.3f} ({low:.3f} to {high:.3f}), which is no better than chance. {remedy}")
-        elif better := [name for name, (_, most) in leads.items() if most < 0]:
+        elif better := [name for name, (_, most) in leads.items() if most < 0 and name not in _KNOW_CLICKS]:
             warnings.append(f"AUC is {auc:.3f}, which is clearly below the baseline {better[0]}. {remedy}")
         return warnings

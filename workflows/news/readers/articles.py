@@ -1,11 +1,16 @@
 """Reads a click log's articles: MIND's `news.tsv`, EB-NeRD's `articles.parquet`, or a publisher's own table."""
 
+import hashlib
+import json
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
+from pydantic_core import from_json
 
 from modeling.nrms.catalogue import Article
 from workflows.errors import InputError
@@ -17,9 +22,15 @@ from workflows.files.streams import Stream
 from workflows.files.times import TimeParser
 from workflows.files.validation import RowValidator
 from workflows.files.values import check_ids, one_line
+from workflows.storage import Location
 
+FILE_NAMES = ("news", "articles", "items")  # The name of a file of articles starts with one of these.
 NO_ARTICLES = pl.DataFrame(
     schema={**dict.fromkeys(("id", "title", "category", "abstract"), pl.String), "published_at": pl.Datetime("us")}
+)
+# The details are what no model reads, so they are no part of a fingerprint. The last two columns hold any text.
+_NO_DETAILS = pl.DataFrame(
+    schema={"expires_at": pl.Datetime("us"), **dict.fromkeys(("url", "image", "tags", "attributes"), pl.String)}
 )
 
 _ROLES = (
@@ -28,7 +39,14 @@ _ROLES = (
     Role("category", "categorystr section 分类 类别 栏目", ranked=True),
     Role("abstract", "subtitle summary description 摘要", ranked=True),
     Role("published_at", "publishedtime published publishtime publishdate publisheddate pubdate 发布时间", ranked=True),
+    Role("expires_at", "expires expiry expirydate expirationdate validuntil 过期时间", ranked=True),
+    Role("url", "link permalink articleurl producturl 链接", ranked=True),
+    Role("image", "imageurl imagelink imagesrc thumbnail picture 图片", ranked=True),
+    Role("tags", "keywords topics 标签", ranked=True),
+    Role("attributes", ranked=True),
 )
+_TIMES = {"published_at": "publication", "expires_at": "expiry"}
+_TAG_SEPARATOR = re.compile(r"[,;|，；]")
 _MIND = Positional(
     ("id", "category", "subcategory", "title", "abstract", "url", "title_entities", "abstract_entities"), required=4
 )
@@ -36,31 +54,97 @@ _MIND = Positional(
 
 @dataclass(frozen=True)
 class Articles:
-    """A table of articles, with a digest of what it was read from."""
+    """A table of articles, with a digest of what it was read from.
+
+    All of them are trained on. A server's log also has some that must not be recommended.
+    """
 
     digest: str
     table: pl.DataFrame  # It has the columns of `NO_ARTICLES`.
+    details: pl.DataFrame  # It has the same rows.
+    unlisted: frozenset[str] = frozenset()  # These are in the log only, as a request's own candidates are.
+    withdrawn: frozenset[str] = frozenset()  # These are retracted or embargoed, whichever other catalogue has them.
+
+    @classmethod
+    def of(cls, records: Sequence[Article], unlisted: frozenset[str], withdrawn: frozenset[str]) -> "Articles":
+        rows = [(*each[:-2], json.dumps(each.tags), json.dumps(each.attributes)) for each in records]
+        times = dict.fromkeys(("published_at", "expires_at"), pl.Float64)
+        whole = pl.DataFrame(rows, {**NO_ARTICLES.schema, **_NO_DETAILS.schema, **times}, orient="row")
+        whole = whole.with_columns(map(moments, times))
+        digest = hashlib.sha256(repr(rows).encode()).hexdigest()
+        return cls(digest, whole[NO_ARTICLES.columns], whole[_NO_DETAILS.columns], unlisted, withdrawn)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "records"}
+
+    @cached_property
+    def records(self) -> list[Article]:
+        """Gives the articles as the model takes them."""
+        whole = self.table.hstack(self.details).with_columns(pl.col(pl.Datetime).dt.epoch("us") / 10**6)
+        return [Article._make((*row, _tags(tags), _attributes(more))) for *row, tags, more in whole.iter_rows()]
+
+    def overridden_by(self, other: "Articles") -> "Articles":
+        """Joins two tables. Where both list an article, the other's version counts."""
+        mine, theirs = ({each.id: each for each in side.records} for side in (self, other))
+        listed = {name: each for name, each in theirs.items() if name not in other.unlisted}
+        unlisted = (self.unlisted - listed.keys()) | (other.unlisted - mine.keys())
+        return Articles.of(list((theirs | mine | listed).values()), unlisted, self.withdrawn | other.withdrawn)
 
 
-def articles_in(table: pl.DataFrame) -> list[Article]:
-    """Converts a table of articles into the model's records, with publication times in epoch seconds."""
-    return list(map(Article._make, table.with_columns(pl.col("published_at").dt.epoch("us") / 10**6).iter_rows()))
+def moments(column: str) -> pl.Expr:
+    """Converts a column of epoch seconds into times."""
+    return (pl.col(column) * 10**6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+
+
+def _tags(cell: str) -> tuple[str, ...]:
+    """Reads a JSON list, or names with commas, semicolons or bars between them."""
+    if not cell:
+        return ()
+    names = _from_json(cell, list)
+    names = _TAG_SEPARATOR.split(cell) if names is None else [name for name in names if name is not None]
+    return tuple(dict.fromkeys(filter(None, (str(name).strip() for name in names))))
+
+
+def _attributes(cell: str) -> dict[str, Any]:
+    """Reads a JSON object. Any other text is kept whole, under one name."""
+    found = _from_json(cell, dict) if cell else {}
+    return {"attributes": cell} if found is None else found
+
+
+def _from_json(cell: str, kind: type) -> Any:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := from_json(cell, allow_inf_nan=False), kind):
+            return value
+    return None
+
+
+def open_articles(path: str, context: ReadContext, with_times: bool = True) -> Articles:
+    """Reads the table that a path names. In a folder that has a log too, it takes the files named as articles."""
+    location = Location.parse(path)
+    if not (found := context.find(location)):
+        raise InputError(
+            f"{location} does not exist, or is empty. Give a table with an id and a title for each article."
+        )
+    named = [each for each in found if each.name.startswith(FILE_NAMES)]
+    return read_articles(named or found, context, with_times)
 
 
 def read_articles(streams: Sequence[Stream], context: ReadContext, with_times: bool) -> Articles:
     """Reads the files as one table with a row for each id.
 
     Unless `with_times` is set, a publication time that cannot be read counts as unknown, and does not stop the run.
+    Nor does a time of expiry.
     """
     tables, places = [], []
     for stream in streams:
         table = context.table(stream, _ROLES, _MIND)
         tables.append(table.cut(context.assign(table, _ROLES), 10 * context.chunk_lines))
         places.append(table.place)
-    parse = partial(_articles, _time_parser(tables, context, with_times), None if with_times else context.say)
+    parsers = {role: _time_parser(tables, role, context, with_times and role == "published_at") for role in _TIMES}
+    parse = partial(_articles, parsers, with_times, context.say)
     dataset = context.dataset("the articles", "articles", [table.dataset(parse) for table in tables])
 
-    parts = [NO_ARTICLES.with_columns(row=pl.lit(0, pl.Int64))]
+    parts = [NO_ARTICLES.hstack(_NO_DETAILS).with_columns(row=pl.lit(0, pl.Int64))]
     for chunk in dataset.chunks:
         rows, bad = chunk.parse_rows()
         parts.append(rows)
@@ -72,39 +156,47 @@ def read_articles(streams: Sequence[Stream], context: ReadContext, with_times: b
         again = rows.filter(~pl.col("id").is_first_distinct(), pl.col("row") // ROWS_PER_FILE == number)
         validator.reject(again.with_columns(pl.col("row") % ROWS_PER_FILE), place, pl.lit(True), _listed_again)
     context.rejects.add(validator.bad, dataset.digest)
-    return Articles(dataset.digest, rows.filter(pl.col("id").is_first_distinct()).drop("row"))
+    rows = rows.filter(pl.col("id").is_first_distinct())
+    return Articles(dataset.digest, rows[NO_ARTICLES.columns], rows[_NO_DETAILS.columns])
 
 
 def _listed_again(row: dict) -> str:
     return f"article {row['id']} is listed again with another title. Keep one of the two lines."
 
 
-def _time_parser(tables: Sequence[ChunkedFile], context: ReadContext, with_times: bool) -> TimeParser | None:
+def _time_parser(tables: Sequence[ChunkedFile], role: str, context: ReadContext, is_needed: bool) -> TimeParser | None:
     try:
-        return context.time_parser(tables, "published_at") if tables else None
+        return context.time_parser(tables, role) if tables and role in context.columns else None
     except InputError as error:
-        if with_times:
+        if is_needed:
             raise
-        context.say(f"{error} Until then, the articles' ages are unknown.")
+        unknown = "ages" if role == "published_at" else "times of expiry"
+        context.say(f"{error} Until then, the articles' {unknown} are unknown.")
         return None
 
 
 def _articles(
-    time_parser: TimeParser | None, forgive: Callable[[str], None] | None, validator: RowValidator, part: Any
+    parsers: dict[str, TimeParser | None],
+    with_times: bool,
+    say: Callable[[str], None],
+    validator: RowValidator,
+    part: Any,
 ) -> pl.DataFrame:
-    """Parses one part of a file. With `forgive`, unreadable times are reported to it and reject no row."""
+    """Parses one part of a file."""
     rows = check_ids(part.read(validator), "id", validator, part.place)
-    if not time_parser or "published_at" not in rows:
-        rows = rows.with_columns(published_at=pl.lit(None, pl.Datetime("us")))
-    elif forgive:
-        dated = time_parser.parse(rows, "published_at", RowValidator(), part.place, optional=True)
-        dated = dated.select("row", "published_at")
-        if len(dated) < len(rows):
-            forgive(f"{len(rows) - len(dated):,} unreadable publication time(s) in {part.place.file} count as unknown.")
-        rows = rows.drop("published_at").join(dated, "row", "left", maintain_order="left")
-    else:
-        rows = time_parser.parse(rows, "published_at", validator, part.place, optional=True)
+    for role, parser in parsers.items():
+        if not parser or role not in rows:
+            rows = rows.with_columns(pl.lit(None, pl.Datetime("us")).alias(role))
+        elif with_times and role == "published_at":
+            rows = parser.parse(rows, role, validator, part.place, optional=True)
+        else:
+            dated = parser.parse(rows, role, RowValidator(), part.place, optional=True).select("row", role)
+            if unreadable := len(rows) - len(dated):
+                say(f"{unreadable:,} unreadable {_TIMES[role]} time(s) in {part.place.file} count as unknown.")
+            rows = rows.drop(role).join(dated, "row", "left", maintain_order="left")
 
-    rows = rows.with_columns(pl.lit("").alias(name) for name in ("category", "abstract") if name not in rows)
-    texts = (one_line(rows[name].fill_null("")) for name in ("title", "category", "abstract"))
-    return rows.select("id", *texts, "published_at", "row")
+    names = ("title", "category", "abstract", "url", "image", "tags", "attributes")
+    rows = rows.with_columns(
+        one_line(rows[name].fill_null("")) if name in rows else pl.lit("").alias(name) for name in names
+    )
+    return rows.select(*NO_ARTICLES.columns, *_NO_DETAILS.columns, "row")

@@ -1,24 +1,26 @@
 """Finds a click log's files, and tells which format they are in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import polars as pl
 
 from workflows.errors import InputError
+from workflows.files.chunks import Chunk, Dataset, digest_of
 from workflows.files.columns import plain
-from workflows.files.context import ReadContext, is_positional
+from workflows.files.context import ReadContext, Table, is_positional
 from workflows.files.paths import neighbours
 from workflows.files.streams import Stream
 from workflows.news.readers import ebnerd, mind, own_log, server_log
-from workflows.news.readers.articles import Articles, read_articles
+from workflows.news.readers.articles import FILE_NAMES, Articles, open_articles, read_articles
 from workflows.stages.data import Data
 from workflows.storage import Location
 
 # The name of each kind of file starts with one of these.
 _LOG = ("behavio", "events", "clicks")
-_ARTICLES = ("news", "articles", "items")
 _HISTORY = ("history",)
+_FILES_PER_LOG = 2**16
 
 _WHAT_A_LOG_IS = "A click log is a folder with behaviors.tsv and news.tsv, or with events.csv and articles.csv."
 
@@ -42,28 +44,58 @@ class ClickLog(Data):
         return (self.articles,)
 
 
-def open_click_log(path: str, context: ReadContext) -> ClickLog:
+def open_click_log(path: str, context: ReadContext, needs_articles: bool = True) -> ClickLog:
     """Opens a log of any format. A new format gets a module beside this one, and a branch here."""
+    named = context.options.articles
     if server_log.is_named_by(path):
-        format_name, rows, catalogue = server_log.open_log(path, context)
-        return ClickLog(format_name, rows, catalogue)
+        return ClickLog(*server_log.open_log(path, context, open_articles(named, context) if named else None))
 
+    label, tables, articles, histories = find_tables(path, context)
+
+    def catalogue(with_times: bool) -> Articles:
+        return open_articles(named, context, with_times) if named else read_articles(articles, context, with_times)
+
+    if is_ebnerd(tables):
+        return ClickLog(ebnerd.NAME, ebnerd.open_log(label, tables, histories, context), catalogue(with_times=False))
+    if needs_articles and not (articles or named):
+        raise InputError(f"There are no articles beside {label}. {_WHAT_A_LOG_IS} Or name them with --articles PATH.")
+    if is_mind(tables):
+        return ClickLog(mind.NAME, mind.open_log(label, tables, context), catalogue(with_times=False))
+    return ClickLog(*own_log.open_log(label, tables, catalogue, context))
+
+
+def open_together(paths: Sequence[str], context: ReadContext) -> ClickLog:
+    """Opens several logs as one. What was imported into the server is left out, as the files are likely its source."""
+    logs = [open_click_log(path, context) for path in paths if not server_log.is_named_by(path)]
+    catalogue = reduce(Articles.overridden_by, (log.catalogue for log in logs)) if logs else None
+    for path in filter(server_log.is_named_by, paths):
+        logs.append(ClickLog(*server_log.open_log(path, context, catalogue, with_imported=False)))
+        catalogue = logs[-1].catalogue
+    assert catalogue
+
+    chunks: list[Chunk] = []
+    for number, log in enumerate(logs):
+        for chunk in log.rows.chunks:
+            chunks.append(replace(chunk, index=len(chunks), file_number=number * _FILES_PER_LOG + chunk.file_number))
+    label = " and ".join(log.rows.label for log in logs)
+    rows = Dataset(label, digest_of(*(log.rows.digest for log in logs)), sum(log.rows.lines for log in logs), chunks)
+    return ClickLog(" and ".join(dict.fromkeys(log.format for log in logs)), rows, catalogue)
+
+
+def find_tables(path: str, context: ReadContext) -> tuple[str, list[Table], list[Stream], list[Stream]]:
+    """Returns a log's label and its tables, with the files of its articles and of EB-NeRD's histories."""
     location = Location.parse(path)
     logs, articles, histories = _files(location, context)
     tables = [context.table(stream, (*own_log.ROLES, *mind.ROLES, *ebnerd.ROLES), mind.FIELDS) for stream in logs]
-    names = set(map(plain, tables[0].header))
-    label = str(logs[0] if len(logs) == 1 else location)
+    return str(logs[0] if len(logs) == 1 else location), tables, articles, histories
 
-    if ebnerd.SHOWN in names:
-        rows = ebnerd.open_log(label, tables, histories, context)
-        return ClickLog(ebnerd.NAME, rows, read_articles(articles, context, with_times=False))
-    if not articles:
-        raise InputError(f"There are no articles beside {logs[0]}. {_WHAT_A_LOG_IS}")
-    if is_positional(tables[0]) or "history" in names:
-        rows = mind.open_log(label, tables, context)
-        return ClickLog(mind.NAME, rows, read_articles(articles, context, with_times=False))
-    format_name, rows, catalogue = own_log.open_log(label, tables, articles, context)
-    return ClickLog(format_name, rows, catalogue)
+
+def is_ebnerd(tables: Sequence[Table]) -> bool:
+    return ebnerd.SHOWN in map(plain, tables[0].header)
+
+
+def is_mind(tables: Sequence[Table]) -> bool:
+    return is_positional(tables[0]) or "history" in map(plain, tables[0].header)
 
 
 def _files(location: Location, context: ReadContext) -> tuple[list[Stream], list[Stream], list[Stream]]:
@@ -74,7 +106,10 @@ def _files(location: Location, context: ReadContext) -> tuple[list[Stream], list
     found = context.find(location)
     if not found:
         raise InputError(f"{location} does not exist, or is empty. {_WHAT_A_LOG_IS}")
-    articles = _named(found, _ARTICLES, location)
+    if context.options.articles:
+        named = {str(each) for each in context.find(Location.parse(context.options.articles))}
+        found = [each for each in found if str(each) not in named] or found
+    articles = _named(found, FILE_NAMES, location)
     histories = _named(found, _HISTORY, location)
     logs = _named(found, _LOG, location) or [each for each in found if each not in (*articles, *histories)]
 
@@ -82,7 +117,7 @@ def _files(location: Location, context: ReadContext) -> tuple[list[Stream], list
     if len(folders) > 1:
         if location.is_file() or location.is_folder():
             raise InputError(f"{location} holds several data sets. Give one: {', '.join(folders)}.")
-        articles += [each for log in logs if not log.member for each in neighbours(log.file, *_ARTICLES)]
+        articles += [each for log in logs if not log.member for each in neighbours(log.file, *FILE_NAMES)]
 
     here = found[0].file if not found[0].member else found[0].file / found[0].member
 
@@ -93,7 +128,7 @@ def _files(location: Location, context: ReadContext) -> tuple[list[Stream], list
     logs = logs or beside(here, _LOG)
     if not logs:
         raise InputError(f"There are no clicks at {location}. {_WHAT_A_LOG_IS}")
-    articles = articles or beside(here, _ARTICLES) or beside(here.parent, ("articles.",))
+    articles = articles or beside(here, FILE_NAMES) or beside(here.parent, ("articles.",))
     return logs, articles, histories or beside(here, _HISTORY)
 
 
@@ -105,7 +140,7 @@ def _named(streams: Sequence[Stream], starts: tuple[str, ...], root: Location) -
 
     def is_named(stream: Stream) -> bool:
         inside = stream.path.removeprefix(root.path.lower()).split("/")[1:] if root.is_folder() else []
-        if stream.name.startswith((*_LOG, *_ARTICLES, *_HISTORY)):
+        if stream.name.startswith((*_LOG, *FILE_NAMES, *_HISTORY)):
             return stream.name.startswith(starts)
         return any(name.startswith(starts) for name in inside)
 

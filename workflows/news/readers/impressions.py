@@ -4,7 +4,9 @@ import numpy as np
 import polars as pl
 import pyarrow.compute as pc
 
+from modeling.nrms.activity import Activity
 from modeling.nrms.catalogue import Catalogue
+from modeling.nrms.config import NrmsConfig
 from modeling.rows import Ragged, Rows
 from workflows.files import limits
 from workflows.files.validation import Place, RowValidator
@@ -22,6 +24,11 @@ IMPRESSIONS = pl.Schema(
     }
 )
 MAX_HISTORY = 500  # A history that is joined on keeps this many clicks. NRMS reads 50 by default.
+
+# A table may also have the column `origin`, which says who chose each list. It is no part of a fingerprint.
+SHOWN = "shown"  # Editors or another system did. This is the default.
+FEED = "feed"  # copydesk's own feed did.
+DRAWN = "drawn"  # Nobody did: a click was set against articles that were drawn at random.
 
 NEEDS_LABELS = "Training and evaluation need them; `copydesk predict` does not."
 
@@ -43,6 +50,10 @@ def as_impressions(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.select(pl.col(name).cast(kind) for name, kind in IMPRESSIONS.items())
 
 
+def origins(impressions: pl.DataFrame) -> pl.Series:
+    return impressions["origin"] if "origin" in impressions else pl.repeat(SHOWN, len(impressions), eager=True)
+
+
 def article_rows(ids: pl.Series, catalogue: Catalogue) -> Ragged:
     """Converts lists of ids into lists of catalogue rows. Each distinct id is looked up once."""
     lists = ids.rechunk().to_arrow()
@@ -55,9 +66,28 @@ def seconds(times: pl.Series) -> np.ndarray:
     return times.dt.epoch("s").to_numpy()
 
 
+def labels_of(impressions: pl.DataFrame) -> Ragged:
+    """Returns each impression's labels. One that has none counts as having no click."""
+    unclicked = pl.col("candidates").list.eval(pl.element().is_null().cast(pl.Int8))
+    return ragged(impressions.select(pl.col("labels").fill_null(unclicked)).to_series().rechunk().to_arrow())
+
+
 def impression_rows(impressions: pl.DataFrame, catalogue: Catalogue) -> Rows:
     """Converts a table of impressions into the arrays that the model takes."""
     lists = {name: article_rows(impressions[name], catalogue) for name in ("history", "candidates")}
     lists["labels"] = ragged(impressions["labels"].rechunk().to_arrow())
     numbers = {"row": impressions["row"].to_numpy(), "time": seconds(impressions["time"])}
     return Rows(numbers, lists)
+
+
+def activity_in(
+    catalogue: Catalogue, impressions: pl.DataFrame, config: NrmsConfig, with_clicks: bool = False
+) -> Activity:
+    """Counts what these impressions showed, and on request what was clicked, if the model's signals need that."""
+    if not config.counts_activity:
+        return Activity.none()
+    if config.exposure:  # Drawn articles were never shown.
+        impressions = impressions.filter(origins(impressions) != DRAWN)
+    shown = article_rows(impressions["candidates"], catalogue)
+    labels = labels_of(impressions).values if with_clicks else None
+    return Activity.of_impressions(shown, seconds(impressions["time"]), labels)

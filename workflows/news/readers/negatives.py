@@ -8,7 +8,7 @@ import polars as pl
 from modeling.nrms.catalogue import tiebreaks
 from modeling.seeded import seeded_hash
 
-DRAWN = 20
+NEGATIVES = 20
 
 _DAY = 86_400 * 10**6
 _LIVE_AFTER_LAST_SIGN = 2 * _DAY
@@ -44,7 +44,7 @@ class LiveArticles:
     def with_negatives(self, clicks: pl.DataFrame, all_clicks: pl.DataFrame) -> pl.DataFrame:
         """Adds `candidates` and `labels`. No negative is an article that the user ever clicked."""
         times = clicks["time"].dt.epoch("us").to_numpy()
-        draws = seeded_hash(times[:, None], tiebreaks(clicks["user"])[:, None], np.arange(DRAWN)) >> np.uint64(1)
+        draws = seeded_hash(times[:, None], tiebreaks(clicks["user"])[:, None], np.arange(NEGATIVES)) >> np.uint64(1)
 
         picks = np.full(draws.shape, -1)
         for day in np.unique(times // _DAY):

@@ -1,6 +1,6 @@
 """Reads a publisher's own log, which has one row for each click, or for each article that was shown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,18 +10,17 @@ import pyarrow as pa
 
 from workflows.errors import InputError
 from workflows.files import limits
-from workflows.files.chunks import ROWS_PER_FILE, Dataset, digest_of
+from workflows.files.chunks import ROWS_PER_FILE, ChunkedFile, Dataset, digest_of
 from workflows.files.columns import Role
 from workflows.files.context import ReadContext, Table
 from workflows.files.exchange import split
-from workflows.files.streams import Stream
 from workflows.files.times import TimeParser
 from workflows.files.validation import Place, RowValidator
 from workflows.files.values import check_ids, parse_flags
-from workflows.news.readers.articles import Articles, read_articles
+from workflows.news.readers.articles import Articles
 from workflows.news.readers.by_user import ByUser
-from workflows.news.readers.impressions import MAX_HISTORY, as_impressions, too_many
-from workflows.news.readers.negatives import DRAWN, LiveArticles, click_spans
+from workflows.news.readers.impressions import DRAWN, MAX_HISTORY, as_impressions, too_many
+from workflows.news.readers.negatives import NEGATIVES, LiveArticles, click_spans
 
 NAME = "a publisher's own log"
 CLICKS_ONLY = f"{NAME} of clicks"
@@ -32,30 +31,32 @@ ROLES = (
     Role("clicked", "click isclick isclicked label event eventtype action 点击 是否点击"),
     Role("impression", "impressionid requestid 曝光id"),
 )
+TYPES = ("click", "view", "read", "cart", "purchase")
 
 _EVENTS_PER_IMPRESSION = 20  # This is a rough figure, which is enough to size chunks by.
 
 
 def open_log(
-    label: str, tables: Sequence[Table], article_files: Sequence[Stream], context: ReadContext
+    label: str, tables: Sequence[Table], read_articles: Callable[[bool], Articles], context: ReadContext
 ) -> tuple[str, Dataset, Articles]:
-    """Groups the events into impressions, and returns the format's name, the impressions and the articles."""
+    """Groups the events into impressions, and returns the format's name, the impressions and the articles.
+
+    `read_articles` is told whether their times of publication are needed.
+    """
     lines = context.chunk_lines
-    chunked = [table.cut(context.assign(table, ROLES), 5 * lines) for table in tables]
-    parse = partial(_events, context.time_parser(chunked, "time"))
-    events = context.dataset(label, NAME, [table.dataset(parse) for table in chunked])
+    events = open_events(label, tables, ROLES, context)
 
     with ByUser.for_rows(context, events.lines) as by_user:
         summaries = by_user.add(events, _summarise)
         shows_negatives = any(unclicked for unclicked, _ in summaries)
-        articles = read_articles(article_files, context, with_times=not shows_negatives)
+        articles = read_articles(not shows_negatives)
 
         live = None
         if summaries and not shows_negatives:
             live = LiveArticles.of(articles.table, pl.concat(spans for _, spans in summaries))
             context.say(
-                f"{label} has clicks only, so each is set against up to {DRAWN} articles that were live at the time. "
-                "Scores are not comparable with those on shown articles."
+                f"{label} has clicks only, so each is set against up to {NEGATIVES} articles that were live at the "
+                "time. Scores are not comparable with those on shown articles."
             )
 
         rows_per_group = lines if live else lines * _EVENTS_PER_IMPRESSION
@@ -65,17 +66,48 @@ def open_log(
         return format_name, by_user.impressions(label, digest, join), articles
 
 
-def _events(time_parser: TimeParser, validator: RowValidator, part: Any) -> pl.DataFrame:
+def open_events(label: str, tables: Sequence[Table], roles: Sequence[Role], context: ReadContext) -> Dataset:
+    """Opens the rows as they are: `user`, `item`, `time`, `clicked`, `impression`, and any `type` and `value`."""
+    chunked = [table.cut(context.assign(table, roles), 5 * context.chunk_lines) for table in tables]
+    parse = partial(_events, context.time_parser(chunked, "time"), _has_typed_events(chunked))
+    return context.dataset(label, NAME, [table.dataset(parse) for table in chunked])
+
+
+def _has_typed_events(files: Sequence[ChunkedFile]) -> bool:
+    """Tells whether each row is a kind of click, as in a shop's views, carts and purchases.
+
+    Beside `click`, or alone, `view` could as well mean that an item was only shown.
+    """
+    words: set[str] = set()
+    for column in (column for file in files for column in file.column("clicked")):
+        words.update(column.str.to_lowercase().unique().to_list())
+        if not words <= set(TYPES):
+            return False
+    return bool(words - {"click", "view"}) and not {"click", "view"} <= words
+
+
+def impressions_of_clicks(clicks: pl.DataFrame, articles: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
+    """Makes an impression of each wanted click, with drawn negatives and a history of its user's earlier clicks."""
+    clicks = clicks.sort("user", "time", "row")
+    rows = _with_history_range(clicks.filter(wanted).select("row", "user", "time", "item", "impression"), clicks)
+    rows = LiveArticles.of(articles, click_spans(clicks)).with_negatives(rows, clicks)
+    return as_impressions(rows.with_columns(history=_gathered(clicks["item"], rows))).with_columns(origin=pl.lit(DRAWN))
+
+
+def _events(time_parser: TimeParser, typed: bool, validator: RowValidator, part: Any) -> pl.DataFrame:
     place = part.place
     rows = part.read(validator)
     rows = check_ids(rows, "user", validator, place)
     rows = check_ids(rows, "item", validator, place)
+    if typed and "clicked" in rows:
+        rows = rows.with_columns(type="clicked").drop("clicked")
     rows = parse_flags(rows, "clicked", validator, place) if "clicked" in rows else rows.with_columns(clicked=True)
     if "impression" not in rows:
         rows = rows.with_columns(impression=pl.lit(""))
     rows = check_ids(rows, "impression", validator, place, optional=True)
     rows = time_parser.parse(rows, "time", validator, place)
-    return rows.select("row", "user", "item", "time", "clicked", pl.col("impression").fill_null(""))
+    extras = (pl.col(name) if name in rows else pl.lit(None, pl.String).alias(name) for name in ("type", "value"))
+    return rows.select("row", "user", "item", "time", "clicked", pl.col("impression").fill_null(""), *extras)
 
 
 def _summarise(events: pl.DataFrame) -> tuple[int, pl.DataFrame]:
@@ -99,7 +131,8 @@ class _Join:
         for group, rows in split(impressions, pl.col("row") // self.rows_per_group):
             if self.live:
                 rows = self.live.with_negatives(rows, clicks)
-            yield group, as_impressions(rows.with_columns(history=_gathered(clicks["item"], rows)))
+            table = as_impressions(rows.with_columns(history=_gathered(clicks["item"], rows)))
+            yield group, table.with_columns(origin=pl.lit(DRAWN)) if self.live else table
 
     def _of_clicks(self, clicks: pl.DataFrame) -> pl.DataFrame:
         return clicks.select("row", "user", "time", "item", impression=_named())

@@ -1,14 +1,18 @@
-"""Reads `--data served`: the impressions that `copydesk serve` logged, with their clicks."""
+"""Reads `--data served`: the impressions that `copydesk serve` logged, and every click in its database."""
 
 import hashlib
 import io
 import re
 import time
+from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from modeling import bundle as files
+from modeling.nrms.catalogue import Article, Catalogue
+from serve.errors import UnknownModelError
 from workflows import environment
 from workflows.errors import InputError
 from workflows.files.chunks import Dataset
@@ -16,12 +20,24 @@ from workflows.files.context import ReadContext
 from workflows.files.exchange import ParquetSlice, gather
 from workflows.files.text import staged
 from workflows.files.validation import RowValidator
-from workflows.news.readers.articles import NO_ARTICLES, Articles
-from workflows.news.readers.impressions import IMPRESSIONS, as_impressions
+from workflows.news.readers.articles import Articles, moments
+from workflows.news.readers.impressions import FEED, IMPRESSIONS, SHOWN, as_impressions
+from workflows.news.readers.own_log import impressions_of_clicks
+
+if TYPE_CHECKING:
+    from serve.db.engine import Database  # Importing SQLAlchemy at the top would slow every other `check`.
 
 NAME = "the server's log"
 
 _PATH = re.compile(r"served(?::(?P<days>[0-9]{1,5}))?")
+_CLICKS = {
+    "row": pl.Int64,
+    "user": pl.String,
+    "item": pl.String,
+    "time": pl.Float64,
+    "type": pl.String,
+    "imported": pl.Boolean,
+}
 
 
 def is_named_by(path: str) -> bool:
@@ -29,53 +45,119 @@ def is_named_by(path: str) -> bool:
     return bool(_PATH.fullmatch(path))
 
 
-def open_log(path: str, context: ReadContext) -> tuple[str, Dataset, Articles]:
-    """Returns the format's name, the logged impressions and the articles.
+def open_log(
+    path: str, context: ReadContext, given: Articles | None, with_imported: bool = True
+) -> tuple[str, Dataset, Articles]:
+    """Returns the format's name, the impressions, and the articles, which override any that are `given`.
 
     A snapshot goes to the storage, so that workers need no database and a run's data does not change.
     """
-    from serve.db import export  # Importing SQLAlchemy at the top would slow every other `check`.
     from serve.db.engine import VARIABLE, Database, database_url
 
     days = path.partition(":")[2]
-    since = time.time() - 86_400 * int(days) if days else 0
+    since = time.time() - 86_400 * int(days) if days else -float("inf")
 
     digest = hashlib.sha256()
     slices = []
     rows = 0
     with closing(Database.open(database_url(environment.home()))) as database:
-        for page in filter(None, export.labelled_impressions(database, since, context.chunk_lines)):
+        articles = given.overridden_by(_articles(database)) if given else _articles(database)
+        for table in _tables(database, articles, since, with_imported, context.chunk_lines):
             buffer = io.BytesIO()
-            _impressions(page, rows).write_parquet(buffer)
+            table.with_columns(row=pl.int_range(rows, rows + len(table))).write_parquet(buffer)
             content = buffer.getvalue()
             name = hashlib.sha256(content).hexdigest()
             file = staged(context.staging, name, [content])
-            slices.append((ParquetSlice(file, start=0, end=len(content), rows=len(page)),))
+            slices.append((ParquetSlice(file, start=0, end=len(content), rows=len(table)),))
             digest.update(name.encode())
-            rows += len(page)
+            rows += len(table)
         if not rows:
             period = f" of the last {days} day(s)" if days else ""
             raise InputError(
-                f"{database} has no impressions{period}. "
+                f"{database} has no impressions{period}, and no clicks. "
                 f"Set {VARIABLE} or COPYDESK_HOME as they are for `copydesk serve`."
             )
-        articles = export.articles(database)
 
-    table = pl.DataFrame(articles, {**NO_ARTICLES.schema, "published_at": pl.Float64}, orient="row")
-    table = table.with_columns(_moments("published_at"))
     dataset = context.dataset(path, NAME, [Dataset.of_parts(path, digest.hexdigest(), rows, slices, _read)])
-    return NAME, dataset, Articles(hashlib.sha256(repr(articles).encode()).hexdigest(), table)
+    return NAME, dataset, articles
 
 
-def _impressions(page: list[Any], first_row: int) -> pl.DataFrame:
-    schema: dict[str, Any] = {name: IMPRESSIONS[name] for name in page[0]._fields} | {"time": pl.Float64}
+def _articles(database: "Database") -> Articles:
+    """Gathers the articles that are live on the server, and those that only its log names."""
+    from serve.db import export
+
+    logged = export.logged(database)
+    entries = export.entries(database)
+    listed = _catalogue_of(export.last_model(database))
+    if listed is None:
+        listed = [article for article, is_one_off in logged if not is_one_off]
+    live = {article.id: article for article in (*listed, *(entry.article for entry in entries))}
+
+    now = time.time()
+    everything = {article.id: article for article, _ in logged} | live
+    return Articles.of(
+        [everything[name] for name in sorted(everything)],
+        unlisted=frozenset(everything.keys() - live.keys()),
+        withdrawn=frozenset(
+            each.article.id for each in entries if each.retracted or (each.article.published or 0) > now
+        ),
+    )
+
+
+def _catalogue_of(model: str | None) -> list[Article] | None:
+    """Returns the articles of the version that was serving, if the registry has it."""
+    models = environment.models()
+    if not model or "/" not in model or (models.database and not models.database.exists()):
+        return None
+    try:
+        return Catalogue.load(models.locate(model).require("nrms").folder / files.CATALOGUE).articles
+    except UnknownModelError:
+        return None
+
+
+def _tables(
+    database: "Database", articles: Articles, since: float, with_imported: bool, at_once: int
+) -> Iterator[pl.DataFrame]:
+    """Yields the logged impressions, and then one for each click that belongs to none of them.
+
+    Readers are numbered, so that no user's id leaves the database.
+    """
+    from serve.db import export
+
+    numbers: dict[str, int] = {}
+
+    def numbered(users: pl.Series) -> pl.Series:
+        names = (f"reader-{numbers.setdefault(each, len(numbers))}" if each else "" for each in users)
+        return pl.Series("user", names, pl.String)
+
+    attributed: list[int] = []
+    for page, its_clicks in export.labelled_impressions(database, since, at_once):
+        attributed += its_clicks
+        if page:
+            table = _impressions(page)
+            yield table.with_columns(numbered(table["user"]))
+
+    pages = (
+        pl.DataFrame(list(map(tuple, page)), _CLICKS, orient="row") for page in export.all_clicks(database, at_once)
+    )
+    clicks = pl.concat([pl.DataFrame(schema=_CLICKS), *pages]).sort("time", "row")
+    name = pl.format("click-{}", "row")
+    # An anonymous click gets a user of its own, so that it has no history.
+    clicks = clicks.with_columns(impression=name, user=pl.coalesce(pl.lit("user ") + pl.col("user"), name))
+    wanted = (pl.col("time") >= since) & ~pl.col("row").is_in(attributed) & (pl.col("type") != "history")
+    clicks = clicks.unique(["user", "item"], keep="first", maintain_order=True)
+    clicks = clicks.with_columns(moments("time"), wanted=wanted & (with_imported | ~pl.col("imported")))
+    if clicks["wanted"].any():
+        table = impressions_of_clicks(clicks, articles.table, pl.col("wanted")).sort("time", "row")
+        users = table["user"].str.extract(r"(?s)^user (.*)")
+        yield from table.with_columns(numbered(users)).iter_slices(at_once)
+
+
+def _impressions(page: list[Any]) -> pl.DataFrame:
+    schema: dict[str, Any] = {name: IMPRESSIONS.get(name, pl.String) for name in page[0]._fields} | {"time": pl.Float64}
     table = pl.DataFrame(dict(zip(schema, map(list, zip(*page, strict=True)), strict=True)), schema)
-    return as_impressions(table.with_columns(_moments("time"), user=pl.lit("")).with_row_index("row", first_row))
-
-
-def _moments(column: str) -> pl.Expr:
-    """Converts a column of epoch seconds into times."""
-    return (pl.col(column) * 10**6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+    origin = table.select(origin=pl.when(kind="candidates").then(pl.lit(SHOWN)).otherwise(pl.lit(FEED)))
+    return as_impressions(table.with_columns(moments("time"), row=0)).hstack(origin)
 
 
 def _read(_: RowValidator, part: ParquetSlice) -> pl.DataFrame:

@@ -1,8 +1,7 @@
 """Fills the report's HTML template, and escapes every value in it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 
 import jinja2
 
@@ -16,6 +15,7 @@ _LABELS = {
     "mrr": "MRR",
     "ndcg_at_5": "nDCG@5",
     "ndcg_at_10": "nDCG@10",
+    "hit_at_10": "Hit rate at 10",
     "bleu": "BLEU",
     "greedy_bleu": "BLEU of greedy search",
     "chrf": "chrF",
@@ -39,11 +39,12 @@ class RunSummary:
     preset: str
     run_id: str
     settings: Mapping[str, str]
-    curve: Sequence[Mapping[str, float]]
-    losses: Mapping[int, float]  # These are the training losses of the steps that were logged.
-    kept_epoch: int  # It is 0 for the starting weights.
-    evaluations: Mapping[str, Evaluation]
     warnings: Sequence[str]
+    # A model that was made without training has none of these.
+    curve: Sequence[Mapping[str, float]] = ()
+    losses: Mapping[int, float] = field(default_factory=dict)  # These are the training losses of the logged steps.
+    kept_epoch: int = 0  # It is 0 for the starting weights.
+    evaluations: Mapping[str, Evaluation] = field(default_factory=dict)
 
 
 def render(run: RunSummary) -> str:
@@ -61,7 +62,7 @@ def render(run: RunSummary) -> str:
         main=run.main_metric,
         curves={name: curve_chart(_by_epoch(run, name), "epoch", run.kept_epoch) for name in names},
         losses=curve_chart(run.losses, "step") if len(run.losses) > len(run.curve) else None,
-        comparison=partial(_comparison, run.main_metric),
+        comparison=_comparison,
     )
 
 
@@ -69,11 +70,8 @@ def _by_epoch(run: RunSummary, name: str) -> dict[int, float]:
     return {number: epoch[name] for number, epoch in enumerate(run.curve, 1)}
 
 
-def _comparison(metric: str, evaluation: Evaluation) -> str:
-    scored = {"model": evaluation.metrics, **evaluation.baselines}
-    return interval_chart(
-        {_label(name): (each[metric], evaluation.intervals[name][metric]) for name, each in scored.items()}
-    )
+def _comparison(metric: str, scored: Mapping[str, Mapping], intervals: Mapping[str, Mapping]) -> str:
+    return interval_chart({_label(name): (each[metric], intervals[name][metric]) for name, each in scored.items()})
 
 
 def _label(name: str) -> str:
