@@ -39,6 +39,7 @@ def bundle_of_size(model: Path, size: int, folder: Path) -> Path:
 
     from modeling import bundle as files
     from modeling.nrms.catalogue import Article, Catalogue
+    from modeling.nrms.feed.events import Events
     from modeling.nrms.stored import load_snapshot
     from modeling.nrms.texts import unit
 
@@ -46,6 +47,9 @@ def bundle_of_size(model: Path, size: int, folder: Path) -> Path:
     real = itertools.islice(itertools.cycle(snapshot.catalogue.articles), size)
     articles = (Article(f"A{at}", f"{each.title} {at}", each.category) for at, each in enumerate(real))
     Catalogue.of(articles).save(folder / files.CATALOGUE)
+    if (folder / files.EVENTS).exists():
+        rows = np.arange(len(snapshot.catalogue)) % size
+        Events.load(folder / files.EVENTS).renumbered(rows).save(folder / files.EVENTS)
     vectors = unit(np.random.default_rng(0).standard_normal((size, snapshot.vectors.shape[1]), np.float32))
     save_file({"vectors": vectors.astype(np.float16)}, folder / files.VECTORS)
     return files.Bundle.seal(folder, "nrms").folder
