@@ -9,7 +9,7 @@ from modeling.nrms.feed.features import Reader
 from modeling.nrms.feed.ranker import FeedRanker
 from serve.news import exploration
 from serve.news.ranking import Ranking, choose
-from serve.news.repeats import are_rewrites, penalties
+from serve.news.repeats import are_rewrites, without_repeats
 from serve.news.rules import Rules
 
 
@@ -46,7 +46,9 @@ def _fill(feed: FeedRanker, reader: Reader, rules: Rules, pins: list[int], allow
     page = _Page(pins, dict.fromkeys(pins, "pin"))
     while True:
         pool = feed.pool(reader, allowed, now, rules.count or len(articles), also=page.rows)
-        candidates = ScoredCandidates(articles, pool.rows, feed.score(reader, pool) - penalties(feed, reader, pool))
+        candidates = ScoredCandidates(
+            articles, pool.rows, without_repeats(feed.score(reader, pool), feed, reader, pool)
+        )
         places = choose(candidates, rules)
         page.rows = pool.rows[places].tolist()
         page.scores = dict(zip(page.rows, candidates.scores[places].tolist(), strict=True))

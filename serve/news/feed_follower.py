@@ -35,17 +35,17 @@ class FeedFollower:
             self._restart(now)
             return
 
-        events = self._events_of(clicks + self._no_longer_unknown())
-        with self._view.lock:
-            self._feed.state.add(events)
+        self._add(self._events_of(clicks + self._no_longer_unknown()))
         if now - self._showings_read_at >= _SHOWINGS_EVERY_S:
-            showings, own = self._new_showings(now)
-            with self._view.lock:
-                self._feed.state.add(showings)
-                self._feed.state.add_own_showings(own)
+            self._add(self._new_showings(now))
+
+    def _add(self, events: Events) -> None:
+        with self._view.lock:
+            self._feed.state.grow(len(self._feed.articles))
+            self._feed.state.add(events)
 
     def _restart(self, now: float) -> None:
-        """Counts anew. Where the bundle and the database overlap in time, only the one with more clicks counts."""
+        """Counts anew, at the start and whenever clicks arrive from a time that the bundle also tells of."""
         self._stream = None  # If the database fails below, the next call starts again.
         self._trained_until = min(self._trained.end, now)
         self._unknown: dict[str, list[CountedClick]] = defaultdict(list)
@@ -54,22 +54,9 @@ class FeedFollower:
         self._showings_read_at = 0.0
 
         stream = ClickStream(self._store.database, self._feed.config.event_weights)
-        showings, own = self._new_showings(now)
-        live = self._events_of(stream.read()).plus(showings)
-        after_training = np.nextafter(self._trained_until, np.inf)
-        overlap = live.between(end=after_training).clicks
-        trained = self._trained.between(end=after_training)
-        if len(overlap) and len(overlap) >= len(trained.between(start=overlap["time"][0]).clicks):
-            start = overlap["time"][0]
-            # The database keeps showings for two days only, so the bundle's stay.
-            trained = Events(trained.between(end=start).clicks, trained.showings, trained.between(end=start).pairs)
-            live = Events(live.clicks, live.between(start=after_training).showings, live.pairs)
-        else:
-            live = live.between(start=after_training)
-
+        live = self._events_of(stream.read()).plus(self._new_showings(now))
         state = FeedState(self._feed.model.half_life, len(self._feed.articles))
-        state.add(trained.plus(live))
-        state.add_own_showings(own)
+        state.add(self._trained.merged_with(live, self._trained_until))
         with self._view.lock:
             state.grow(len(self._feed.articles))
             self._feed.state = state
@@ -101,7 +88,7 @@ class FeedFollower:
         added = self._view.ranker.catalogue.ids[seen : self._articles_seen]
         return [click for item in added for click in self._unknown.pop(item, [])]
 
-    def _new_showings(self, now: float) -> tuple[Events, np.ndarray]:
+    def _new_showings(self, now: float) -> Events:
         """Reads what the stored counts have gained: the showings of callers' candidates, and the feed's own."""
         first_period = int(period_of(self._showings_read_at)) - 1
         found = self._store.showings_from(first_period)
@@ -113,4 +100,4 @@ class FeedFollower:
         rows = self._rows([each.item for each in found])
         times = np.minimum((np.array([each.period for each in found]) + 1) * PERIOD_S, now)
         theirs, own = (event_array(times[n > 0], rows[n > 0], n[n > 0]) for n in (listed, shown - listed))
-        return Events(showings=theirs), own
+        return Events(showings=theirs, own_showings=own)

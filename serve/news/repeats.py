@@ -8,21 +8,22 @@ from modeling.nrms.texts import unit
 from serve.news.rules import SAME_HEADLINE, overlap, words_of
 
 _SINKING = 3.0  # Each further pass takes this from a score, which is a logit.
-_HELD_BACK = 100.0  # A rewrite thus comes only when nothing else is left.
 # A rewrite has most of the words of the nearest headline that was read, or fewer of them and nearly its meaning.
 _WORTH_COMPARING = 0.7
 _SAME_MEANING = 0.88
 _SOME_WORDS = 0.35
 
 
-def penalties(feed: FeedRanker, reader: Reader, pool: Pool) -> np.ndarray:
-    """Gives what to take from the score of each of a pool's articles."""
-    taken = np.zeros(len(pool.rows))
+def without_repeats(scores: np.ndarray, feed: FeedRanker, reader: Reader, pool: Pool) -> np.ndarray:
+    """Lowers the scores of what the reader has passed over, and puts rewrites just below all the rest."""
     if feed.config.sink_after:
-        taken += _SINKING * np.maximum(reader.passes_over(pool.rows) - feed.config.sink_after + 1, 0)
+        scores = scores - _SINKING * np.maximum(reader.passes_over(pool.rows) - feed.config.sink_after + 1, 0)
     alike = np.flatnonzero(nearest_cosines(pool.features) >= _WORTH_COMPARING)
-    taken[alike] += _HELD_BACK * are_rewrites(feed, reader, pool.rows[alike])
-    return taken
+    rewrites = alike[are_rewrites(feed, reader, pool.rows[alike])]
+    if len(rewrites):
+        # Diversity goes by the range of the scores, which a large penalty would stretch.
+        scores[rewrites] = scores.min() - 1 + np.tanh(scores[rewrites] - scores.max())
+    return scores
 
 
 def are_rewrites(feed: FeedRanker, reader: Reader, rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Reads Parquet. Its columns become text like any other table's, so that every reader parses one kind of cell."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -58,11 +58,14 @@ class ParquetTable:
     stream: Stream
     header: Sequence[str]
     staging: Location
+    binary: Collection[int]  # These columns hold bytes, perhaps within a list or a struct.
 
     @classmethod
     def open(cls, stream: Stream, staging: Location) -> "ParquetTable":
         with _opened(stream) as table:
-            return cls(Place(str(stream), "row"), stream, table.schema_arrow.names, staging)
+            schema = table.schema_arrow
+        binary = {at for at, kind in enumerate(schema.types) if "binary" in str(kind)}
+        return cls(Place(str(stream), "row"), stream, schema.names, staging, binary)
 
     def cut(self, columns: Columns, chunk_lines: int) -> ChunkedFile:
         """Copies the columns into row groups of a chunk's size, since a file's own may hold millions of rows."""

@@ -19,7 +19,7 @@ from workflows.errors import InputError
 from workflows.news import checks
 from workflows.news.config import NrmsRun
 from workflows.news.encoder import encoder_for
-from workflows.news.readers import own_log
+from workflows.news.readers import own_log, server_log
 from workflows.news.readers.discovery import ClickLog
 from workflows.news.readers.impressions import activity_in, impression_rows
 from workflows.news.text_files import text_inputs, write_text_files
@@ -56,6 +56,8 @@ def prepare_clicks(draft: NrmsRun, inputs: Inputs[ClickLog], resources: Resource
         "texts": text_inputs(config, inputs.parent),
         "settings": [config.model.history_clicks, config.model.counts_activity],
     }
+    if config.model.exposure and any(name in inputs.train.format for name in (own_log.CLICKS_ONLY, server_log.NAME)):
+        key["exposure"] = True  # Drawn articles are then left out of the counts.
     prepared = prepare_once(resources.storage, key, lambda folder: _prepare(folder, config, inputs, resources))
     return replace(prepared, decided=decided)
 
@@ -117,7 +119,9 @@ def _prepare(folder: PreparedFolder, config: NrmsRun, inputs: Inputs[ClickLog], 
         write_text_files(training, model, catalogue, later, config, inputs.parent, resources)
         if config.model.counts_activity:
             activity.save(training / files.ACTIVITY)
-            recent = activity.keep(activity.periods >= valid_activity.periods.min() - PERIODS_NEEDED)
+            # The validation period may have only clicks, and no showings.
+            start = valid_activity.periods.min() if len(valid_activity) else activity.periods.max(initial=0)
+            recent = activity.keep(activity.periods >= start - PERIODS_NEEDED)
             recent.plus(valid_activity).save(model / files.ACTIVITY)
             # Validation sees what was shown but not what was clicked, as `predict` would.
             recent.followed_by(valid_activity.without_clicks()).save(training / VALID_ACTIVITY)

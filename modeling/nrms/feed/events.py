@@ -1,6 +1,6 @@
 """What a feed knows of its site: clicks, showings and pairs of articles that were read together, each with its time."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -48,15 +48,16 @@ def pairs_of(times: np.ndarray, clicked: np.ndarray, earlier: Ragged) -> np.ndar
 
 @dataclass(frozen=True)
 class Events:
-    """Three arrays of events, each in time order. None says who the reader was.
+    """Arrays of events, each in time order. None says who the reader was.
 
     `showings` are those of lists that someone else chose. The feed's own are no evidence that a story matters, and
-    counting them would make it show again whatever it has shown.
+    counting them would make it show again whatever it has shown. They are in `own_showings`, which are never stored.
     """
 
     clicks: np.ndarray = field(default_factory=_nothing)
     showings: np.ndarray = field(default_factory=_nothing)
     pairs: np.ndarray = field(default_factory=_nothing)
+    own_showings: np.ndarray = field(default_factory=_nothing)
 
     @classmethod
     def load(cls, path: Path) -> "Events":
@@ -68,8 +69,8 @@ class Events:
         save_file({f"{kind}.{name}": getattr(self, kind)[name].copy() for kind in _KINDS for name in _FIELDS}, path)
 
     @property
-    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.clicks, self.showings, self.pairs
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.clicks, self.showings, self.pairs, self.own_showings
 
     @property
     def end(self) -> float:
@@ -82,6 +83,19 @@ class Events:
 
     def plus(self, other: "Events") -> "Events":
         return Events(*(_in_order(np.concatenate(both)) for both in zip(self.arrays, other.arrays, strict=True)))
+
+    def merged_with(self, newer: "Events", end: float) -> "Events":
+        """Joins these events, up to `end`, with newer ones that may tell of the same time.
+
+        Where the two overlap, only the side with more clicks counts.
+        """
+        after = np.nextafter(end, np.inf)
+        own, overlap = self.between(end=after), newer.between(end=after).clicks
+        if not len(overlap) or len(overlap) < len(own.between(start=overlap["time"][0]).clicks):
+            return own.plus(replace(newer.between(start=after), own_showings=newer.own_showings))
+        # A database keeps showings for two days only, so those of the overlap stay as they were.
+        earlier = replace(own.between(end=overlap["time"][0]), showings=own.showings)
+        return earlier.plus(replace(newer, showings=newer.between(start=after).showings))
 
     def renumbered(self, new_rows: np.ndarray) -> "Events":
         """Moves the events to another catalogue, given each article's row there."""

@@ -53,7 +53,15 @@ class FeedState:
         return min(now, self._last_event + self.half_lives[LONG]) - self._skipped
 
     def add(self, events: Events) -> None:
-        clicks, showings, pairs = events.arrays
+        clicks, showings, pairs, own = events.arrays
+        self._add_evidence(clicks, showings, pairs)
+        if len(own):  # These do not move the clock, or a feed that nobody clicks would forget all that it knows.
+            np.add.at(self.tries, own["row"], own["weight"])
+            times, moments = np.unique(own["time"], return_inverse=True)
+            clock = np.array([self.clock(time) for time in times.tolist()])
+            self._own_showings.add(clock, np.zeros(len(times), np.int64), np.bincount(moments, own["weight"]))
+
+    def _add_evidence(self, clicks: np.ndarray, showings: np.ndarray, pairs: np.ndarray) -> None:
         times = np.unique(np.concatenate([clicks["time"], showings["time"], pairs["time"]]))
         if not len(times):
             return
@@ -65,12 +73,6 @@ class FeedState:
         self.co_reads.add(clock[times.searchsorted(pairs["time"])], pairs)
         np.add.at(self.successes, clicks["row"], 1)
         np.add.at(self.tries, showings["row"], showings["weight"])
-
-    def add_own_showings(self, showings: np.ndarray) -> None:
-        """Counts events in which the feed itself showed articles."""
-        np.add.at(self.tries, showings["row"], showings["weight"])
-        clock = np.array([self.clock(time) for time in showings["time"].tolist()])
-        self._own_showings.add(clock, np.zeros(len(showings), np.int64), showings["weight"])
 
     def _advance(self, times: np.ndarray) -> np.ndarray:
         """Moves the clock past some sorted times, and returns its reading at each."""

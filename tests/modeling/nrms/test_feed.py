@@ -60,7 +60,7 @@ def test_the_feeds_own_showings_are_no_evidence():
     state, shown = FeedState(3600, 2), event_array(np.zeros(1), np.array([0]), 50)
     state.add(Events(showings=shown))
     assert state.knows_showings(0)
-    state.add_own_showings(event_array(np.zeros(1), np.array([1]), 500))
+    state.add(Events(own_showings=event_array(np.zeros(1), np.array([1]), 500)))
     assert not state.knows_showings(0)
     assert state.showings.at(np.array([1]), 0).sum() == 0
 
@@ -74,6 +74,14 @@ def test_articles_that_were_read_together_lead_to_each_other():
     assert together.rows.tolist() == [3, 4]
     assert together.strengths[:, 0] == pytest.approx(np.array([0.5 / 3**0.5, 1]) / 2**0.5)
     assert co_reads.of(np.array([3]), np.array([10.0]), now=10).rows.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("newer", "expected"), [([2, 9], [1, 2.5, 3, 9]), ([2, 2.1, 2.2, 9], [1, 2, 2.1, 2.2, 9]), ([], [1, 2.5, 3])]
+)
+def test_where_two_records_overlap_only_the_fuller_one_counts(newer, expected):
+    merged = clicks([1, 2.5, 3], [0] * 3).merged_with(clicks(newer, [0] * len(newer)), end=3)
+    assert merged.clicks["time"].tolist() == expected
 
 
 def test_stored_events_are_whole_and_no_showing_is_known_early(tmp_path):

@@ -1,18 +1,22 @@
 """Tests starting from articles alone, filling the database, and retraining without losing anything."""
 
+import json
 import time
 from contextlib import closing
 
+import polars as pl
 import pytest
 
 from modeling import bundle as files
 from modeling.nrms.catalogue import Catalogue
+from modeling.nrms.stored import load_feed
 from serve.db import tables
 from tests.serve.replicas import Replica
 from tests.sites import HOUR, clicks_on, dated_articles, write_table
 from tests.support import FILM, SPACE, ask, load, train_without_ray, write, write_log
 from tests.workflows.saving import opened
 from workflows.files.context import ReadContext
+from workflows.files.options import ReadOptions
 from workflows.news.spec import NRMS
 
 pytestmark = pytest.mark.usefixtures("empty_registry")
@@ -127,10 +131,15 @@ def use_the_site(replica):
     replica.delete(f"/v1/items/{FILM[0]}").raise_for_status()
 
 
-def test_retraining_keeps_every_live_article_and_nothing_else(replica, nrms_bundle, home):
+def test_retraining_keeps_every_live_article_and_nothing_else(cli, replica, nrms_bundle, home):
     use_the_site(replica)
     assert "DRAFT" not in opened("nrms", "served").articles["title"]
     assert {"wire", FILM[0]} <= set(opened("nrms", "served").articles["id"])  # These are still trained on.
+
+    cli("predict", nrms_bundle, "--data", "served", "--feed", "--output", home / "feeds.jsonl", "--json").json()
+    assert not {"wire", FILM[0]} & {
+        item for line in (home / "feeds.jsonl").open() for item in json.loads(line)["items"]
+    }
 
     child = train_without_ray(home, "nrms", "served", {"train.epochs": 1}, init=nrms_bundle)
     before, after = (Catalogue.load(bundle / files.CATALOGUE) for bundle in (nrms_bundle, child))
@@ -151,3 +160,37 @@ def test_an_own_log_and_the_servers_are_read_as_one_without_its_imported_copy(cl
     assert opened("nrms", "served").rows.lines == 80 + 12
     assert {"moon", *(each["id"] for each in ARTICLES)} <= set(together.articles["id"])
     assert (together.catalogue.unlisted, together.catalogue.withdrawn) == ({"wire"}, {"embargoed", FILM[0]})
+
+
+def test_imported_clicks_alone_can_be_trained_on_and_keep_the_parents_feed(cli, pretrained_bundle, home, tmp_path):
+    start = ARTICLES[-1]["published_at"]
+    events = [each | {"time": start + at} for at, each in enumerate(clicks_on(ARTICLES, 70, 10 * HOUR))]
+    cli("import", "articles", write_table(tmp_path / "articles.csv", ARTICLES), "--json").json()
+    cli("import", "events", write_table(tmp_path / "events.csv", events), "--json").json()
+    child = train_without_ray(home, "nrms", "served", {"train.epochs": 1}, init=pretrained_bundle, preset="pretrained")
+
+    before, after = load_feed(pretrained_bundle), load_feed(child)
+    assert after.model.half_life == before.model.half_life
+    assert after.model.weights_with_showings == before.model.weights_with_showings
+    assert len(after.events.clicks) == len(before.events.clicks) + 70
+
+
+def test_a_file_overrides_the_serving_model_and_an_edit_overrides_the_file(replica, tmp_path):
+    use_the_site(replica)
+    path = write(tmp_path / "new.csv", "id,title", f"{SPACE[9]},Corrected", "moon,Stale")
+    titles = dict(NRMS.open_data("served", ReadContext(ReadOptions(articles=str(path)))).articles["id", "title"].rows())
+    assert (titles[SPACE[9]], titles["moon"]) == ("Corrected", "Lunar rover maps a comet")
+
+
+def test_showings_in_a_type_column_and_pictures_in_a_table_are_left_out(cli, tmp_path):
+    path = write(
+        tmp_path / "events.csv",
+        "user,item,time,type",
+        *(f"ann,{kind},2024-01-01,{kind}" for kind in ("shown", "cart", "like")),
+    )
+    outcome = cli("import", "events", path, "--json")
+    assert outcome.json()["added"] == 2
+    assert "'like' count as plain clicks" in outcome.err
+
+    pl.DataFrame({"id": ["a"], "title": ["Lamp"], "image": [b"\xff\xd8"]}).write_parquet(tmp_path / "items.parquet")
+    assert cli("import", "articles", tmp_path / "items.parquet", "--json").json()["added"] == 1

@@ -17,7 +17,7 @@ from workflows.terminal import tracked
 def write_feeds(model: Predictor, log: ClickLog, since: float | None, output: Location) -> int:
     """Writes a line for each visit from `since` on, in time order, and returns their number."""
     assert isinstance(model, Recommender)
-    replay = Replay(model, partial(log.tables, "Reading"), log.catalogue.records)
+    replay = Replay(model, partial(log.tables, "Reading"), log.catalogue.records, log.catalogue.hidden)
     timeline = replay.timeline
     visits = np.flatnonzero(timeline.times >= (-np.inf if since is None else since))
     if not len(visits):

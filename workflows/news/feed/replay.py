@@ -1,6 +1,6 @@
 """Gives the visits of a log the feeds that a server would have given them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,10 +34,20 @@ class Moment(NamedTuple):
 class Replay:
     """A model that hears a log's rows in time order. It keeps only those of its own events that came earlier."""
 
-    def __init__(self, model: Recommender, tables: Tables, articles: Sequence[Article], share: float = 1.0) -> None:
+    def __init__(
+        self,
+        model: Recommender,
+        tables: Tables,
+        articles: Sequence[Article],
+        hidden: Collection[str] = (),
+        share: float = 1.0,
+    ) -> None:
+        """Sets up a replay in which the `hidden` articles may be in histories, but are never recommended."""
         self.recommender = model.for_log(articles)
         self.ranker = self.recommender.ranker
         self.timeline = Timeline.of(tables(), self.ranker.catalogue, share)
+        self._is_listed = np.ones(len(self.ranker.catalogue), bool)
+        self._is_listed[self.ranker.catalogue.rows(hidden)] = False
 
         self.earlier = Events()
         if stored := model.stored_feed:
@@ -60,7 +70,7 @@ class Replay:
                 view.feed.state.add(events)
 
         for visit, now in play(self.timeline, visits, both_hear):
-            yield Moment(visit, now, reader_of(self.timeline, visit, self.ranker), view.is_live(now))
+            yield Moment(visit, now, reader_of(self.timeline, visit, self.ranker), view.is_live(now) & self._is_listed)
 
     def feed(self, moment: Moment, reader: Reader | None = None) -> np.ndarray:
         """Returns the rows of a visit's feed, or of the one that another reader with the same reads would get."""

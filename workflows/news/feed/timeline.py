@@ -13,7 +13,7 @@ from modeling.nrms.feed.events import READS_PAIRED, Events, event_array, pairs_o
 from modeling.nrms.feed.features import PASSES_KEPT, PASSES_KEPT_S
 from modeling.rows import Ragged
 from modeling.seeded import seeded_uniform
-from workflows.news.readers.impressions import DRAWN, SHOWN, article_rows, labels_of, origins
+from workflows.news.readers.impressions import DRAWN, FEED, SHOWN, article_rows, labels_of, origins
 from workflows.stages.shards import ragged
 
 _VISITS_AT_ONCE = 50_000
@@ -94,12 +94,13 @@ class Timeline:
             paired = visits[visits >= first_wanted - _VISITS_PAIRED]
             yield Events(
                 clicks=event_array(self.times[visits][clicks.owners], clicks.values),
-                showings=self._showings(visits),
+                showings=self._showings(visits, SHOWN),
                 pairs=self._pairs(paired),
+                own_showings=self._showings(visits, FEED),
             )
 
-    def _showings(self, visits: np.ndarray) -> np.ndarray:
-        visits = visits[(self.visits["origin"].gather(visits) == SHOWN).to_numpy()]
+    def _showings(self, visits: np.ndarray, origin: str) -> np.ndarray:
+        visits = visits[(self.visits["origin"].gather(visits) == origin).to_numpy()]
         shown = self._shown.take(visits)
         return event_array(self.times[visits][shown.owners], shown.values)
 

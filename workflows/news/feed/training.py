@@ -3,7 +3,7 @@
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from modeling.nrms.feed.events import Events
 from modeling.nrms.feed.fitting import Example, fit
 from modeling.nrms.feed.model import FeedModel
 from modeling.nrms.feed.ranker import FeedRanker
+from modeling.nrms.feed.state import LONG, WINDOWS
 from modeling.nrms.ranker import Ranker
 from modeling.nrms.stored import load_feed, load_model, load_snapshot, save_feed
 from serve.news.catalogue_view import CatalogueView
@@ -40,7 +41,7 @@ def train_feed(
 ) -> None:
     """Adds the feed's files to a bundle's folder. The work is one task, which on a cluster runs on a worker."""
     note("Training the feed.")
-    start, inherited = FeedModel.untrained(), Events()
+    start, inherited = None, Events()
     if inputs.parent and (theirs := load_feed(inputs.parent.bundle.folder)):
         ids = Catalogue.load(inputs.parent.file(files.CATALOGUE)).ids
         start, inherited = theirs.model, theirs.events.renumbered(Catalogue.load(folder / files.CATALOGUE).rows(ids))
@@ -65,7 +66,7 @@ class _Training:
     chunks: Sequence[SplitChunk]
     rows: int
     cutoff: datetime | None  # Without validation data of its own, the log is held out from this time on.
-    start: FeedModel
+    start: FeedModel | None  # This and the next are the parent's.
     inherited: Events
 
     def __call__(self, bundle: Location) -> tuple[FeedModel, Events]:
@@ -83,15 +84,17 @@ class _Training:
         training = visits[~held_out][-self.config.examples :]
         validation = visits[held_out][: round(_HELD_OUT_PER_EXAMPLE * self.config.examples)]
 
-        half_life = best_half_life(timeline, training, len(ranker.catalogue), self.start.half_life)
-        start = self.start if half_life == self.start.half_life else FeedModel.untrained(half_life)
+        start = self.start or FeedModel.untrained()
+        # A log that is shorter than the parent's long window cannot tell a better half-life.
+        if not self.start or np.ptp(timeline.times) >= start.half_life * WINDOWS[LONG]:
+            start = replace(start, half_life=best_half_life(timeline, training, len(ranker.catalogue), start.half_life))
         feed = FeedRanker(ranker, start, self.config, earlier)
         model = fit(start, list(examples(timeline, np.union1d(training, validation), ranker, feed)))
 
-        events = earlier
+        events = Events()
         for block in timeline.blocks(first_wanted=len(timeline)):
             events = events.plus(block.condensed()).newest(_EVENTS_STORED)
-        return model, events
+        return model, self.inherited.merged_with(events, self.inherited.end).newest(_EVENTS_STORED)
 
     def _tables(self) -> Iterator[pl.DataFrame]:
         for each in self.chunks:

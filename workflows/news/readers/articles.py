@@ -18,6 +18,7 @@ from workflows.files.chunks import ROWS_PER_FILE, ChunkedFile
 from workflows.files.columns import Role
 from workflows.files.context import ReadContext
 from workflows.files.delimited import Positional
+from workflows.files.parquet import ParquetTable
 from workflows.files.streams import Stream
 from workflows.files.times import TimeParser
 from workflows.files.validation import RowValidator
@@ -39,6 +40,8 @@ _ROLES = (
     Role("category", "categorystr section 分类 类别 栏目", ranked=True),
     Role("abstract", "subtitle summary description 摘要", ranked=True),
     Role("published_at", "publishedtime published publishtime publishdate publisheddate pubdate 发布时间", ranked=True),
+)
+_DETAIL_ROLES = (
     Role("expires_at", "expires expiry expirydate expirationdate validuntil 过期时间", ranked=True),
     Role("url", "link permalink articleurl producturl 链接", ranked=True),
     Role("image", "imageurl imagelink imagesrc thumbnail picture 图片", ranked=True),
@@ -66,13 +69,19 @@ class Articles:
     withdrawn: frozenset[str] = frozenset()  # These are retracted or embargoed, whichever other catalogue has them.
 
     @classmethod
-    def of(cls, records: Sequence[Article], unlisted: frozenset[str], withdrawn: frozenset[str]) -> "Articles":
+    def of(
+        cls, records: Sequence[Article], unlisted: frozenset[str] = frozenset(), withdrawn: frozenset[str] = frozenset()
+    ) -> "Articles":
         rows = [(*each[:-2], json.dumps(each.tags), json.dumps(each.attributes)) for each in records]
         times = dict.fromkeys(("published_at", "expires_at"), pl.Float64)
         whole = pl.DataFrame(rows, {**NO_ARTICLES.schema, **_NO_DETAILS.schema, **times}, orient="row")
         whole = whole.with_columns(map(moments, times))
         digest = hashlib.sha256(repr(rows).encode()).hexdigest()
         return cls(digest, whole[NO_ARTICLES.columns], whole[_NO_DETAILS.columns], unlisted, withdrawn)
+
+    @property
+    def hidden(self) -> frozenset[str]:
+        return self.unlisted | self.withdrawn
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "records"}
@@ -84,11 +93,8 @@ class Articles:
         return [Article._make((*row, _tags(tags), _attributes(more))) for *row, tags, more in whole.iter_rows()]
 
     def overridden_by(self, other: "Articles") -> "Articles":
-        """Joins two tables. Where both list an article, the other's version counts."""
-        mine, theirs = ({each.id: each for each in side.records} for side in (self, other))
-        listed = {name: each for name, each in theirs.items() if name not in other.unlisted}
-        unlisted = (self.unlisted - listed.keys()) | (other.unlisted - mine.keys())
-        return Articles.of(list((theirs | mine | listed).values()), unlisted, self.withdrawn | other.withdrawn)
+        """Joins two files' tables. Where both list an article, the other's version counts."""
+        return Articles.of(list({each.id: each for each in (*self.records, *other.records)}.values()))
 
 
 def moments(column: str) -> pl.Expr:
@@ -138,7 +144,10 @@ def read_articles(streams: Sequence[Stream], context: ReadContext, with_times: b
     tables, places = [], []
     for stream in streams:
         table = context.table(stream, _ROLES, _MIND)
-        tables.append(table.cut(context.assign(table, _ROLES), 10 * context.chunk_lines))
+        columns = context.assign(table, (*_ROLES, *_DETAIL_ROLES))
+        if isinstance(table, ParquetTable):  # A column called image may hold the picture itself.
+            columns = {role: at for role, at in columns.items() if role not in _NO_DETAILS or at not in table.binary}
+        tables.append(table.cut(columns, 10 * context.chunk_lines))
         places.append(table.place)
     parsers = {role: _time_parser(tables, role, context, with_times and role == "published_at") for role in _TIMES}
     parse = partial(_articles, parsers, with_times, context.say)

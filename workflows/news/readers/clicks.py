@@ -11,6 +11,7 @@ from workflows.news.readers.discovery import find_tables, is_ebnerd, is_mind, op
 from workflows.terminal import tracked
 
 _EXTRA_ROLES = (Role("type", ranked=True), Role("value", "price amount revenue", ranked=True))
+_SHOWINGS = ("impression", "shown")
 _COLUMNS = ("user", "item", "time", "type", "value")
 
 
@@ -27,16 +28,16 @@ def read_clicks(path: str, context: ReadContext) -> Iterator[pl.DataFrame]:
     context.screen(events)
     word = pl.col("type").str.to_lowercase()
     for chunk in tracked(events.chunks, "Importing", len(events.chunks)):
+        clicks = chunk.read().filter(pl.col("clicked") & ~word.fill_null("").is_in(_SHOWINGS))
+        for unknown in sorted(set(clicks.select(word.drop_nulls())["type"]) - {"", *own_log.TYPES})[:10]:
+            context.say(f"Rows of the type {unknown[:40]!r} count as plain clicks. If they are not, remove them.")
         value = pl.col("value").cast(pl.Float64, strict=False)
         yield (
-            chunk.read()
-            .filter("clicked")
-            .with_columns(
+            clicks.with_columns(
                 time=_seconds(),
                 type=pl.when(word.is_in(own_log.TYPES)).then(word).otherwise(pl.lit("click")),
                 value=pl.when(value.is_finite()).then(value),
-            )
-            .select(_COLUMNS)
+            ).select(_COLUMNS)
         )
 
 

@@ -48,7 +48,7 @@ def is_named_by(path: str) -> bool:
 def open_log(
     path: str, context: ReadContext, given: Articles | None, with_imported: bool = True
 ) -> tuple[str, Dataset, Articles]:
-    """Returns the format's name, the impressions, and the articles, which override any that are `given`.
+    """Returns the format's name, the impressions, and the articles, with any that are `given`.
 
     A snapshot goes to the storage, so that workers need no database and a run's data does not change.
     """
@@ -61,7 +61,7 @@ def open_log(
     slices = []
     rows = 0
     with closing(Database.open(database_url(environment.home()))) as database:
-        articles = given.overridden_by(_articles(database)) if given else _articles(database)
+        articles = _articles(database, given.records if given else [])
         for table in _tables(database, articles, since, with_imported, context.chunk_lines):
             buffer = io.BytesIO()
             table.with_columns(row=pl.int_range(rows, rows + len(table))).write_parquet(buffer)
@@ -82,8 +82,11 @@ def open_log(
     return NAME, dataset, articles
 
 
-def _articles(database: "Database") -> Articles:
-    """Gathers the articles that are live on the server, and those that only its log names."""
+def _articles(database: "Database", given: list[Article]) -> Articles:
+    """Gathers the articles that are live on the server, and those that only its log names.
+
+    A file is newer than the serving model, and an edit in the database is newer than both.
+    """
     from serve.db import export
 
     logged = export.logged(database)
@@ -91,7 +94,7 @@ def _articles(database: "Database") -> Articles:
     listed = _catalogue_of(export.last_model(database))
     if listed is None:
         listed = [article for article, is_one_off in logged if not is_one_off]
-    live = {article.id: article for article in (*listed, *(entry.article for entry in entries))}
+    live = {article.id: article for article in (*listed, *given, *(entry.article for entry in entries))}
 
     now = time.time()
     everything = {article.id: article for article, _ in logged} | live
