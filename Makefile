@@ -23,9 +23,9 @@ demo: install
 test: install
 	$(BIN)/pytest -m 'not slow' --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-# The tests of the cluster share one, and so one worker.
+# The slow tests take turns. Beside another Ray, torch's threads wait for each other and a training takes minutes.
 test-all: test
-	$(BIN)/pytest -m slow --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -m slow $(ARGS)
 
 $(PEERS)/.installed: benchmarks/speed/peers/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

@@ -69,15 +69,18 @@ def _gaps(ends: list[float]) -> list[float]:
 
 
 def evaluate(mind: Path) -> dict[str, float]:
-    """Times evaluation. Each repeat reads the files, encodes the articles afresh, and scores the baselines too."""
+    """Times the evaluation of lists. Each repeat reads the files, encodes the articles afresh, and scores the baselines too."""
     from workflows.commands.find import find_model
     from workflows.files.context import ReadContext
+    from workflows.news.evaluation.labelled_log import LabelledLog
+    from workflows.news.evaluation.rankings import evaluate_rankings
     from workflows.news.spec import NRMS
 
     predictor = find_model("nrms", batch=True).load()
 
     def evaluate_once() -> object:
-        return NRMS.evaluate(predictor, NRMS.open_data(str(mind / "dev"), ReadContext()))
+        log = LabelledLog.of(NRMS.open_data(str(mind / "dev"), ReadContext()))
+        return evaluate_rankings(predictor, log, most_feeds=0)  # The peer has no feed.
 
     return {"evaluation_s": timing.median_seconds(evaluate_once, repeats=5)}
 

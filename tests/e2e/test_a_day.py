@@ -36,10 +36,10 @@ def ids(client, **body):
 
 
 def test_publish_recommend_click_edit_retract_restart_retrain_and_promote(
-    cli, tmp_path, monkeypatch, postgres, pretrained_bundle
+    cli, tmp_path, monkeypatch, postgres, one_stage_bundle
 ):
     monkeypatch.setenv("COPYDESK_DATABASE_URL", postgres.new_database())
-    register(pretrained_bundle)
+    register(one_stage_bundle)
     # Today's readers all go for the weather, which the morning's model has no reason to expect.
     storms = [
         {"id": f"storm{n}", "title": f"Heavy snow to hit mountain roads {n}", "category": "weather"} for n in range(9)
@@ -62,7 +62,7 @@ def test_publish_recommend_click_edit_retract_restart_retrain_and_promote(
             click = {"user": f"reader{number}", "item": storm, "impression_id": answer["impression_id"]}
             client.post("/clicks", json=click).raise_for_status()
 
-        other = Replica(pretrained_bundle)
+        other = Replica(one_stage_bundle)
         other.publish("moon", "Horror sequel tops the box office", category="film")
         other.database.close()
         wait_until(lambda: recommend(client, user="ann")["items"][0]["category"] == "film", "the other replica's edit")

@@ -133,7 +133,7 @@ def test_a_bad_row_found_by_a_ray_worker_is_one_message(tmp_path):
 def test_served_answers_equal_offline_ones_in_any_batch(tmp_path, nrms_bundle, kobe_bundle, recommender, describer):
     port = free_port()
     describes = [{"title": f"{colour} cap", "n": 2, "seed": seed} for seed, colour in enumerate(["red", "navy"] * 6)]
-    recommends = [{"history": [f"N{number}" for number in range(1, size)]} for size in range(2, 26)]
+    recommends = [{"history": [f"N{number}" for number in range(1, size)], "log": False} for size in range(2, 26)]
     with (
         Command(tmp_path, "serve", "--nrms", nrms_bundle, "--kobe", kobe_bundle, "--port", port) as server,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,

@@ -26,7 +26,7 @@ from workflows.products.demo_data import unseen_brands
 from workflows.storage import Location
 from workflows.training.checkpoints import saved_checkpoints
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
+pytestmark = pytest.mark.slow
 
 INTERVAL, STEPS_PER_EPOCH = 40, 113
 SETTINGS = {"train.epochs": 3, "train.batch_size": 16, "train.checkpoint_steps": INTERVAL, "feed.examples": 200}
@@ -145,7 +145,7 @@ def test_jobs_train_both_models_and_a_server_follows_the_registry(cluster, unbro
     registry = cluster.models.registry()
     with registry.runs.start("nrms", {}) as run:
         registry.register("nrms", run, Bundle.open(nrms_bundle))
-    request = {"history": ["N1", "N2"], "n": 3}
+    request = {"history": ["N1", "N2"], "n": 3, "log": False}  # What a feed has shown changes its later answers.
     expected = {
         version: ask(load(bundle), **request).items for version, bundle in {1: unbroken, 2: nrms_bundle}.items()
     }

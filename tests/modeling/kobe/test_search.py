@@ -70,6 +70,7 @@ def slow_beam_search(model, row, config):
 
 
 @pytest.mark.parametrize(("search", "beams"), [("greedy", 1), ("beam", 1), ("beam", 3), ("beam", 10)])
+@pytest.mark.slow
 def test_cached_batched_search_matches_a_slow_one(toy, search, beams):
     model, rows = toy
     config = replace(CONFIG, search=search, beams=beams)

@@ -79,6 +79,7 @@ def test_an_unknown_label_is_refused_with_the_choices(describer):
         describer.check(DescribeRequest(title="cap", aspect="smell"))
 
 
+@pytest.mark.slow
 def test_a_data_sets_own_facts_serve_a_model_without_a_store(tmp_path):
     crafts = list(CRAFTS) * 120
     write(tmp_path / "shop.title", *(f"cap {number}" for number in range(len(crafts))))

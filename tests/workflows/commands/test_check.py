@@ -93,6 +93,7 @@ def test_init_for_clicks(cli, made_up, tmp_path):
     assert "preset pretrained" in cli("check", "nrms", made_up / "news", "--config", tmp_path / "a.yaml").out
 
 
+@pytest.mark.slow
 def test_a_model_learns_from_attributes_alone(cli, tmp_path):
     colours, things = ("red", "blue", "green", "black"), ("cap", "tie", "bag", "mug", "pen")
     rows = [

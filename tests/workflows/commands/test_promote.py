@@ -100,6 +100,7 @@ def test_fine_tuning_nrms_starts_from_the_parent_and_adds_new_words(nrms_bundle,
     assert tuned.tokenizer.vocabulary == parent.tokenizer.vocabulary | {"quasar": len(parent.tokenizer)}
 
 
+@pytest.mark.slow
 def test_fine_tuning_kobe_keeps_its_knowledge_and_learns_a_new_label(kobe_bundle, made_up, tmp_path):
     for ending in ("title", "desc", "cond"):
         text = (made_up / f"later_shop/products.{ending}").read_text()

@@ -55,6 +55,7 @@ def damaged(kind):
 
 @pytest.mark.parametrize("kind", TABLES)
 @given(st.data())
+@pytest.mark.slow
 def test_arbitrary_bytes_give_a_result_or_a_message(tmp_path_factory, kind, data):
     path = own_log(tmp_path_factory.mktemp("damaged"), EVENTS) / "Events.dat"
     path.write_bytes(data.draw(damaged(kind)))

@@ -35,6 +35,7 @@ def feeds(cli, tmp_path):
     return predict
 
 
+@pytest.mark.slow
 def test_the_feed_beats_most_read_on_news_and_in_a_shop_with_no_settings(site, encoder, tmp_path):
     write_site(tmp_path, life_s=14 * 24 * HOUR)
     half_lives = []

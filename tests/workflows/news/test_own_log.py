@@ -16,6 +16,7 @@ def own(made_up, tmp_path_factory):
 
 
 @pytest.mark.parametrize("clicks_only", [False, True])
+@pytest.mark.slow
 def test_planted_interests_are_learnt_from_an_own_log(cli, own, made_up, tmp_path, clicks_only):
     log = shutil.copytree(own, tmp_path / "log")
     if clicks_only:

@@ -60,6 +60,7 @@ def test_the_bundle_needs_nothing_else(tmp_path, made_up, encoder):
     assert ask(load(child), history=FILM[:9], candidates=unseen).items[0].id == "film"
 
 
+@pytest.mark.slow
 def test_a_tuned_encoder_is_stored_with_its_own_vectors(tmp_path, made_up, encoder):
     settings = {"model.tune_encoder": True, "model.encoder_rate": 1e-2, "model.category": False}
     bundle = train(tmp_path, made_up / "news", encoder, settings)

@@ -17,6 +17,7 @@ from serve.news.rerank import best
 from workflows.news.evaluation.grouped_sums import GroupedSums, units
 from workflows.news.feed.most_read import PLACES, best_half_life, ndcg
 from workflows.news.feed.replay import Moment, Replay
+from workflows.news.readers.impressions import FEED
 from workflows.terminal import tracked
 
 METRICS = ("hit_at_10", "ndcg_at_10")
@@ -27,8 +28,14 @@ _SAMPLES = 5
 
 
 def score_feeds(replay: Replay) -> GroupedSums:
-    """Scores the model alone."""
+    """Scores the model alone, on the visits that can compare two models.
+
+    Where a feed chose the list, readers could click only on its choices, so the model that served it would always win.
+    """
     visits = replay.timeline.scorable
+    visits = visits[(replay.timeline.visits["origin"].gather(visits) != FEED).to_numpy()]
+    if not len(visits):
+        return GroupedSums(METRICS)
     return _sums(
         replay, visits, [replay.feed(each) for each in tracked(replay.moments(visits), "Replaying", len(visits))]
     )
