@@ -108,9 +108,9 @@ def one_stage_bundle(shared, pretrained_bundle):
 
     def copy(folder):
         without_feed = shutil.ignore_patterns(files.FEED, files.EVENTS)
-        files.Bundle.seal(shutil.copytree(pretrained_bundle, folder, ignore=without_feed, dirs_exist_ok=True), "nrms")
+        files.Bundle.seal(shutil.copytree(pretrained_bundle, folder / "bundle", ignore=without_feed), "nrms")
 
-    return shared("one_stage", copy)
+    return shared("one_stage", copy) / "bundle"
 
 
 @pytest.fixture(scope="session")

@@ -69,7 +69,7 @@ def _gaps(ends: list[float]) -> list[float]:
 
 
 def evaluate(mind: Path) -> dict[str, float]:
-    """Times the evaluation of lists. Each repeat reads the files, encodes the articles afresh, and scores the baselines too."""
+    """Times the evaluation of lists. Each repeat reads the files, encodes the articles and scores the baselines."""
     from workflows.commands.find import find_model
     from workflows.files.context import ReadContext
     from workflows.news.evaluation.labelled_log import LabelledLog
