@@ -9,6 +9,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from serve.schemas import ArticleFields, ArticleTitle, Controls, Id, ModelId, Moment, RequestBody, ScoredItem
 
+_MOST_IN_QUERY = 30
+
 
 class ItemFields(ArticleFields):
     id: Id | None = Field(None, description="If given, it must be the one in the path.")
@@ -62,6 +64,12 @@ class ItemList(BaseModel):
 class SimilarQuery(Controls):
     model_config = ConfigDict(strict=False, extra="allow")  # A query's values are text. An unknown one gets a warning.
 
+    # An address holds far less than a body, so these lists are shorter.
+    categories: list[Id] | None = Field(None, max_length=_MOST_IN_QUERY)
+    exclude_categories: list[Id] = Field([], max_length=_MOST_IN_QUERY)
+    tags: list[Id] | None = Field(None, max_length=_MOST_IN_QUERY)
+    exclude_tags: list[Id] = Field([], max_length=_MOST_IN_QUERY)
+    exclude: list[Id] = Field([], max_length=_MOST_IN_QUERY)
     n: int = Field(10, ge=1, le=1000)
     user: Id | None = Field(None, description="Who is shown the list. It is kept in the log.")
 
