@@ -33,7 +33,8 @@ def show(page, folder, kind, evaluation, kept_epoch=2):
         warnings=["<u>Careful"],
     )
     page.goto(write(folder / "report.html", render(summary)).as_uri())
-    assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 0)") == [True] * 5
+    charts = 7 if evaluation.feed else 5
+    assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 0)") == [True] * charts
     assert page.locator("script, link, i, u").count() == 0
     assert fits_a_phone(page)
     return page.locator("section").first
@@ -44,7 +45,9 @@ def test_nrms_has_intervals_baselines_slices_and_examples(page, tmp_path, recomm
     scores = show(page, tmp_path, "nrms", evaluation, kept_epoch=0)
     low, high = evaluation.intervals["random"]["auc"]
     expect(scores.get_by_role("row", name="AUC").first).to_contain_text(f"{low:.3f} to {high:.3f}")
-    expect(scores.locator(".headline")).to_contain_text(f"{evaluation.metrics['auc']:.3f}")
+    headlines = [evaluation.feed["metrics"]["hit_at_10"], evaluation.metrics["auc"]]
+    expect(scores.locator(".headline")).to_contain_text([f"{score:.3f}" for score in headlines])
+    expect(page.locator("dd.feed").first).to_contain_text(evaluation.feed["samples"][0]["feed"][0])
     expect(scores.get_by_role("rowheader", name="Cold readers")).to_be_visible()
     expect(page.locator("dd.ranked_first").first).to_contain_text(evaluation.samples[0]["ranked_first"][0])
     expect(page.locator("header")).to_contain_text("starting weights")
