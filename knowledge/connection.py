@@ -1,10 +1,11 @@
-"""The seam to Elasticsearch and OpenSearch: one `request`, sent by whichever client the server calls for."""
+"""The seam to Elasticsearch and OpenSearch: `request` and `bulk`, sent by whichever client the server calls for."""
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import urllib3
 
@@ -14,9 +15,16 @@ from knowledge.errors import KnowledgeError, StoreUnavailableError
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 _NO_ANSWER = 0
+_BULK_DOCUMENTS = 10_000
+_BULK_BYTES = 4 * 2**20
 
-# A sender turns (method, path, parameters, body) into (status, reply). A body in bytes is newline-delimited JSON.
-_Send = Callable[[str, str, dict[str, str], Any], tuple[int, Any]]
+
+class _Client(NamedTuple):
+    """What copydesk uses of either server's official client."""
+
+    send: Callable[[str, str, dict[str, str], Any], Any]  # It takes a method, a path, parameters and a body.
+    bulk: Callable[..., Iterable[tuple[bool, Any]]]  # This is `streaming_bulk`, bound to the client.
+    errors: tuple[type[Exception], ...]
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,15 @@ class RetryPolicy:
     tries: int = 5
     first_wait_s: float = 0.5
     timeout_s: float = 60
+
+    def for_urllib3(self) -> urllib3.Retry:
+        return urllib3.Retry(
+            self.tries - 1,
+            allowed_methods=None,
+            status_forcelist=PASSING_STATUSES,
+            backoff_factor=self.first_wait_s,
+            raise_on_status=False,
+        )
 
     def attempts(self) -> Iterator[int]:
         """Yields the number of each attempt, and sleeps twice as long before each further one."""
@@ -44,28 +61,39 @@ class Connection:
     def __init__(self, address: Address, retries: RetryPolicy) -> None:
         self.address = address
         self.retries = retries
-        self._send: _Send | None = None
 
     def __reduce__(self) -> tuple[type, tuple[Address, RetryPolicy]]:
         return Connection, (self.address, self.retries)  # A worker opens its own sockets.
 
     def request(self, method: str, path: str, body: Any = None, **parameters: str) -> Any:
-        """Sends a request and returns the reply, or None for a 404. Failures that may pass are tried again."""
-        for _ in self.retries.attempts():
-            if not self._send:
-                status, reply = self._greet()
-            if self._send:
-                status, reply = self._send(method, path, parameters, body)
-            if status not in (_NO_ANSWER, *PASSING_STATUSES):
-                break
+        """Sends a request and returns the reply, or None for a 404. The client tries again what may pass."""
+        try:
+            return self._client.send(method, path, parameters, body)
+        except self._client.errors as error:
+            if getattr(error, "status_code", None) == 404:
+                return None
+            raise self._failure_of(error) from None
 
-        if 200 <= status < 300:
-            return reply
-        if status == 404:
-            return None
-        raise self._failure(status, reply)
+    def bulk(self, index: str, documents: Iterable[tuple[str, Any]]) -> Iterator[tuple[bool, dict[str, Any]]]:
+        """Stores each id's document, and yields for each whether that succeeded, with the server's result."""
+        try:
+            results = self._client.bulk(
+                documents,
+                index=index,
+                expand_action_callback=lambda document: ({"index": {"_id": document[0]}}, document[1]),
+                chunk_size=_BULK_DOCUMENTS,
+                max_chunk_bytes=_BULK_BYTES,
+                max_retries=self.retries.tries - 1,
+                initial_backoff=self.retries.first_wait_s,
+                raise_on_error=False,
+                filter_path="items.index._id,items.index.status,items.index.error",
+            )
+            yield from ((stored, result["index"]) for stored, result in results)
+        except self._client.errors as error:
+            raise self._failure_of(error) from None
 
-    def _greet(self) -> tuple[int, Any]:
+    @cached_property
+    def _client(self) -> _Client:
         """Asks the server what it is, and picks its client. Elasticsearch's client refuses to talk to OpenSearch."""
         try:
             with urllib3.PoolManager(ca_certs=self.address.ca_file) as pool:
@@ -74,19 +102,24 @@ class Connection:
                     f"{self.address.server}/",
                     headers=_authorization(self.address),
                     timeout=self.retries.timeout_s,
-                    retries=False,
+                    retries=self.retries.for_urllib3(),
+                    redirect=False,
                 )
         except urllib3.exceptions.HTTPError as error:
-            return _NO_ANSWER, _cause(error)
+            raise self._failure(_NO_ANSWER, _cause(error)) from None
 
         if response.headers.get("X-Elastic-Product") == "Elasticsearch":
-            self._send = _elasticsearch(self.address, self.retries)
-        # A read-only account may not see the banner.
-        elif b"opensearch" in response.data.lower() or response.status == 403:
-            self._send = _opensearch(self.address, self.retries)
-        elif response.status not in (401, *PASSING_STATUSES):
-            raise KnowledgeError(f"{self.address.server} is neither Elasticsearch nor OpenSearch. Check the URL.")
-        return response.status, response.reason
+            return _elasticsearch(self.address, self.retries)
+        if b"opensearch" in response.data.lower() or response.status == 403:  # A read-only account sees no banner.
+            return _opensearch(self.address, self.retries)
+        if response.status in (401, *PASSING_STATUSES):
+            raise self._failure(response.status, response.reason)
+        raise KnowledgeError(f"{self.address.server} is neither Elasticsearch nor OpenSearch. Check the URL.")
+
+    def _failure_of(self, error: Exception) -> Exception:
+        if isinstance(status := getattr(error, "status_code", None), int):
+            return self._failure(status, getattr(error, "body", None) or getattr(error, "info", None))
+        return self._failure(_NO_ANSWER, _cause(error))
 
     def _failure(self, status: int, reply: Any) -> Exception:
         server = self.address.server
@@ -125,51 +158,63 @@ def _cause(error: BaseException) -> str:
             return f"{type(error).__name__}: {error}"
 
 
-def _elasticsearch(address: Address, retries: RetryPolicy) -> _Send:
+def _elasticsearch(address: Address, retries: RetryPolicy) -> _Client:
     import elasticsearch
+    from elasticsearch.helpers import streaming_bulk
+
+    class Client(elasticsearch.Elasticsearch):
+        """Left alone, a version 9 client asks for an API that version 8 servers refuse. Both speak version 8's."""
+
+        def perform_request(self, method: str, path: str, **request: Any) -> Any:
+            media = "application/vnd.elasticsearch+{}; compatible-with=8".format
+            headers = {"accept": media("json")}
+            if request.get("body") is not None:
+                headers["content-type"] = media("x-ndjson" if path.endswith("/_bulk") else "json")
+            request["headers"] = headers
+            return super().perform_request(method, path, **request)
 
     logging.getLogger("elastic_transport").setLevel(logging.ERROR)  # It logs each failure with a traceback.
     tls: dict[str, Any] = {}
     if address.ca_file and address.server.startswith("https"):
         tls["ca_certs"] = address.ca_file
-    client = elasticsearch.Elasticsearch(
-        address.server, headers=_authorization(address), request_timeout=retries.timeout_s, max_retries=0, **tls
+    client = Client(
+        address.server,
+        headers=_authorization(address),
+        request_timeout=retries.timeout_s,
+        max_retries=retries.tries - 1,
+        retry_on_status=PASSING_STATUSES,
+        retry_on_timeout=True,
+        retry_backoff_base=retries.first_wait_s,
+        retry_backoff_cap=retries.timeout_s,
+        **tls,
+    )
+    return _Client(
+        send=lambda method, path, params, body: client.perform_request(method, path, params=params, body=body).body,
+        bulk=partial(streaming_bulk, client, retry_on_status=PASSING_STATUSES),
+        errors=(elasticsearch.ApiError, elasticsearch.TransportError),
     )
 
-    def send(method: str, path: str, parameters: dict[str, str], body: Any) -> tuple[int, Any]:
-        # Left alone, a version 9 client asks for an API that version 8 servers refuse. Both speak this one.
-        media = "application/vnd.elasticsearch+{}; compatible-with=8".format
-        headers = {"accept": media("json")}
-        if body is not None:
-            headers["content-type"] = media("x-ndjson" if isinstance(body, bytes) else "json")
-        try:
-            return 200, client.perform_request(method, path, params=parameters, headers=headers, body=body).body
-        except elasticsearch.ApiError as error:
-            return error.status_code, error.body
-        except elasticsearch.TransportError as error:
-            return _NO_ANSWER, _cause(error)
 
-    return send
-
-
-def _opensearch(address: Address, retries: RetryPolicy) -> _Send:
+def _opensearch(address: Address, retries: RetryPolicy) -> _Client:
     import opensearchpy
+    from opensearchpy.helpers import streaming_bulk
+
+    class Retrying(opensearchpy.RequestsHttpConnection):
+        """The client's own retries do not wait, so a server that restarts would outlast them. Those of urllib3 do."""
+
+        def __init__(self, **settings: Any) -> None:
+            super().__init__(**settings)
+            self.session.trust_env = False
+            adapter: Any = self.session.get_adapter(self.base_url)
+            adapter.max_retries = retries.for_urllib3()
 
     logging.getLogger("opensearch").setLevel(logging.ERROR)
     client = opensearchpy.OpenSearch(
         address.server,
+        connection_class=Retrying,
         headers=_authorization(address),
         ca_certs=address.ca_file,
         timeout=retries.timeout_s,
         max_retries=0,
     )
-
-    def send(method: str, path: str, parameters: dict[str, str], body: Any) -> tuple[int, Any]:
-        try:
-            return 200, client.transport.perform_request(method, path, dict(parameters), body)
-        except opensearchpy.ConnectionError as error:
-            return _NO_ANSWER, _cause(error)
-        except opensearchpy.TransportError as error:
-            return int(error.status_code), error.info
-
-    return send
+    return _Client(client.transport.perform_request, partial(streaming_bulk, client), (opensearchpy.TransportError,))

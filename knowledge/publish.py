@@ -1,27 +1,27 @@
 """Loads knowledge into a new index, and points the alias at it only once it is complete."""
 
-import json
 import re
 import uuid
 from array import array
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import islice
 
 import numpy as np
 
-from knowledge.connection import PASSING_STATUSES, REQUEST_RETRIES, Connection
+from knowledge.connection import REQUEST_RETRIES, Connection
 from knowledge.documents import Document, MentionFilter, mention_document, mention_hash
 from knowledge.elastic import ElasticStore
 from knowledge.embedded import EmbeddedStore
 from knowledge.errors import KnowledgeError, StoreUnavailableError
 from knowledge.store import FORMAT
 
-_BULK_BYTES = 4 * 2**20
-
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_BATCH_DOCUMENTS = 2000
+_SENDERS = 2
 
 
 def current_indexes(connection: Connection) -> list[str]:
@@ -89,51 +89,23 @@ def _load(source: EmbeddedStore, connection: Connection, index: str, advance: Ca
 
 
 def _store(connection: Connection, index: str, documents: Iterable[Document], advance: Callable[[int], None]) -> None:
-    """Sends documents in batches, and builds the next batch while the server works on the last."""
-    sender = ThreadPoolExecutor(1)
-    in_flight: Future | None = None
-    with sender:
-        for batch in _batches(documents):
-            if in_flight:
-                advance(in_flight.result())
-            in_flight = sender.submit(_bulk, connection, index, batch)
-        if in_flight:
-            advance(in_flight.result())
+    """Sends the documents in batches, and builds the next batch while the server works on the last ones."""
+    remaining = iter(documents)
+    in_flight: deque[Future[int]] = deque()
+    with ThreadPoolExecutor(_SENDERS) as senders:
+        while batch := list(islice(remaining, _BATCH_DOCUMENTS)):
+            if len(in_flight) == _SENDERS:
+                advance(in_flight.popleft().result())
+            in_flight.append(senders.submit(_send, connection, index, batch))
+        for sending in in_flight:
+            advance(sending.result())
 
 
-def _batches(documents: Iterable[Document]) -> Iterator[list[bytes]]:
-    batch: list[bytes] = []
-    size = 0
-    for name, source in documents:
-        batch.append(f'{{"index":{{"_id":{_to_json(name)}}}}}\n{_to_json(source)}\n'.encode())
-        size += len(batch[-1])
-        if size >= _BULK_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _bulk(connection: Connection, index: str, batch: list[bytes]) -> int:
-    """Stores one batch and returns its size. Each item's status is read, as the reply is 200 even if items failed."""
-    pending = batch
-    for _ in connection.retries.attempts():
-        fields = "items.index.status,items.index.error"
-        reply = connection.request("POST", f"/{index}/_bulk", b"".join(pending), filter_path=fields)
-        if reply is None:
-            raise StoreUnavailableError(f"The index {index} was deleted during the load. Run this again.")
-        results = zip(pending, (item["index"] for item in reply["items"]), strict=True)
-        failed = [(lines, result) for lines, result in results if result["status"] >= 300]
-        if not failed:
-            return len(batch)
-        pending = [lines for lines, _ in failed]
-        if hopeless := [(lines, result) for lines, result in failed if result["status"] not in PASSING_STATUSES]:
-            failed = hopeless
-            break
-
-    lines, result = failed[0]
-    name = json.loads(lines.splitlines()[0])["index"]["_id"]
-    raise StoreUnavailableError(
-        f"The server rejected {len(failed):,} document(s), first {name!r}: "
-        f"{str(result.get('error'))[:300]}. Nothing was switched. Fix the cause, then run this again."
-    )
+def _send(connection: Connection, index: str, batch: list[Document]) -> int:
+    """Stores one batch, and returns its size."""
+    if failed := [result for stored, result in connection.bulk(index, batch) if not stored]:
+        raise StoreUnavailableError(
+            f"The server rejected {len(failed):,} document(s), first {failed[0].get('_id')!r}: "
+            f"{str(failed[0].get('error'))[:300]}. Nothing was switched. Fix the cause, then run this again."
+        )
+    return len(batch)

@@ -64,9 +64,9 @@ class StandIn:
     def _write(self, documents, action, source):
         name = action["index"]["_id"]
         if statuses := self.item_statuses.get(name):
-            return {"index": {"status": statuses.pop(0), "error": {"type": "rejected"}}}
+            return {"index": {"_id": name, "status": statuses.pop(0), "error": {"type": "rejected"}}}
         documents[name] = source
-        return {"index": {"status": 201}}
+        return {"index": {"_id": name, "status": 201}}
 
 
 @contextmanager
