@@ -11,7 +11,7 @@ import torch
 from modeling.errors import PretrainedError
 
 _NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
-_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*_Dense/model.safetensors"]
 _ENCODER_DECODERS = ("t5", "mt5", "bart", "mbart")
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 

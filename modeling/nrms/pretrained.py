@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
+from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
@@ -23,6 +24,7 @@ from modeling.manifest import checksums, read_json, write_json
 from modeling.nrms.batches import pack_lists
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.model import AdditivePooling, Lists, Nrms, Recency, SelfAttention
+from modeling.nrms.recipe import DENSE_WEIGHTS, copy_recipe
 from modeling.nrms.texts import TextEncoder
 from modeling.rows import Ragged
 
@@ -33,18 +35,34 @@ _SHARPNESS = 4.0  # Unscaled cosines are too close together for a softmax.
 
 
 class Backbone(nn.Module):
-    """A pretrained network that gives each text a unit vector: its tokens' mean state, or its first token's state."""
+    """A pretrained network that gives each text a unit vector, by its own pooling and any Dense layers."""
 
-    def __init__(self, backbone: Any, first_token: bool) -> None:
+    def __init__(self, folder: Path, use: Mapping[str, Any]) -> None:
         super().__init__()
-        self.backbone = backbone
-        self.first_token = first_token
+        self.backbone = hub.load_encoder(folder)
+        self._pooling = use.get("pooling") or ("cls" if use["first_token"] else "mean")
+        self._activations = use.get("dense", [])
+        # The Dense layers are never tuned, so they are no part of a checkpoint.
+        for name, weight in (load_file(folder / DENSE_WEIGHTS) if self._activations else {}).items():
+            self.register_buffer(f"dense_{name.replace('.', '_')}", weight.clone(), persistent=False)
 
     def forward(self, tokens: Lists) -> Tensor:
         mask_NL = tokens.mask_GL
         ids_NL = tokens.pad(tokens.places_T).masked_fill(~mask_NL, self.backbone.config.pad_token_id or 0)
         states_NLD = self.backbone(input_ids=ids_NL, attention_mask=mask_NL.long()).last_hidden_state.float()
-        return F.normalize(states_NLD[:, 0] if self.first_token else (states_NLD * mask_NL.unsqueeze(2)).sum(1))
+        vectors_ND = self._pool(states_NLD, mask_NL.unsqueeze(2))
+        for at, activation in enumerate(self._activations):
+            weight, bias = self.get_buffer(f"dense_{at}_weight"), getattr(self, f"dense_{at}_bias", None)
+            vectors_ND = getattr(nn, activation)()(F.linear(vectors_ND, weight, bias))
+        return F.normalize(vectors_ND.float())
+
+    def _pool(self, states_NLD: Tensor, mask_NL1: Tensor) -> Tensor:
+        if self._pooling == "cls":
+            return states_NLD[:, 0]
+        if self._pooling == "max":
+            return states_NLD.masked_fill(~mask_NL1, -torch.inf).amax(1)
+        sums_ND = (states_NLD * mask_NL1).sum(1)
+        return sums_ND / mask_NL1.sum(1) if self._activations else sums_ND  # Only a Dense layer minds the scale.
 
 
 class PretrainedEncoder(TextEncoder):
@@ -77,12 +95,13 @@ class PretrainedEncoder(TextEncoder):
     def module(self) -> Backbone:
         with self._loading:
             if self._module is None:
-                module = Backbone(hub.load_encoder(self._folder), self._use["first_token"]).to(self._device)
+                module = Backbone(self._folder, self._use).to(self._device)
                 self._module = module if self._trainable else optimize_for_inference(module)
         return self._module
 
     def tokens(self, texts: Sequence[str]) -> Ragged:
-        return Ragged.of(text.ids or [0] for text in self._tokenizer.encode_batch_fast(list(texts)))
+        prefixed = [self._use.get("prefix", "") + text for text in texts]
+        return Ragged.of(text.ids or [0] for text in self._tokenizer.encode_batch_fast(prefixed))
 
     def pack(self, tokens: Ragged) -> Lists:
         return pack_lists(tokens, next(self.module.parameters()).device)
@@ -99,15 +118,10 @@ def copy_encoder(name: str, folder: Path) -> None:
     model.save_pretrained(folder)
     tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
 
-    # Here sentence-transformers records the pooling that the model was trained with.
-    pooling = source / "1_Pooling" / "config.json"
-    stated = read_json(pooling) if pooling.exists() else {}
-    use = {
-        "size": model.config.hidden_size,
-        "first_token": bool(stated.get("pooling_mode_cls_token") or stated.get("pooling_mode") == "cls"),
-        "most_tokens": getattr(model.config, "max_position_embeddings", 514) - 2,  # RoBERTa skips two positions.
-    }
-    write_json(folder / _USE, use)
+    most_tokens = getattr(model.config, "max_position_embeddings", 514) - 2  # RoBERTa skips two positions.
+    write_json(
+        folder / _USE, copy_recipe(name, source, folder, model.config.hidden_size) | {"most_tokens": most_tokens}
+    )
 
 
 def store_tuned(weights: Mapping[str, Tensor], folder: Path) -> None:
