@@ -12,6 +12,7 @@ from modeling import bundle as files
 from modeling.bundle import Bundle
 from modeling.cpu.inference import optimize_for_inference
 from modeling.errors import WordListError
+from modeling.kobe.attribute_names import AttributeNames
 from modeling.kobe.classifier import load_classifiers
 from modeling.kobe.config import DecodeConfig, KobeConfig
 from modeling.kobe.decoding.variants import GenerationRequest, generate_variants
@@ -59,6 +60,7 @@ class Describer:
         self._labels = self._inputs.labels if config.uses_attributes else Labels([], [])
         self._finder = FactFinder(bundle, config.facts, knowledge) if config.uses_knowledge else None
         self.guard = Guard(LearntTerms.load(bundle.folder / files.GUARD), own_word_list())
+        self._names = AttributeNames.stored(bundle)
         self.classifiers = load_classifiers(bundle.folder / files.CLASSIFIERS)
 
     @property
@@ -89,7 +91,7 @@ class Describer:
         self, requests: Sequence[DescribeRequest], given_facts: Sequence[Sequence[str]] | None = None
     ) -> list[DescribeResponse]:
         """Answers each request. A model that has no store uses `given_facts`, from a data set's own .fact file."""
-        products = [ProductText(request.title, request.attributes) for request in requests]
+        products = [self._names.respell(ProductText(request.title, request.attributes)) for request in requests]
         facts, warnings = self._facts([product.subject for product in products], given_facts)
         labels = list(map(self._labels_for, requests, products))
         rows = self._inputs.encode(
