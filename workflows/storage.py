@@ -8,7 +8,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,7 +23,7 @@ BLOCK_BYTES = 4 * 2**20  # This must not exceed the longest line that may be rea
 class Location:
     """A file or folder on one of pyarrow's file systems. It need not exist yet."""
 
-    filesystem: fs.FileSystem
+    filesystem: fs.FileSystem = field(hash=False)
     path: str
     label: str  # This is the location as the user wrote it, without credentials.
 
@@ -111,7 +111,7 @@ class Location:
             self.filesystem.create_dir(self.parent.path)
         draft = f"{self.parent.path}/.{self.name}.{uuid.uuid4().hex[:8]}.part"
         try:
-            with self.filesystem.open_output_stream(draft, compression=None) as file:
+            with self.filesystem.open_output_stream(draft, compression=None, buffer_size=2**16) as file:
                 yield file
             self.filesystem.move(draft, self.path)
         except BaseException:

@@ -1,8 +1,9 @@
 """The `check` and `init` commands."""
 
+import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
@@ -11,6 +12,11 @@ from workflows.cli.output import print_json, stdout_reserved
 from workflows.errors import BAD_INPUT, InputError
 from workflows.files.options import ReadOptions
 from workflows.stages.findings import messages, stop_at_failures
+
+if TYPE_CHECKING:
+    from workflows.files.context import ReadContext
+
+_SHOWN_CHARACTERS = 100
 
 
 @reads_files
@@ -35,25 +41,41 @@ def check(
     if (knowledge and kind != "kobe") or (valid and kind == "knowledge"):
         raise InputError(f"`check {kind}` takes no {'--knowledge' if knowledge else '--valid'}. Leave it out.")
 
-    try:
-        with stdout_reserved(), parallel_reading(read) as context:
-            if kind == "knowledge":
-                checked = check_knowledge(path, context)
-            else:
-                checked = check_data(kind, [path, valid] if valid else [path], knowledge, preset, overrides, context)
-    except BAD_INPUT as error:
-        if as_json:
-            print_json({"rows": 0, "fingerprint": None, "errors": [str(error)], "warnings": [], "checks": []})
-        raise
+    with parallel_reading(read) as context:
+        try:
+            with stdout_reserved():
+                if kind == "knowledge":
+                    checked = check_knowledge(path, context)
+                else:
+                    paths = [path, valid] if valid else [path]
+                    checked = check_data(kind, paths, knowledge, preset, overrides, context)
+        except BAD_INPUT as error:
+            if as_json:
+                refusal = {"rows": 0, "fingerprint": None, "errors": [str(error)], "warnings": context.all_warnings()}
+                print_json(refusal | {"checks": []} | _understood(context, is_log=kind == "nrms"))
+            raise
 
     errors = messages(checked.findings, "fail")
     warnings = messages(checked.findings, "warn")
+    understood = _understood(context, is_log=kind == "nrms")
     if as_json:
         facts = {"rows": checked.rows, "fingerprint": checked.fingerprint, "errors": errors, "warnings": warnings}
-        print_json(facts | {"bad_rows": context.rejects.count, "checks": list(map(asdict, checked.findings))})
+        checks = list(map(asdict, checked.findings))
+        print_json(facts | {"bad_rows": context.rejects.count, "checks": checks} | understood)
     else:
-        print(*checked.findings, f"Fingerprint: {checked.fingerprint}", sep="\n")
+        samples = (f"Read as: {json.dumps(_shortened(each), ensure_ascii=False)}" for each in understood["sample"])
+        print(*samples, *checked.findings, f"Fingerprint: {checked.fingerprint}", sep="\n")
     raise Exit(1 if errors else 0)
+
+
+def _understood(context: "ReadContext", is_log: bool) -> dict[str, Any]:
+    found = asdict(context.understood) if is_log else {"sample": context.understood.sample}
+    return found | {"notes": context.notes}
+
+
+def _shortened(row: dict[str, Any]) -> dict[str, Any]:
+    is_long = {name for name, value in row.items() if isinstance(value, str) and len(value) > _SHOWN_CHARACTERS}
+    return row | {name: f"{row[name][:_SHOWN_CHARACTERS]}…" for name in is_long}
 
 
 @reads_files

@@ -36,8 +36,10 @@ def _flag(kind: Any, name: str, metavar: str | None, text: str) -> Any:
 
 _FLAGS = {
     "articles": _flag(str, "--articles", "PATH", "NRMS: the table of articles or products. Default: beside the log."),
-    "columns": _flag(list[str], "--column", "ROLE=NAME", "A role's column, such as title=Headline. Repeatable."),
-    "encoding": _flag(str, "--encoding", "NAME", "For files that are not Unicode. Default: GBK or Windows-1252."),
+    "columns": _flag(list[str], "--column", "ROLE=NAME", "A role's column, as title=Headline or title=2. Repeatable."),
+    "clicked": _flag(str, "--clicked", "V,V", "NRMS: the values of the event column that are clicks."),
+    "shown": _flag(str, "--shown", "V,V", "NRMS: the values of the event column that are showings."),
+    "encoding": _flag(str, "--encoding", "NAME", "The encoding of every text file. Default: detected."),
     "date_order": _flag(DateOrder, "--date-order", None, "For dates such as 03/04/2025."),
     "timezone": _flag(str, "--timezone", "ZONE", "For times without one, such as Asia/Shanghai. Default: UTC."),
     "sheet": _flag(str, "--sheet", "NAME", "A workbook's sheet. Default: the one with known column names."),

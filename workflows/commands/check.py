@@ -12,7 +12,7 @@ from workflows.files.context import ReadContext
 from workflows.products.knowledge import build_store
 from workflows.products.readers.dumps import Dump
 from workflows.stages.config import Override
-from workflows.stages.findings import Finding
+from workflows.stages.findings import Finding, messages
 from workflows.stages.profile import empty_sets, profile_data
 
 
@@ -46,8 +46,9 @@ def check_data(
         checked.preset = preset or spec.default_preset(splits[0].rows.lines, has_gpus=False)
         draft = spec.resolve(checked.preset, overrides)
         checked.findings, checked.lengths = spec.check(splits, profiles, draft, knowledge, context)
-        checked.findings.append(spec.check_size(checked.preset, checked.rows))
-    checked.findings = _bad_rows(context) + checked.findings
+        if not messages(checked.findings, "fail"):
+            checked.findings.append(spec.check_size(checked.preset, checked.rows))
+    checked.findings = _of_reading(context) + checked.findings
     return checked
 
 
@@ -61,7 +62,11 @@ def check_knowledge(path: str, context: ReadContext) -> Checked:
 
     worry = f"{repeats:,} abstracts are for an entity that already has one. Each is kept, as a further sense."
     findings = [Finding("counts", "pass", counts), Finding.of("duplicates", repeats, worry, "No entity comes twice.")]
-    return Checked(store.info.entities, store.info.fingerprint, _bad_rows(context) + findings)
+    return Checked(store.info.entities, store.info.fingerprint, _of_reading(context) + findings)
+
+
+def _of_reading(context: ReadContext) -> list[Finding]:
+    return [*_bad_rows(context), *(Finding("reading", "warn", message) for message in context.all_warnings())]
 
 
 def _bad_rows(context: ReadContext) -> list[Finding]:

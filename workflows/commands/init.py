@@ -43,7 +43,7 @@ def _lines(kind: Kind, checked: Checked, context: ReadContext) -> Iterator[str]:
     yield "\nread:  # How the files are read. `evaluate` and `predict` take the same as flags."
     columns = {role: name for role, name in context.columns.items() if role in ROLES} | context.options.columns
     yield f"  columns: {_yaml(columns)}"
-    for name in ("articles", "encoding", "date_order", "timezone", "sheet", "skip_bad_rows"):
+    for name in ("articles", "clicked", "shown", "encoding", "date_order", "timezone", "sheet", "skip_bad_rows"):
         yield f"  {name}: {_yaml(asdict(context.options)[name])}"
 
     settings = _settings(kind, checked)

@@ -90,7 +90,7 @@ def set_up(request: TrainRequest) -> Iterator[Setup]:
         preset = _preset(request, inputs, hardware.gpus)
         config, prepared = request.prepare(preset, inputs, resources)
 
-        size = [] if inputs.parent else [spec.check_size(preset, inputs.train.rows.lines)]
+        size = [] if inputs.parent else [spec.check_size(preset, prepared.summary.rows)]
         enforce(size)
         yield Setup(
             request=request,
@@ -101,7 +101,7 @@ def set_up(request: TrainRequest) -> Iterator[Setup]:
             preset=preset,
             config=config,
             prepared=prepared,
-            warnings=prepared.summary.warnings + messages(size, "warn"),
+            warnings=inputs.context.all_warnings() + prepared.summary.warnings + messages(size, "warn"),
         )
 
 

@@ -14,7 +14,8 @@ from workflows.commands.request import TrainRequest
 from workflows.commands.setup import Setup, set_up
 from workflows.errors import RunError
 from workflows.stages.config import with_settings
-from workflows.terminal import note
+from workflows.stages.prepared import FORMAT, find_prepared
+from workflows.terminal import note, warn
 from workflows.training.checkpoints import fetch_newest
 from workflows.training.launcher import launch
 from workflows.training.progress import watch
@@ -25,7 +26,7 @@ _HOW_TO_RESUME = "Its checkpoints are kept: run the same command with --resume t
 
 def train(request: TrainRequest, resume: bool = False) -> Trained:
     with set_up(request) as planned:
-        setup = with_its_own_epochs(planned) if resume else planned
+        setup = with_its_own_epochs(with_its_own_data(planned)) if resume else planned
         run, progress = _open_run(setup, resume)
         job = setup.job(run.id)
         try:
@@ -42,6 +43,27 @@ def train(request: TrainRequest, resume: bool = False) -> Trained:
             raise
         job.run_folder.remove()
     return trained
+
+
+def with_its_own_data(setup: Setup) -> Setup:
+    """Lets a run that an earlier release began finish on the data, the split and the encoder that it began with."""
+    request = setup.request
+    unfinished = setup.registry.runs.unfinished(request.name)
+    earlier = find_prepared(setup.resources.storage, unfinished[0].params["prepared"]) if unfinished else None
+    if not earlier or earlier.summary.format == FORMAT:
+        return setup
+
+    if earlier.summary.fingerprints != setup.prepared.summary.fingerprints:
+        warn(
+            f"The data does not read as it did when an earlier release began the run {unfinished[0].id}, which "
+            "finishes on what it read then. Leave out --resume to train on what is read now."
+        )
+    decided = dict(setup.prepared.decided)
+    if "model.encoder" in decided:
+        decided["model.encoder"] = unfinished[0].params["model.encoder"]
+    prepared = replace(earlier, decided=decided)
+    config = request.spec.finalise(request.draft(setup.preset, setup.inputs.parent), prepared)
+    return replace(setup, config=config, prepared=prepared)
 
 
 def with_its_own_epochs(setup: Setup) -> Setup:

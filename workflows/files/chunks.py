@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from workflows.files.validation import BadRow, RowValidator
+from workflows.files.validation import Fault, Place, RowValidator
+from workflows.storage import Location
 
 CHUNK_LINES = 20_000
 ROWS_PER_FILE = 2**40  # A row's `row` value is its file's number times this, plus its line number.
@@ -24,8 +25,8 @@ class Chunk:
     parse: Parse
     file_number: int = 0
 
-    def parse_rows(self) -> tuple[pl.DataFrame, list[BadRow]]:
-        """Parses the chunk, and returns its good rows and its bad ones."""
+    def parse_rows(self) -> tuple[pl.DataFrame, list[Fault]]:
+        """Parses the chunk, and returns its good rows and its faults."""
         validator = RowValidator()
         rows = self.parse(validator, *self.parts)
         return rows.with_columns(pl.col("row") + self.file_number * ROWS_PER_FILE), validator.bad
@@ -64,6 +65,25 @@ class Dataset:
 
 
 @dataclass(frozen=True)
+class Adapted:
+    """A part of a file whose rows pass through a function as they are read."""
+
+    part: Any
+    adapt: Callable[[pl.DataFrame], pl.DataFrame]
+
+    @property
+    def place(self) -> Place:
+        return self.part.place
+
+    @property
+    def file(self) -> Location:
+        return self.part.file
+
+    def read(self, validator: RowValidator) -> pl.DataFrame:
+        return self.adapt(self.part.read(validator))
+
+
+@dataclass(frozen=True)
 class ChunkedFile:
     """A file that is cut into parts, before a reader has said how to parse them."""
 
@@ -75,6 +95,14 @@ class ChunkedFile:
     def dataset(self, parse: Parse) -> Dataset:
         """Makes a data set with one chunk for each part."""
         return Dataset.of_parts(self.name, self.digest, self.lines, [(part,) for part in self.parts], parse)
+
+    def adapted(self, adapt: Callable[[pl.DataFrame], pl.DataFrame]) -> "ChunkedFile":
+        return replace(self, parts=[Adapted(part, adapt) for part in self.parts])
+
+    def first_rows(self) -> pl.DataFrame:
+        """Returns the unparsed rows of the first part that has any. The table is empty if none has."""
+        tables = (part.read(RowValidator()) for part in self.parts)
+        return next((rows for rows in tables if len(rows)), pl.DataFrame())
 
     def column(self, role: str) -> Iterator[pl.Series]:
         """Yields the unparsed values of one role, part by part."""

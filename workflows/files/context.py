@@ -1,27 +1,59 @@
 """The state of one command's reading: its options, its bad rows, and its notes for the user."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from workflows import environment
 from workflows.errors import InputError
 from workflows.files import chunks, documents
 from workflows.files.chunks import ChunkedFile, Dataset
-from workflows.files.columns import Columns, Role, assign, known_names
-from workflows.files.delimited import HEAD_BYTES, DelimitedTable, Positional, sniff
-from workflows.files.encodings import NAMES
+from workflows.files.columns import Columns, Role, assign, is_number, known_names
+from workflows.files.delimited import HEAD_BYTES, DelimitedTable, sniff
 from workflows.files.executor import Executor, SerialExecutor
+from workflows.files.header import Expected, Header
 from workflows.files.objects import ObjectTable, has_an_object_a_line, is_json
 from workflows.files.options import ReadOptions
 from workflows.files.parquet import ParquetTable
 from workflows.files.paths import find_streams
-from workflows.files.streams import ZIP, Stream
-from workflows.files.text import Text, staged
+from workflows.files.sheets import SheetTable
+from workflows.files.streams import ZIP, Stream, staged
+from workflows.files.text import Text
 from workflows.files.times import TimeParser
+from workflows.files.unsupported import refuse_binary
 from workflows.files.validation import Place, RejectedRows
 from workflows.storage import Location
-from workflows.terminal import note, tracked
+from workflows.terminal import note, tracked, warn
 
-Table = DelimitedTable | ObjectTable | ParquetTable
+SAMPLE_ROWS = 5
+
+
+class Table(Protocol):
+    """A file of any format whose columns are known."""
+
+    @property
+    def place(self) -> Place: ...
+
+    @property
+    def header(self) -> Sequence[str]: ...
+
+    @property
+    def has_header(self) -> bool: ...
+
+    def cut(self, columns: Columns, chunk_lines: int, typed: Collection[str] = ()) -> ChunkedFile:
+        """Cuts the file into parts of at most `chunk_lines` rows, which give these columns as text when read.
+
+        The roles in `typed` come as times or as lists, if the format has such types.
+        """
+
+
+@dataclass
+class Understood:
+    """What the readers made of the first data set that they opened, for `check` to show."""
+
+    sample: list[dict[str, Any]] = field(default_factory=list)
+    clicks: int | None = None
+    span: list[str] | None = None
 
 
 class ReadContext:
@@ -37,6 +69,8 @@ class ReadContext:
         skipped = self.options.skip_bad_rows
         self.rejects = RejectedRows(Location.parse(skipped) if skipped else None)
         self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.understood = Understood()
         self.columns: dict[str, str] = {}  # This holds the column name that each role turned out to have.
 
     def __reduce__(self) -> tuple[type, tuple[ReadOptions]]:
@@ -47,6 +81,8 @@ class ReadContext:
         other = ReadContext(self.options, self.executor)
         other.rejects = self.rejects
         other.notes = self.notes
+        other.warnings = self.warnings
+        other.understood = self.understood
         other.columns = self.columns
         other.needs_answers = needs_answers
         other.chunk_lines = chunk_lines or self.chunk_lines
@@ -57,6 +93,15 @@ class ReadContext:
         if message not in self.notes:
             self.notes.append(message)
             note(message)
+
+    def warn(self, message: str) -> None:
+        """Prints a warning, once."""
+        if message not in self.warnings:
+            self.warnings.append(message)
+            warn(message)
+
+    def all_warnings(self) -> list[str]:
+        return self.warnings + self.rejects.warnings()
 
     def dataset(self, label: str, format_name: str, files: Sequence[Dataset]) -> Dataset:
         """Joins some files into a data set whose digest also covers how they are read."""
@@ -92,74 +137,60 @@ class ReadContext:
 
     def text(self, stream: Stream) -> Text:
         """Opens a stream as text, and tells the user if its encoding is a guess."""
+        refuse_binary(stream)
         text = Text.open(stream, self.options.encoding)
-        if text.encoding in NAMES and not self.options.encoding:
-            self.say(f"Reading {stream} as {NAMES[text.encoding]}. If that is wrong, give --encoding.")
+        if not (text.is_unicode or self.options.encoding):
+            self.say(f"Reading {stream} as {text.encoding}. If that is wrong, give --encoding.")
         return text
 
-    def table(self, stream: Stream, roles: Sequence[Role], positional: Positional | None = None) -> Table:
+    def expecting(self, roles: Sequence[Role], fields: Header | None) -> Expected:
+        given = self.options.columns
+        return Expected(known_names(roles, given), fields, any(is_number(given.get(role.name, "")) for role in roles))
+
+    def table(self, stream: Stream, roles: Sequence[Role], fields: Header | None = None) -> Table:
         """Opens a stream as a table, in the format that its content shows.
 
-        The names of `roles` help to recognise a header. `positional` names the fields of a file that has none.
+        The names of `roles` help to recognise a header. `fields` names the fields of a file that has none.
         """
-        known = known_names(roles, self.options.columns)
+        expected = self.expecting(roles, fields)
         start = stream.head(4)
         if start == b"PAR1":
             return ParquetTable.open(stream, self.staging)
         if start == ZIP:
-            sheet = self._sheet(stream, known)
-            file = staged(self.staging, stream.digest(sheet), documents.sheet_as_csv(stream, sheet))
-            return self._delimited(Place(f"{stream}, sheet {sheet}", "row"), file, known, positional, is_csv=True)
+            return SheetTable.open(stream, self.options.sheet, expected, self.staging)
 
         file = self.text(stream).plain(self.staging)
-        place = Place(str(stream))
-        head = file.read(0, HEAD_BYTES)
-        if not is_json(head):
-            return self._delimited(place, file, known, positional, is_csv=stream.name.endswith(".csv"))
-        if not has_an_object_a_line(head):
-            file = staged(self.staging, stream.digest("items"), documents.items_as_lines(file, place.file))
-            place = place._replace(unit="item")
-        return ObjectTable.open(place, file)
-
-    def _delimited(
-        self, place: Place, file: Location, known: Collection[str], positional: Positional | None, is_csv: bool
-    ) -> DelimitedTable:
+        name = str(stream)
         head = file.read(0, HEAD_BYTES)
         if not head.removeprefix(b"\xef\xbb\xbf").strip():
-            raise InputError(f"{place.file} is empty. Give a file that holds data.")
-        layout, _ = sniff(head, known, positional, is_csv)
-        return DelimitedTable(place, file, layout)
+            raise InputError(f"{name} is empty. Give a file that holds data.")
+        if documents.is_feed(head):
+            lines: Any = documents.entries_as_lines(stream, self.options.encoding, self.warn)
+        elif not is_json(head):
+            return DelimitedTable(Place(name), file, sniff(name, head, expected, is_csv=stream.name.endswith(".csv")))
+        elif has_an_object_a_line(head, expected.known):
+            return ObjectTable.open(Place(name), file)
+        else:
+            lines = documents.items_as_lines(file, name)
+        copy = staged(self.staging, stream.digest("items", self.options.encoding), lines)
+        return ObjectTable.open(Place(name, "item"), copy)
 
-    def _sheet(self, stream: Stream, known: Collection[str]) -> str:
-        """Returns the sheet to read: the one the user named, the only one, or the only one with a known header."""
-        names = documents.sheet_names(stream)
-        if self.options.sheet in names:
-            return str(self.options.sheet)
-
-        fitting = names
-        if len(names) > 1 and not self.options.sheet:
-            fitting = []
-            for name in names:
-                head = b"".join(documents.sheet_as_csv(stream, name, most_rows=30))
-                _, known_columns = sniff(head, known, positional=None, is_csv=True)
-                if known_columns:
-                    fitting.append(name)
-        if len(fitting) != 1:
-            raise InputError(f"{stream} has the sheets {', '.join(names)}. Choose one with --sheet NAME.")
-        return fitting[0]
-
-    def assign(self, table: Table, roles: Sequence[Role]) -> Columns:
-        """Finds each role's column, and says what it found."""
+    def assign(self, table: Table, roles: Sequence[Role], quietly: bool = False) -> Columns:
+        """Finds each role's column, and announces them unless the caller has yet to settle some."""
         if is_positional(table):
             return {role.name: table.header.index(role.name) for role in roles if role.name in table.header}
         columns = assign(table.header, roles, self.options.columns, table.place.file)
-        names = {role: table.header[at] for role, at in columns.items()}
+        if not quietly:
+            self.announce(table, columns)
+        return columns
+
+    def announce(self, table: Table, columns: Columns) -> None:
+        names = {role: str(table.header[at]) for role, at in columns.items()}
         if not names.items() <= self.columns.items():
             self.say(f"Columns of {table.place.file}: {', '.join(map('='.join, names.items()))}.")
         self.columns |= names
-        return columns
 
 
 def is_positional(table: Table) -> bool:
-    """Tells whether a table has no header, so that its fields are known by their positions."""
-    return isinstance(table, DelimitedTable) and table.layout.header_row is None
+    """Tells whether a table is in a format that has no header, and whose fields are known by their positions."""
+    return not table.has_header and table.header[0] != "1"

@@ -1,148 +1,119 @@
-"""Rewrites workbooks and JSON documents, which cannot be cut into chunks, as lines that can."""
+"""Rewrites JSON documents and RSS or Atom feeds, which cannot be cut into chunks, as JSON Lines."""
 
-import csv
+import codecs
 import io
 import json
-import warnings
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import date, time
-from itertools import islice
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
+from xml.sax import SAXParseException
 
 import ijson
 
 from workflows.errors import InputError
 from workflows.files import limits
-from workflows.files.streams import Stream
+from workflows.files.streams import Stream, watched
 from workflows.storage import Location
 
-_ROWS_AT_ONCE = 1000
+_FEED = re.compile(rb"(?s)(?:\xef\xbb\xbf)?\s*+(?:<[?!].*?>\s*+)*+<(?:rss\b|rdf:RDF|feed\b.*?<entry\b)")
 
 
-def sheet_names(stream: Stream) -> list[str]:
-    """Returns the names of a workbook's visible sheets."""
-    with _workbook(stream) as book:
-        return [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
+def is_feed(head: bytes) -> bool:
+    return bool(_FEED.match(head))
 
 
-def sheet_as_csv(stream: Stream, name: str, most_rows: int | None = None) -> Iterator[bytes]:
-    """Yields a sheet as blocks of CSV, with one line for each row so that their numbers agree.
+def entries_as_lines(stream: Stream, encoding: str | None, warn: Callable[[str], None]) -> list[bytes]:
+    """Returns a line for each entry of a feed. Google Merchant's elements lose their `g:`."""
+    import feedparser
 
-    A line break in a cell becomes a carriage return.
-    """
-    with _workbook(stream) as book:
-        sheet = book[name]
-        width = 0
-        sheet.reset_dimensions()  # Some programs state a sheet's dimensions wrongly.
-        rows = islice(sheet.iter_rows(values_only=True), most_rows)
-        while some := list(islice(rows, _ROWS_AT_ONCE)):
-            text = io.StringIO()
-            writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
-            for row in some:
-                width = max(width, len(row))
-                padding = [""] * (width - len(row))
-                writer.writerow([_cell_text(value) for value in row] + padding)
-            yield text.getvalue().encode(errors="replace")
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, int | float) and abs(value) >= 1e15:
-        return f"{value:.14E}"  # A spreadsheet keeps only 15 digits, so this must not pass for an id.
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, date | time):
-        return value.isoformat()
-    text = "" if value is None else str(value)
-    return text.replace("_x000D_", "").replace("\r\n", "\n").replace("\n", "\r")
+    headers = {"content-type": f"application/xml; charset={encoding}"} if encoding else None
+    content = io.BytesIO(b"".join(stream.blocks()))  # Given anything but a file, feedparser might fetch it.
+    try:
+        feed = feedparser.parse(content, response_headers=headers, sanitize_html=False, resolve_relative_uris=False)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{stream} is not a whole feed: {error}. Export it again.") from None
+    if isinstance(fault := feed.get("bozo_exception"), SAXParseException):
+        warn(
+            f"{stream}, line {fault.getLineNumber()}: the XML is malformed ({fault.getMessage()}). "
+            f"Check that {len(feed.entries):,} entries are all of them."
+        )
+    if not feed.entries:
+        raise InputError(f"{stream} is a feed without entries. Give a file that holds data.")
+    return [_line(_entry(dict(entry))) for entry in feed.entries]
 
 
-@contextmanager
-def _workbook(stream: Stream) -> Iterator[Any]:
-    import openpyxl  # It is slow to import.
+def _entry(entry: dict[str, Any]) -> dict[str, Any]:
+    tags = [tag["term"] for tag in entry.get("tags", [])]
+    media = [*entry.get("media_thumbnail", []), *entry.get("media_content", []), *entry.get("links", [])]
+    pictures = (each for each in media if each.get("type", "image").startswith("image"))
+    row = {
+        "id": entry.get("id") or entry.get("link"),
+        "title": entry.get("title"),
+        "link": entry.get("link"),
+        "description": entry.get("summary"),
+        "published": entry.get("published") or entry.get("updated"),
+        "category": next(iter(tags), None),
+        "tags": tags or None,
+        "image": next((each.get("url") or each.get("href") for each in pictures), None),
+    }
+    return row | {name.removeprefix("g_"): value for name, value in entry.items() if name.startswith("g_")}
 
-    with stream.open() as file, warnings.catch_warnings(action="ignore"):
-        stream.require_modest(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
-        try:
-            yield openpyxl.load_workbook(file, read_only=True, data_only=True)
-        except (KeyError, ValueError, TypeError, IndexError, AttributeError, SyntaxError, OSError) as error:
-            raise InputError(f"{stream} is not a whole xlsx workbook: {error}. Save it again, or as CSV.") from None
+
+def _line(item: Any) -> bytes:
+    return f"{json.dumps(item, default=str)}\n".encode()
 
 
 def items_as_lines(file: Location, name: str) -> Iterator[bytes]:
-    """Yields blocks of JSON Lines from a JSON list of objects, or from an object that holds one such list."""
+    """Yields a line for each item of a JSON list of objects, or of the one such list that an object holds."""
     with file.open() as opened:
-        if opened.read(3) != b"\xef\xbb\xbf":
-            opened.seek(0)
-        reader = _Bounded(opened, name)
-        items = _items(reader, name)
-        try:
-            while some := list(islice(items, _ROWS_AT_ONCE)):
-                yield "".join(json.dumps(item, default=str) + "\n" for item in some).encode()
-        except (ijson.JSONError, ValueError) as error:
-            cause = str(error).removeprefix("b'").replace("\\n", "\n").partition("\n")[0].rstrip(".")
-            raise InputError(f"{name}, item {reader.items + 1}: this is not JSON ({cause}). Fix the file.") from None
+        start = 3 if opened.read(3) == codecs.BOM_UTF8 else 0
+        opened.seek(start)
+        prefix = _prefix_of_items(opened, name)
+        opened.seek(start)
+        yield from map(_line, ijson.items(opened, prefix))
 
 
-class _Bounded:
-    """A file wrapper that raises an error when too many bytes are read without completing an item."""
+def _prefix_of_items(file: Any, name: str) -> str:
+    """Checks a whole JSON document against the limits, and returns ijson's path to the items of its list."""
+    path: list[str] = []
+    lists: dict[str, None] = {}
+    items = 0
+    item_bytes = 0
 
-    def __init__(self, file: Any, name: str) -> None:
-        self._file = file
-        self._name = name
-        self.items = 0
-        self.unused = 0  # This counts the bytes asked for since the last complete item.
+    def count(size: int) -> None:
+        nonlocal item_bytes
+        item_bytes += size
+        if item_bytes > limits.LINE_BYTES:
+            raise ValueError(f"it is longer than {limits.LINE_BYTES:,} bytes, which is the limit")
 
-    def read(self, size: int) -> bytes:
-        self.unused += size
-        if self.unused > limits.LINE_BYTES:
-            raise InputError(
-                f"{self._name}, item {self.items + 1}: it is longer than {limits.LINE_BYTES:,} bytes, which is "
-                "the limit. Give a list with one object for each row."
-            )
-        return self._file.read(size)
+    in_list = 0  # This is the depth of the outermost list that is open.
+    try:
+        for event, value in ijson.basic_parse(watched(file, count), buf_size=2**12):
+            if event == "map_key":
+                path[-1] = value
+            elif event in ("start_map", "start_array"):
+                if event == "start_map" and 0 < in_list == len(path):
+                    lists[".".join(path)] = None
+                path.append("item")
+                if event == "start_array" and not in_list:
+                    in_list = len(path)
+                if len(path) > limits.JSON_DEPTH:
+                    raise ValueError(f"it nests deeper than {limits.JSON_DEPTH} levels, which is the limit")
+            elif event in ("end_map", "end_array"):
+                path.pop()
+                if len(path) < in_list:
+                    in_list = 0
+                elif len(path) == in_list:
+                    items += 1
+                    item_bytes = 0
+    except (ijson.JSONError, ValueError) as error:
+        cause = str(error).removeprefix("b'").replace("\\n", "\n").partition("\n")[0].rstrip(".")
+        cause = f"this is not JSON ({cause})" if isinstance(error, ijson.JSONError) else cause
+        raise InputError(f"{name}, item {items + 1}: {cause}. Fix the file.") from None
 
-
-def _items(reader: _Bounded, name: str) -> Iterator[Any]:
-    """Yields the items of a JSON document's one list of objects, without loading the whole document."""
-    depth = 0
-    key = ""
-    builder = ijson.ObjectBuilder()
-    opened: list[str] = []  # These are the containers around the parser, down to the list of items.
-    home: tuple[str, int] | None = None  # This is that list's key and depth, once it has been found.
-    for event, value in ijson.basic_parse(reader):
-        starts = event.startswith("start")
-        ends = event.startswith("end")
-        next_depth = depth
-        if starts:
-            next_depth += 1
-        elif ends:
-            next_depth -= 1
-        if next_depth > limits.JSON_DEPTH:
-            raise InputError(f"{name} nests deeper than {limits.JSON_DEPTH} levels, the limit. Give flat objects.")
-        in_a_list = opened[-1:] == ["start_array"] and "start_array" not in opened[:-1]
-        if depth == len(opened) and in_a_list and (event == "start_map" or (home == (key, depth) and not ends)):
-            if home is None:
-                home = (key, depth)
-            if home != (key, depth):
-                raise InputError(f"{name} holds the lists {home[0]} and {key}. Save the one you mean by itself.")
-            builder = ijson.ObjectBuilder()
-        elif depth == len(opened):
-            if starts:
-                opened.append(event)
-            elif ends:
-                opened.pop()
-            elif event == "map_key":
-                key = value
-            depth = next_depth
-            continue
-
-        builder.event(event, value)
-        depth = next_depth
-        if depth == len(opened):
-            reader.items += 1
-            reader.unused = 0
-            yield builder.value
-    if home is None:
+    if len(lists) > 1:
+        names = " and ".join(prefix.removesuffix(".item") for prefix in list(lists)[:5])
+        raise InputError(f"{name} holds the lists {names}. Save the one you mean by itself.")
+    if not lists:
         raise InputError(f"{name} holds no list of objects. Give a list with one object for each row, or JSON Lines.")
+    return next(iter(lists))

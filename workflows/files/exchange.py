@@ -1,11 +1,13 @@
 """Regroups rows through storage: each task writes one file of pieces, and each later task reads a piece of each."""
 
+import hashlib
 import io
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
+from workflows.files.streams import staged
 from workflows.storage import Location
 
 
@@ -19,18 +21,20 @@ class ParquetSlice:
     rows: int
 
 
-def scatter(file: Location, groups: Iterable[tuple[int, pl.DataFrame]]) -> dict[int, ParquetSlice]:
-    """Writes the groups into one file, one after another, and returns each key's slice."""
-    slices = {}
-    start = 0
-    with file.create() as sink:
-        for key, rows in groups:
-            buffer = io.BytesIO()
-            rows.write_parquet(buffer, statistics=False)
-            end = start + sink.write(buffer.getvalue())
-            slices[key] = ParquetSlice(file, start, end, len(rows))
-            start = end
-    return slices
+def scatter(folder: Location, groups: Iterable[tuple[int, pl.DataFrame]]) -> dict[int, ParquetSlice]:
+    """Writes the groups into one file, one after another, and returns each key's slice.
+
+    The file is named after its content, so that no command ever changes a file that another is reading.
+    """
+    buffer = io.BytesIO()
+    extents = {}
+    for key, rows in groups:
+        start = buffer.tell()
+        rows.write_parquet(piece := io.BytesIO(), statistics=False)
+        extents[key] = (start, start + buffer.write(piece.getvalue()), len(rows))
+    content = buffer.getvalue()
+    file = staged(folder, hashlib.sha256(content).hexdigest(), [content])
+    return {key: ParquetSlice(file, *extent) for key, extent in extents.items()}
 
 
 def split(rows: pl.DataFrame, key: pl.Expr) -> Iterable[tuple[int, pl.DataFrame]]:
@@ -50,4 +54,5 @@ def regroup(written: Iterable[Mapping[int, ParquetSlice]]) -> dict[int, list[Par
 
 def gather(slices: Iterable[ParquetSlice]) -> pl.DataFrame:
     """Reads slices into one table, in the rows' original order."""
-    return pl.concat(pl.read_parquet(part.file.read(part.start, part.end)) for part in slices).sort("row")
+    tables = (pl.read_parquet(part.file.read(part.start, part.end)) for part in slices)
+    return pl.concat(tables).sort("row", maintain_order=True)

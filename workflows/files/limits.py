@@ -3,6 +3,7 @@
 LINE_BYTES = 4 * 2**20
 CANDIDATES = 10_000  # One impression may have this many candidates.
 JSON_DEPTH = 64
+DECODED = 4  # Parquet's values, once decoded, may take this many times what a file may unpack to.
 
 _EXPANSION = 200
 _ALWAYS_UNPACKED = 64 * 2**20

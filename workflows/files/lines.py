@@ -2,16 +2,16 @@
 
 import codecs
 import hashlib
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+import io
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
 
-from workflows.files import limits
 from workflows.files.chunks import ChunkedFile
-from workflows.files.text import UNREADABLE, count_line_ends, decode, whole_lines
+from workflows.files.records import records
+from workflows.files.text import UNREADABLE, decode, whole_lines
 from workflows.files.validation import Place, RowValidator
 from workflows.storage import Location
 
@@ -26,49 +26,27 @@ class LineRange:
     start: int
     end: int
 
-    def read(self, validator: RowValidator, delimiter: str | None = None) -> pl.DataFrame:
-        lines = split_lines(self.file.read(self.start, self.end), self.first, delimiter)
-        return readable(lines, validator, self.place)
+    def content(self) -> bytes:
+        return self.file.read(self.start, self.end)
+
+    def read(self, validator: RowValidator) -> pl.DataFrame:
+        return readable(split_lines(self.content(), self.first), validator, self.place)
 
 
-def quoted_field(delimiter: str, possessive: str = "") -> str:
-    """Returns the pattern of a quoted field.
-
-    Pass `possessive="+"` for Python's matcher, so that it keeps no state to backtrack. Polars lacks that syntax.
-    """
-    # TSV often has bare quotes, and two on different lines must not join those lines.
-    barred = ["\n", "\t"] if delimiter == "\t" else [""]
-    return " *(?:" + "|".join(f'"(?:[^"{each}]+{possessive}|"")*{possessive}"' for each in barred) + ") *"
-
-
-def _record(delimiter: str) -> str:
-    """Returns the pattern of a whole record. A field whose quotes do not pair up is taken as it stands."""
-    field = f"(?>{quoted_field(delimiter, '+')}(?=[{delimiter}]|\r*\n)|[^{delimiter}\n]*+)"
-    return f'[^"\n]*+\n|(?:{field}[{delimiter}])*+{field}\r*\n'
-
-
-def split_lines(content: bytes, first: int, delimiter: str | None = None) -> pl.DataFrame:
-    """Splits bytes into the columns `row`, the 0-based line number, and `line`.
-
-    With a delimiter, a line break within quotes does not end a line.
-    """
+def split_lines(content: bytes, first: int) -> pl.DataFrame:
+    """Splits bytes into the columns `row`, the 0-based line number, and `line`."""
     if first == 0:
         content = content.removeprefix(codecs.BOM_UTF8)
     content = content.removesuffix(b"\x1a")
     text = decode(content if content.endswith(b"\n") else content + b"\n").alias("line")
     if b"\r" in content:
         text = text.str.replace_all("\r+\n", "\n")
-    if delimiter is None or b'"' not in content:
-        lines = text.str.split("\n").explode()[:-1]
-        return lines.to_frame().with_columns(row=pl.int_range(pl.len()) + first)
-    records = pl.DataFrame({"line": re.findall(_record(delimiter), text[0])})
-    spans = pl.col("line").str.count_matches("\n", literal=True).cast(pl.Int64)
-    return records.select(pl.col("line").str.head(-1), row=spans.cum_sum() - spans + first)
+    return text.str.split("\n").explode()[:-1].to_frame().with_columns(row=pl.int_range(pl.len()) + first)
 
 
 def readable(lines: pl.DataFrame, validator: RowValidator, place: Place, column: str = "line") -> pl.DataFrame:
     """Rejects the lines with bytes that could not be decoded, and returns the others."""
-    cause = "the line has bytes that are not text in the file's encoding. Fix it, or give --encoding."
+    cause = "the line has bytes that are not text in the file's encoding. Fix it, or give the right --encoding."
     return validator.reject(lines, place, pl.col(column).str.contains(UNREADABLE, literal=True), cause)
 
 
@@ -97,42 +75,23 @@ def cut_lines(place: Place, file: Location, chunk_lines: int) -> ChunkedFile:
 
 def cut_records(place: Place, file: Location, chunk_lines: int, delimiter: str) -> ChunkedFile:
     """Cuts a file into ranges of at most `chunk_lines` records, and never within a quoted field."""
-    digest = hashlib.sha256()
+    cut = cut_lines(place, file, chunk_lines)
+    if not any(b'"' in block for block in file.blocks()):
+        return cut
+
     parts = []
     start = 0
     first = 0
     count = 0
-    for content, records in _runs_of_records(whole_lines(file.blocks(), place.file), chunk_lines, delimiter):
-        digest.update(content)
-        parts.append(LineRange(place, file, first, start, start + len(content)))
-        start += len(content)
-        first += count_line_ends(content)
-        count += records
-    return ChunkedFile(place.file, digest.hexdigest(), count, parts)
-
-
-def _runs_of_records(blocks: Iterator[bytes], size: int, delimiter: str) -> Iterator[tuple[bytes, int]]:
-    """Yields the bytes of up to `size` whole records at a time, with the number of those records."""
-    record = re.compile(b"(?:%s)?(?:%s)" % (codecs.BOM_UTF8, _record(delimiter).encode()))
-    buffer = bytearray()
-    at = 0
-    records = 0
-    more = True
-    while more:
-        block = next(blocks, b"")
-        more = bool(block)
-        buffer += block
-        if more and not block.endswith(b"\n"):
-            buffer += b"\n"
-
-        # A quote that is open near the buffer's end may yet close in the next block.
-        settled = len(buffer) - limits.LINE_BYTES if more else len(buffer)
-        while at < settled:
-            at = record.match(buffer, at).end()  # type: ignore[union-attr]
-            records += 1
-            if records == size or at == len(buffer):
-                yield bytes(buffer[:at]), records
-                del buffer[:at]
-                settled -= at
-                at = 0
-                records = 0
+    # In Latin-1 each byte is a character, so the texts' lengths are offsets into the file.
+    with io.TextIOWrapper(file.open(), "latin-1", newline="\n") as lines:
+        opening = lines.readline()
+        unmarked = opening.replace(codecs.BOM_UTF8.decode("latin-1"), "   ")
+        texts = (text for text, _ in records(chain([unmarked], lines), delimiter))
+        while some := list(islice(texts, chunk_lines)):
+            content = "".join(some)
+            parts.append(LineRange(place, file, first, start, start + len(content)))
+            start += len(content)
+            first += content.count("\n")
+            count += len(some)
+    return replace(cut, lines=count, parts=parts)

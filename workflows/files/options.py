@@ -6,12 +6,12 @@ from zoneinfo import ZoneInfo
 
 from workflows.errors import InputError, suggest
 
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 
 ROLES = (
     *("id", "title", "description", "aspect", "user_category", "attributes", "category", "abstract", "published_at"),
     *("user", "item", "time", "clicked", "impression", "entity", "text"),
-    *("expires_at", "url", "image", "tags", "type", "value"),
+    *("expires_at", "url", "image", "tags", "type", "value", "date", "shown"),
 )
 
 
@@ -26,6 +26,8 @@ class ReadOptions:
     sheet: str | None = None
     skip_bad_rows: str | None = None  # This is the file that takes the bad rows.
     articles: str | None = None  # This names a log's articles, if they are not beside it.
+    clicked: str | None = None  # These values of a log's event column are clicks. Commas separate them.
+    shown: str | None = None  # These are showings.
 
     def __post_init__(self) -> None:
         for role in self.columns.keys() - ROLES:
@@ -44,5 +46,5 @@ class ReadOptions:
     @property
     def key(self) -> str:
         """Returns a text that differs whenever the options could turn the same bytes into other rows."""
-        settings = (self.encoding, self.date_order, self.timezone, self.sheet, bool(self.skip_bad_rows))
-        return repr((sorted(self.columns.items()), settings))
+        settings = (self.encoding, self.date_order, self.timezone, self.sheet, self.clicked, self.shown)
+        return repr((sorted(self.columns.items()), settings, bool(self.skip_bad_rows)))

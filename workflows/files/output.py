@@ -11,11 +11,13 @@ from typing import Any, BinaryIO
 
 from workflows.errors import InputError
 from workflows.files.context import ReadContext
+from workflows.files.delimited import FORMULA
 from workflows.storage import Location
 
 Row = Sequence[str | None]
 
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_FORMULA = re.compile(rf"{FORMULA}|[\t\r]")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?", re.ASCII)
 # A spreadsheet shows such a number exactly as it was written.
 _EXACT_NUMBER = re.compile(r"(0|-?[1-9]\d{0,9})(\.\d{0,4}[1-9])?", re.ASCII)
@@ -49,7 +51,6 @@ def _json_lines(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> N
 def _xlsx(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
@@ -59,7 +60,7 @@ def _xlsx(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> None:
             return None
         if _EXACT_NUMBER.fullmatch(text):
             return json.loads(text)
-        made = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", text))
+        made = WriteOnlyCell(sheet, _NOT_IN_XML.sub(" ", text))
         made.data_type = "s"
         return made
 

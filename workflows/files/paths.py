@@ -1,31 +1,49 @@
 """Finds the files that a path names: one file, a folder, a glob, or any of those inside a zip archive."""
 
+import glob
+import re
 import zipfile
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
+
+from fsspec.implementations.arrow import ArrowFSWrapper
+from fsspec.utils import glob_translate
 
 from workflows.errors import InputError
 from workflows.files.streams import ZIP, Stream
 from workflows.storage import Location
 
-_NOT_DATA = (".", "_", "~$", "readme", "licen", "thumbs.db", "desktop.ini")
+TABLE_ENDINGS = (
+    *(".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".xls"),
+    *(".xml", ".rss", ".atom"),
+)
+
+_NOT_DATA = re.compile(
+    r"(?i)[._]|~\$|readme|licen[cs]es?($|[-.](?!(csv|tsv|jsonl?|parquet|xlsx)$))|thumbs\.db|desktop\.ini"
+)
 
 
 def find_streams(location: Location) -> list[Stream]:
-    """Returns the files that a location names, in order of name. The list is empty if there are none."""
+    """Returns the files that a location names, each once and in order of name. The list is empty if there are none."""
     if location.is_file():
         return _unzipped(location)
     if location.is_folder():
         return [stream for file in _files_under(location) for stream in _unzipped(file)]
-    if not location.parent.path:
-        return []
     parent = location.parent
     while parent.path and not (parent.is_file() or parent.is_folder()):
         parent = parent.parent
-    wanted = location.path.removeprefix(f"{parent.path}/").split("/")
+    if not parent.path:
+        return []
+
+    pattern = location.path.removeprefix(f"{parent.path}/")
     if parent.is_file():
-        return [each for each in _unzipped(parent) if each.member and _starts_as(each.member.split("/"), wanted)]
-    return [stream for match in _glob(parent, wanted) for stream in find_streams(match)]
+        wanted = re.compile(f"({re.escape(pattern)}|{glob_translate(pattern)})")
+        return [each for each in _unzipped(parent) if any(map(wanted.fullmatch, _with_folders(each.member or "")))]
+    if not glob.has_magic(pattern):
+        return []
+    matches = ArrowFSWrapper(location.filesystem).glob(f"{glob.escape(parent.path)}/{pattern}")
+    names = (str(match).removeprefix(parent.path).lstrip("/") for match in matches)
+    streams = (stream for name in names if name and _is_data(name) for stream in find_streams(parent / name))
+    return list({str(stream): stream for stream in streams}.values())
 
 
 def neighbours(location: Location, *starts: str) -> list[Stream]:
@@ -37,33 +55,18 @@ def neighbours(location: Location, *starts: str) -> list[Stream]:
     return [each for each in find_streams(location.parent) if each.path.removeprefix(folder).startswith(starts)]
 
 
-def _starts_as(names: list[str], patterns: list[str]) -> bool:
-    return len(names) >= len(patterns) and all(map(_matches, names, patterns))
+def _with_folders(member: str) -> list[str]:
+    """Lists a path in an archive, and the path of each folder above it."""
+    names = member.split("/")
+    return ["/".join(names[:count]) for count in range(1, len(names) + 1)]
 
 
-def _matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)
-
-
-def _glob(folder: Location, patterns: list[str]) -> Iterator[Location]:
-    if not patterns:
-        yield folder
-    elif folder.is_folder():
-        for child in _data_in(folder):
-            if patterns[0] == "**":
-                yield from _glob(child, patterns)
-            elif _matches(child.name, patterns[0]):
-                yield from _glob(child, patterns[1:])
-        if patterns[0] == "**":
-            yield from _glob(folder, patterns[1:] or ["*.*"])
-
-
-def _data_in(folder: Location) -> list[Location]:
-    return [child for child in folder.children() if not child.name.lower().startswith(_NOT_DATA)]
+def _is_data(path: str) -> bool:
+    return not any(map(_NOT_DATA.match, path.split("/")))
 
 
 def _files_under(folder: Location) -> Iterator[Location]:
-    for child in _data_in(folder):
+    for child in filter(lambda each: _is_data(each.name), folder.children()):
         if child.is_folder():
             yield from _files_under(child)
         elif child.is_file():
@@ -83,5 +86,4 @@ def _unzipped(file: Location) -> list[Stream]:
         return [Stream(file)]
     if {"mimetype", "[Content_Types].xml", "Index/Document.iwa"} & set(members):
         raise InputError(f"{file} is a kind of document that copydesk does not read. Save it as CSV or xlsx.")
-    visible = (name for name in members if not any(part.lower().startswith(_NOT_DATA) for part in name.split("/")))
-    return [Stream(file, name) for name in visible]
+    return [Stream(file, name) for name in members if _is_data(name)]

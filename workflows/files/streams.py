@@ -1,4 +1,4 @@
-"""Reads a file's bytes from start to end, whether it is plain, gzipped or in a zip archive."""
+"""Reads a file's bytes from start to end, whether it is plain, gzipped or in a zip archive, and stages copies."""
 
 import gzip
 import hashlib
@@ -6,7 +6,7 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
@@ -20,13 +20,13 @@ Advance = Callable[[int], None]
 
 ZIP = b"PK\x03\x04"
 _GZIP = b"\x1f\x8b"
+_STAGING_FORMAT = 2  # This is part of each staged file's name.
 # zipfile raises RuntimeError for a password, and its subclass NotImplementedError for a method that it lacks.
 DAMAGED = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile, RuntimeError)
 
 
 def unheard(_: int) -> None:
     """Ignores a report of progress."""
-    pass
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,14 @@ class Stream:
     def open(self, advance: Advance = unheard) -> Iterator[IO[bytes]]:
         """Opens the unpacked bytes, and calls `advance` with the size of each block of stored bytes that is read."""
         with ExitStack() as stack, self._unpacking():
-            opened: Any = _watched(stack.enter_context(self.file.open()), advance)
+            opened: Any = watched(stack.enter_context(self.file.open()), advance)
             if self.member:
                 archive = stack.enter_context(zipfile.ZipFile(opened))
                 self.require_modest(sum(member.file_size for member in archive.infolist()))
-                opened = _watched(stack.enter_context(archive.open(self.member)), unheard)
+                opened = watched(stack.enter_context(archive.open(self.member)), unheard)
             if opened.peek(2).startswith(_GZIP):
                 unzipped = gzip.GzipFile(fileobj=opened)
-                opened = _watched(unzipped, lambda _: self.require_modest(unzipped.tell()))
+                opened = watched(unzipped, lambda _: self.require_modest(unzipped.tell()))
             yield opened
 
     @contextmanager
@@ -73,11 +73,11 @@ class Stream:
         except DAMAGED as error:
             raise InputError(f"{self} cannot be unpacked: {error}. Download or export it again.") from None
 
-    def require_modest(self, unpacked_bytes: int) -> None:
-        """Raises an error if the file unpacks to more than the limit for its stored size."""
-        if unpacked_bytes <= limits.unpacked_bytes(0):
+    def require_modest(self, unpacked_bytes: int, times: int = 1) -> None:
+        """Raises an error if the file unpacks to more than so many `times` the limit for its stored size."""
+        if unpacked_bytes <= times * limits.unpacked_bytes(0):
             return  # Any file may unpack to this much, so its size need not be looked up.
-        most = limits.unpacked_bytes(self.file.size())
+        most = times * limits.unpacked_bytes(self.file.size())
         if unpacked_bytes > most:
             raise InputError(
                 f"{self} unpacks to more than {most:,} bytes, the limit for a file of its size. "
@@ -97,7 +97,21 @@ class Stream:
         return hashlib.sha256(repr((self.file.digest(), self.member, more)).encode()).hexdigest()
 
 
-def _watched(file: Any, advance: Advance) -> io.BufferedReader:
+def staged(staging: Location, digest: str, blocks: Iterable[bytes]) -> Location:
+    """Writes blocks to the staged file for a digest, and returns it. If that file exists, the blocks are not read."""
+    file = staged_name(staging, digest)
+    if not file.is_file():
+        with file.create() as sink:
+            for block in blocks:
+                sink.write(block)
+    return file
+
+
+def staged_name(staging: Location, digest: str) -> Location:
+    return staging / f"{digest[:24]}-{_STAGING_FORMAT}"
+
+
+def watched(file: Any, advance: Advance) -> io.BufferedReader:
     return io.BufferedReader(_Watched(file, advance), 2**16)
 
 

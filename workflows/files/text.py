@@ -4,18 +4,21 @@ import codecs
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import chardet
 import numpy as np
 import polars as pl
 
 from workflows.errors import InputError
 from workflows.files import limits
-from workflows.files.encodings import UTF_8, detect_encoding
-from workflows.files.streams import Advance, Stream, unheard
+from workflows.files.streams import Advance, Stream, staged, unheard
 from workflows.storage import Location
 
 UNREADABLE = "\0"
 
-_STAGING_FORMAT = 1  # This is part of each staged file's name.
+_UTF_8 = ("utf-8", "utf-8-sig")
+_UNICODE = (*_UTF_8, "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS = ("ascii", *_UNICODE, "gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1252")
+_ASCII = bytes(range(128))
 
 
 @dataclass(frozen=True)
@@ -28,38 +31,42 @@ class Text:
 
     @classmethod
     def open(cls, stream: Stream, given_encoding: str | None) -> "Text":
-        encoding = detect_encoding(stream, given_encoding)
+        encoding = given_encoding or chardet.detect(_sample(stream), include_encodings=_ENCODINGS)["encoding"]
+        if not encoding and b"\0" in stream.head(16):
+            raise InputError(f"{stream} is not text, Parquet or xlsx. Give one of those, or name its --encoding.")
+        encoding = "utf-8" if encoding in ("ascii", None) else encoding
         head = stream.head(2**16).decode(encoding, "ignore")
-        return cls(stream, encoding, ends_lines_with_cr=head.count("\r") > 2 * head.count("\n"))
+        return cls(stream, codecs.lookup(encoding).name, ends_lines_with_cr=head.count("\r") > 2 * head.count("\n"))
+
+    @property
+    def is_unicode(self) -> bool:
+        return self.encoding in _UNICODE
 
     def blocks(self, advance: Advance = unheard) -> Iterator[bytes]:
-        """Returns the text as blocks of UTF-8 with line feeds."""
+        """Yields the text as blocks of UTF-8 with line feeds."""
         blocks = self.stream.blocks(advance)
-        if self.encoding != UTF_8:
+        if self.encoding not in _UTF_8:
             blocks = (text.encode() for text in codecs.iterdecode(blocks, self.encoding, _marking_errors()))
-        if self.ends_lines_with_cr:
-            blocks = (block.replace(b"\r", b"\n") for block in blocks)
-        return blocks
+        try:
+            for block in blocks:
+                yield block.replace(b"\r", b"\n") if self.ends_lines_with_cr else block
+        except UnicodeError as error:
+            raise InputError(f"{self.stream} is not {self.encoding}: {error}. Give another --encoding.") from None
 
     def plain(self, staging: Location) -> Location:
         """Returns the file itself if workers can read any part of it as it is, and otherwise a plain UTF-8 copy."""
-        if self.encoding == UTF_8 and not self.ends_lines_with_cr and not self.stream.is_packed:
+        if self.encoding in _UTF_8 and not self.ends_lines_with_cr and not self.stream.is_packed:
             return self.stream.file
         return staged(staging, self.stream.digest(self.encoding), self.blocks())
 
 
-def staged(staging: Location, digest: str, blocks: Iterable[bytes]) -> Location:
-    """Writes blocks to the staged file for a digest, and returns it. If that file exists, the blocks are not read."""
-    file = staged_name(staging, digest)
-    if not file.is_file():
-        with file.create() as sink:
-            for block in blocks:
-                sink.write(block)
-    return file
-
-
-def staged_name(staging: Location, digest: str) -> Location:
-    return staging / f"{digest[:24]}-{_STAGING_FORMAT}"
+def _sample(stream: Stream) -> bytes:
+    """Returns a file's first line, and the line that has the most to say about its encoding."""
+    with stream.open() as file:
+        first = file.readline(2**16)
+        blocks = iter(lambda: file.read(2**20) + file.readline(2**20), b"")
+        block = next((each for each in blocks if not each.isascii() or b"\0" in each), b"")
+    return first + max(block.splitlines(keepends=True), key=lambda line: len(line.translate(None, _ASCII)), default=b"")
 
 
 def whole_lines(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
@@ -96,7 +103,7 @@ def decode(content: bytes) -> pl.Series:
     try:
         return pl.Series([content]).cast(pl.String)
     except pl.exceptions.ComputeError:
-        return pl.Series([content.decode(UTF_8, _marking_errors())])
+        return pl.Series([content.decode("utf-8", _marking_errors())])
 
 
 def _marking_errors() -> str:

@@ -34,11 +34,30 @@ class BadRow(NamedTuple):
         return f"{self.place.file}, {self.place.unit} {self.number}: {self.cause}"
 
 
+class Doubt(NamedTuple):
+    """Some rows that can be read, but that the user should hear about. `number` is that of the first."""
+
+    place: Place
+    number: int
+    cause: str
+    rows: int
+
+
+Fault = BadRow | Doubt
+
+
 class RowValidator:
-    """Collects the bad rows of one chunk as it is parsed."""
+    """Collects the faults of one chunk as it is parsed."""
 
     def __init__(self) -> None:
-        self.bad: list[BadRow] = []
+        self.bad: list[Fault] = []
+
+    def doubt(self, rows: pl.DataFrame, place: Place, doubtful: pl.Expr, cause: str) -> bool:
+        """Records a warning about the rows for which `doubtful` is true, and tells whether there are any."""
+        numbers = rows.select(pl.col("row").filter(doubtful))["row"]
+        if len(numbers):
+            self.bad.append(Doubt(place, numbers[0] + 1, cause, len(numbers)))
+        return bool(len(numbers))
 
     def reject(
         self, rows: pl.DataFrame, place: Place, bad: pl.Expr, cause: str | Callable[[dict], str]
@@ -58,12 +77,14 @@ class RowValidator:
 
 
 class RejectedRows:
-    """All the bad rows that a command has met. They stop it, unless there is a file to skip them into."""
+    """The faults that a command has met. Bad rows stop it, unless there is a file to skip them into."""
 
     def __init__(self, file: Location | None) -> None:
         self.file = file
         self.count = 0
         self.first: list[BadRow] = []
+        self._doubts: dict[tuple[Place, str], Doubt] = {}
+        self._warned: set[str] = set()
         self._seen: set[Hashable] = set()
         self._spool = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115
         self._written: int | None = None
@@ -71,12 +92,16 @@ class RejectedRows:
     def has_seen(self, chunk: Hashable) -> bool:
         return chunk in self._seen
 
-    def add(self, rows: Sequence[BadRow], chunk: Hashable = None) -> None:
-        """Records a chunk's bad rows, unless that chunk has been recorded before."""
+    def add(self, faults: Sequence[Fault], chunk: Hashable = None) -> None:
+        """Records a chunk's faults, unless that chunk has been recorded before."""
         if chunk is not None and self.has_seen(chunk):
             return
         self._seen.add(chunk)
-        rows = sorted(rows, key=lambda row: row.number)
+        for doubt in (each for each in faults if isinstance(each, Doubt)):
+            first = self._doubts.get((doubt.place, doubt.cause), doubt._replace(rows=0))
+            self._doubts[doubt.place, doubt.cause] = first._replace(rows=first.rows + doubt.rows)
+
+        rows = sorted((each for each in faults if isinstance(each, BadRow)), key=lambda row: row.number)
         self.count += len(rows)
         self.first += rows[: _SHOWN - len(self.first)]
         if not self.file:
@@ -93,8 +118,18 @@ class RejectedRows:
             lines.append(f"{more:,} more rows are bad.")
         return lines
 
+    def warnings(self) -> list[str]:
+        return [
+            f"{place.file}, {place.unit} {number}{f' and {rows - 1:,} more' if rows > 1 else ''}: {cause}"
+            for place, number, cause, rows in self._doubts.values()
+        ]
+
     def settle(self) -> None:
-        """Writes the bad rows to their file. Without such a file, it raises an error if there are any."""
+        """Prints the warnings and writes the bad rows to their file. Without one, any bad row raises an error."""
+        for warning in self.warnings():
+            if warning not in self._warned:
+                self._warned.add(warning)
+                warn(warning)
         if self.file is None and self.count:
             heading = f"{self.count:,} row(s) cannot be read. Fix them, or set them aside with --skip-bad-rows FILE."
             raise InputError("\n".join([heading, *self.describe()]))

@@ -1,27 +1,21 @@
-"""Parses ids, flags and prose from a table's text cells."""
+"""Parses ids and prose from a table's text cells."""
 
-import html
-import re
-from html.parser import HTMLParser
+from collections.abc import Sequence
 
 import polars as pl
 
+from workflows.files.markup import plain_text
 from workflows.files.validation import Place, RowValidator
 
 MAX_ID = 256
-
-_YES = ("1", "true", "t", "yes", "y", "click", "clicked", "是")
-_NO = ("0", "false", "f", "no", "n", "impression", "shown", "否")
-_BLOCKS = "p|div|br|hr|li|ul|ol|dl|dt|dd|h[1-6]|table|thead|tbody|tr|td|th|blockquote|section|article|img|body|html"
-_INLINE = "a|b|i|u|em|strong|span|font|sup|sub|small|meta|style|script|iframe"
-_TAG = rf"(?i)</(?:{_BLOCKS}|{_INLINE})\s*>|<(?:{_BLOCKS}|meta)(?:\s[^<>]*)?/?>|<!--"
-_ENTITY = r"&(?:[a-zA-Z]{2,8}\d?\d?|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});"
+NULLS = ("null", "NULL", "Null", "nan", "NaN", "\\N", "<NA>", "#N/A", "N/A", "n/a", "undefined", "-")
 
 
 def check_ids(
     rows: pl.DataFrame, column: str, validator: RowValidator, place: Place, optional: bool = False
 ) -> pl.DataFrame:
     """Rejects the rows whose id is missing, too long, or rounded by a spreadsheet, and returns the others."""
+    rows = rows.with_columns(whole_numbers(pl.col(column)).alias(column))
     value = pl.col(column).fill_null("")
     if not optional:
         rows = validator.reject(rows, place, value == "", f"the {column} is empty. Fill it in or remove the line.")
@@ -35,16 +29,35 @@ def check_ids(
     )
 
 
-def parse_flags(rows: pl.DataFrame, column: str, validator: RowValidator, place: Place) -> pl.DataFrame:
-    """Turns a column of words such as yes and no into booleans, and rejects the rows with any other word."""
-    word = pl.col(column).fill_null("").str.to_lowercase().str.replace(r"^([01])(?:[.,]0+)?(?:e\+?0+)?$", "$1")
-    rows = validator.reject(
-        rows,
-        place,
-        ~word.is_in([*_YES, *_NO]),
-        lambda row: f"{column} is {(row[column] or '')[:40]!r}. Write 1 or 0, true or false, or yes or no.",
-    )
-    return rows.with_columns(word.is_in(_YES))
+def whole_numbers(ids: pl.Expr) -> pl.Expr:
+    """Turns 101.0 into 101, since a column of integers with gaps is often saved as floats."""
+    return pl.when(ids.str.ends_with(".0")).then(ids.str.replace(r"^(\d{1,15})\.0$", "$1")).otherwise(ids)
+
+
+def id_lists(cells: pl.Series) -> pl.Series:
+    """Splits each cell into ids, however it was written: `1 2`, `1|2`, `1,2` or `["1", "2"]`."""
+    if cells.dtype != pl.String:
+        return cells.fill_null([])
+    if cells.str.contains_any(["  ", "\t", "\n", "\r", "\xa0", "\u3000", ",", ";", "|", "["]).any():
+        return cells.fill_null("").str.extract_all(r"""[^\s,;|\[\]"']+""")
+    return cells.replace("", None).str.split(" ").fill_null([])  # This is several times quicker than a pattern.
+
+
+def without_placeholders(
+    rows: pl.DataFrame, column: str, validator: RowValidator, place: Place, outcome: str, words: Sequence[str] = NULLS
+) -> pl.DataFrame:
+    """Empties the cells in which a database or a script wrote its word for nothing, and warns of them."""
+    is_placeholder = pl.col(column).is_in(words)
+    if not validator.doubt(rows, place, is_placeholder, f"the {column} is a placeholder, such as NULL. {outcome}"):
+        return rows
+    return rows.with_columns(pl.when(is_placeholder).then(pl.lit("")).otherwise(column).alias(column))
+
+
+def prose(rows: pl.DataFrame, column: str, validator: RowValidator, place: Place) -> pl.DataFrame:
+    """Makes a column's texts plain, and rejects the rows that have an object there, such as one text a language."""
+    rows = rows.with_columns(one_line(plain_text(rows[column])))
+    cause = f"the {column} is an object, not a text. Name one of its keys, as in --column {column}=NAME.KEY."
+    return validator.reject(rows, place, pl.col(column).str.contains(r"""^\[?\{\s*["'][^"']*["']\s*:.*\}\]?$"""), cause)
 
 
 def one_line(texts: pl.Series) -> pl.Series:
@@ -61,40 +74,3 @@ def composed(texts: pl.Series) -> pl.Series:
     if not len(places):
         return texts
     return texts.clone().scatter(places, texts.gather(places).str.normalize("NFC"))
-
-
-def without_html(texts: pl.Series) -> pl.Series:
-    """Removes HTML tags and decodes entities. Text that only looks like markup, such as `size <M>`, stays."""
-    places = texts.str.contains(f"{_TAG}|{_ENTITY}").fill_null(False).arg_true()
-    if not len(places):
-        return texts
-    return texts.clone().scatter(places, [_text_of(text) for text in texts.gather(places)])
-
-
-def _text_of(markup: str) -> str:
-    if not re.search(_TAG, markup):
-        return re.sub(_ENTITY, lambda entity: html.unescape(entity.group()), markup)
-    parser = _Prose()
-    # The parser raises an error at a marked section (`<![`) that it does not know.
-    parser.feed(re.sub(r"<!\[", "&lt;![", markup))
-    parser.close()
-    return "".join(parser.pieces)
-
-
-class _Prose(HTMLParser):
-    """An HTML parser that collects the visible text, with a space at each edge of a block."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self.handle_endtag(tag)
-
-    def handle_endtag(self, tag: str) -> None:
-        if re.fullmatch(_BLOCKS, tag):
-            self.pieces.append(" ")
-
-    def handle_data(self, data: str) -> None:
-        if self.cdata_elem not in ("script", "style"):
-            self.pieces.append(data)

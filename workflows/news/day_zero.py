@@ -12,11 +12,12 @@ from modeling.nrms.feed.model import FeedModel
 from modeling.nrms.stored import new_model, save_feed
 from workflows.errors import InputError
 from workflows.news.config import NrmsRun
-from workflows.news.encoder import encoder_for
+from workflows.news.language import encoder_choice, encoder_for
 from workflows.news.readers.articles import Articles
 from workflows.news.text_files import write_text_files
 from workflows.stages.config import with_settings
 from workflows.stages.inputs import Resources
+from workflows.terminal import note
 
 
 def write_untrained(folder: Path, draft: NrmsRun, articles: Articles, resources: Resources) -> NrmsRun:
@@ -26,6 +27,7 @@ def write_untrained(folder: Path, draft: NrmsRun, articles: Articles, resources:
     config = with_settings(draft, {"model.tune_encoder": False})
     if config.model.encoder == "auto":
         config = with_settings(config, {"model.encoder": encoder_for(articles.table["title"].to_list())})
+        note(encoder_choice(str(config.model.encoder)))
 
     catalogue = Catalogue.of(articles.records)
     catalogue.save(folder / files.CATALOGUE)

@@ -1,8 +1,7 @@
-"""Chooses a pretrained encoder, and computes the articles' vectors with it."""
+"""Computes the articles' vectors with a pretrained encoder."""
 
 import hashlib
 import json
-import re
 import tempfile
 import uuid
 from collections.abc import Mapping, Sequence
@@ -19,26 +18,7 @@ from modeling.nrms.pretrained import PretrainedEncoder
 from workflows.stages.inputs import Resources
 from workflows.storage import Location
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-
 _TEXTS_PER_TASK = 1024
-_ENGLISH_WORD = re.compile(
-    r"\b(the|and|with|from|after|how|why|what|this|that|you|your|says|are|over)\b", re.IGNORECASE
-)
-# Products' titles have few such words. These others are in other languages too, so they count only in plain ASCII.
-_LIKELY_ENGLISH_WORD = re.compile(rf"{_ENGLISH_WORD.pattern}|\b(for|of|by)\b", re.IGNORECASE)
-_ASCII_SHARE = 0.95
-_ENGLISH_SHARE = 0.2  # Titles count as English if this share of them has such a word. In MIND, about half do.
-
-
-def encoder_for(titles: Sequence[str]) -> str:
-    """Names the pretrained encoder that suits the titles' language."""
-    sample = titles[:: 1 + len(titles) // 5000]
-    is_ascii = sum(title.isascii() for title in sample) >= _ASCII_SHARE * len(sample)
-    word = _LIKELY_ENGLISH_WORD if is_ascii else _ENGLISH_WORD
-    english = sum(bool(word.search(title)) for title in sample)
-    return ENGLISH if english >= _ENGLISH_SHARE * len(sample) else MULTILINGUAL
 
 
 def vectors_of(

@@ -18,7 +18,7 @@ from modeling.rows import Rows
 from workflows.errors import InputError
 from workflows.news import checks
 from workflows.news.config import NrmsRun
-from workflows.news.encoder import encoder_for
+from workflows.news.language import encoder_choice, encoder_for
 from workflows.news.readers import own_log, server_log
 from workflows.news.readers.discovery import ClickLog
 from workflows.news.readers.impressions import activity_in, impression_rows
@@ -71,6 +71,7 @@ def _decide_settings(draft: NrmsRun, inputs: Inputs[ClickLog], has_gpus: bool) -
     decided: dict[str, Any] = {}
     if model.encoder == "auto":
         decided["model.encoder"] = encoder_for(train.articles["title"].to_list())
+        note(encoder_choice(decided["model.encoder"]))
     if model.tune_encoder is None or not model.encoder:
         decided["model.tune_encoder"] = bool(model.encoder and has_gpus and train.rows.lines >= _ENOUGH_TO_TUNE)
     if model.exposure and train.format == own_log.CLICKS_ONLY:
@@ -127,7 +128,7 @@ def _prepare(folder: PreparedFolder, config: NrmsRun, inputs: Inputs[ClickLog], 
             recent.followed_by(valid_activity.without_clicks()).save(training / VALID_ACTIVITY)
 
     fingerprints = {split: each.fingerprint(log) for split, each, log in zip(SPLITS, profiles, logs, strict=False)}
-    return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"))
+    return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"), rows=profiles[0].rows)
 
 
 def _cutoff(times: pl.Series, share: float) -> datetime:

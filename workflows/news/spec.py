@@ -14,7 +14,9 @@ from serve.predictors import Predictor
 from workflows.files.context import ReadContext
 from workflows.news import checks
 from workflows.news.config import PRESETS, NrmsRun
+from workflows.news.language import encoder_choice, encoder_for
 from workflows.news.readers.discovery import ClickLog, open_click_log, open_together
+from workflows.news.readers.impressions import span_of
 from workflows.stages.comparison import Comparison
 from workflows.stages.config import Override, as_overrides
 from workflows.stages.findings import Finding
@@ -91,6 +93,11 @@ class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
         knowledge: str | None,
         context: ReadContext,
     ) -> tuple[list[Finding], dict[str, pl.Series]]:
+        if context.understood.clicks is None:
+            context.understood.clicks = profiles[0].counts["clicks"]
+            context.understood.span = span_of(profiles[0].extremes)
+        if draft.model.encoder == "auto":
+            context.say(encoder_choice(encoder_for(splits[0].articles["title"].to_list())))
         return checks.findings(splits, profiles, draft.model), {"title": checks.title_lengths(splits[0])}
 
     def prepare(self, draft: NrmsRun, inputs: Inputs[ClickLog], resources: Resources) -> Prepared:
@@ -139,7 +146,6 @@ class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
 def has_encoder(draft: NrmsRun, articles: pl.DataFrame) -> bool:
     """Tells whether to use a pretrained encoder. One that nobody asked for by name may be out of reach."""
     from modeling import hub
-    from workflows.news.encoder import encoder_for
 
     if draft.model.encoder != "auto":
         return draft.model.encoder is not None

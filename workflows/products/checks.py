@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
 from knowledge.retrieval import Retriever
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.tokenizer import TextTokenizer
 from workflows.products.readers.discovery import Products
-from workflows.products.readers.rows import LABELS, product_texts, split_keys
+from workflows.products.readers.rows import LABELS, product_texts
+from workflows.products.variants import keys_of
 from workflows.stages.findings import Finding
 from workflows.stages.profile import DataProfile, hashes_of
 
@@ -22,8 +24,8 @@ def inspect(products: pl.DataFrame, _: int) -> DataProfile:
     labels = {(name, value): n for name in LABELS for value, n in products[name].drop_nulls().value_counts().rows()}
     keys = {
         "id": hashes_of(products.select("id").drop_nulls()),
-        "title": hashes_of(split_keys(products).to_frame()),
         "row": hashes_of(products.drop("row", "facts")),
+        **keys_of(products),
     }
     sample = products.select("title", "attributes", "description", *LABELS, has_facts=pl.col("facts").list.len() > 0)
     return DataProfile([sample], Counter(labels), [keys])
@@ -45,12 +47,24 @@ def findings(
     """Runs every check. The training data comes first in `sets`, and then any validation data."""
     found = [finding for data, each in zip(sets, profiles, strict=True) for finding in _of_one(data, each)]
     if len(profiles) > 1:
-        shared = profiles[1].shared_with(profiles[0], "title")
-        worry = (
-            f"{shared:,} validation products have a title that training has too, which flatters BLEU. Split by title."
-        )
-        found.append(Finding.of("overlap", shared, worry, "No validation title is in the training data."))
+        found.append(_overlap(train=profiles[0], valid=profiles[1]))
+    elif profiles[0].rows - profiles[0].repeats("title") < 2:
+        found.append(Finding("titles", "warn", one_title_only(sets[0].rows.label)))
     return [*found, *_lengths(profiles[0], config, tokenizer), *_coverage(_some(profiles[0]), retriever)]
+
+
+def one_title_only(name: str) -> str:
+    return f"{name} has one title only, so none can be held out. Give more products, or --valid."
+
+
+def _overlap(train: DataProfile, valid: DataProfile) -> Finding:
+    title, stem, text = (np.isin(valid.in_order(key), train.in_order(key)) for key in ("title", "stem", "description"))
+    worry = (
+        f"{(stem | text).sum():,} validation products overlap with the training data: {title.sum():,} have one of its "
+        f"titles, {(stem & ~title).sum():,} are variants of those, and {text.sum():,} have one of its "
+        "descriptions. That flatters BLEU. Keep a product's variants together, or leave out --valid."
+    )
+    return Finding.of("overlap", (stem | text).any(), worry, "No validation title or description is in training.")
 
 
 def _of_one(data: Products, profile: DataProfile) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from knowledge.retrieval import Retriever
 from knowledge.words import WordCounts
 from modeling import bundle as files
 from modeling import hub
+from modeling.kobe.attribute_names import AttributeNames
 from modeling.kobe.backbones.pretrained import copy_backbone
 from modeling.kobe.inputs import InputEncoder, Labels
 from modeling.kobe.stored import load_tokenizer
@@ -26,6 +27,7 @@ from workflows.products.config import KobeRun
 from workflows.products.readers.discovery import Products
 from workflows.products.readers.rows import product_texts, split_keys
 from workflows.products.titles import save_titles, title_hashes, trained_titles
+from workflows.products.variants import held_out_titles
 from workflows.stages.config import with_settings
 from workflows.stages.findings import messages, stop_at_failures
 from workflows.stages.inputs import Inputs, Resources
@@ -103,8 +105,12 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
 
     profile = profiles[0]
     share = min(config.data.valid_share, MAX_SPLIT_ROWS / profile.rows)
-    cutoff = 0 if valid else _cutoff(split_keys(profile.sample), share, train.rows.label)
-    sample = profile.sample.filter(title_hashes(split_keys(profile.sample)) >= cutoff)
+    held_out = np.zeros(0, np.int64) if valid else held_out_titles(profile, share)
+    if not valid and not len(held_out):
+        raise InputError(checks.one_title_only(train.rows.label))
+    sample = profile.sample.filter(~np.isin(title_hashes(split_keys(profile.sample)), held_out))
+    names = AttributeNames.of(product_texts(sample), AttributeNames.stored(parent.bundle) if parent else None)
+    sample = _respelt(sample, names)
     descriptions = sample["description"].to_list()
     labels = Labels(
         aspects=_by_frequency(profile.counts, "aspect"),
@@ -128,7 +134,7 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
     retriever = Retriever(store, word_counts, config.model.facts) if store else None
     findings = checks.findings(sets, profiles, config.model, tokenizer, retriever)
 
-    encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), cutoff, retriever)
+    encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), held_out, names, retriever)
     written = Written()
     titles = [trained_titles(parent.bundle)] if parent else []
     for part, its_titles in resources.executor.map(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
@@ -150,7 +156,7 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
     fingerprints = {split: each.fingerprint(data) for split, each, data in zip(SPLITS, profiles, sets, strict=False)}
     if store:
         fingerprints["knowledge"] = store.info.fingerprint
-    return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"), settled)
+    return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"), settled, profile.rows)
 
 
 def _by_frequency(counts: Counter, attribute: str) -> list[str]:
@@ -159,12 +165,11 @@ def _by_frequency(counts: Counter, attribute: str) -> list[str]:
     return [value for _, value in ranked]
 
 
-def _cutoff(titles: pl.Series, share: float, source: str) -> int:
-    """Returns the hash below which titles are held out, each with all its descriptions. Neither side is left empty."""
-    hashes = np.unique(title_hashes(titles))
-    if len(hashes) < 2:
-        raise InputError(f"{source} has one title only, so none can be held out. Give more products, or --valid.")
-    return int(hashes[np.clip(round(len(hashes) * share), 1, len(hashes) - 1)])
+def _respelt(products: pl.DataFrame, names: AttributeNames) -> pl.DataFrame:
+    attributes = (names.respell(each).attributes for each in product_texts(products))
+    return products.with_columns(
+        attributes=pl.Series([each and json.dumps(each) for each in attributes], dtype=pl.String)
+    )
 
 
 @dataclass(frozen=True)
@@ -173,14 +178,15 @@ class _Encoder:
 
     folder: PreparedFolder
     inputs: InputEncoder
-    cutoff: int
+    held_out: np.ndarray  # These are the hashes of the validation titles.
+    names: AttributeNames
     retriever: Retriever | None
 
     def __call__(self, split_chunk: SplitChunk) -> tuple[Written, np.ndarray]:
         """Returns what was written, and the hashes of the titles that are trained on."""
         products = split_chunk.chunk.read()
         hashes = title_hashes(split_keys(products))
-        held_out = (hashes < self.cutoff) | split_chunk.is_valid
+        held_out = np.isin(hashes, self.held_out) | split_chunk.is_valid
         rows = self._encode(products)
         train = rows.take(np.flatnonzero(~held_out))
         valid = rows.take(np.flatnonzero(held_out))
@@ -190,7 +196,7 @@ class _Encoder:
         return written, hashes[~held_out]
 
     def _encode(self, products: pl.DataFrame) -> Rows:
-        texts = product_texts(products)
+        texts = list(map(self.names.respell, product_texts(products)))
         if self.retriever:
             retrieved = self.retriever.retrieve([text.subject for text in texts])
             facts = [[entry.text for entry in entries] for entries in retrieved]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from workflows.files.chunks import CHUNK_LINES, ROWS_PER_FILE
-from workflows.files.columns import plain
+from workflows.files.columns import Nested, plain
 from workflows.files.output import Row, write_table
 from workflows.files.validation import RowValidator
 from workflows.products.readers.discovery import Products
@@ -23,7 +23,7 @@ def write_back(
     Each item of `added` is a product's `row` and its new cells, in the order of the input. A new column whose name is
     taken gets another name, unless it is to `replace` the old one.
     """
-    own = list(dict.fromkeys(name for table in data.originals for name in _distinct(table.header)) or _PARSED)
+    own = list(dict.fromkeys(name for table in data.originals for name in _own_columns(table.header)) or _PARSED)
     if not replace:
         names = [_free(name, own) for name in names]
     header = list(dict.fromkeys([*own, *names]))
@@ -47,8 +47,8 @@ def write_back(
 def _originals(data: Products) -> Iterator[tuple[int, dict[str, str | None]]]:
     """Yields the number of each row of the input, and its cells by column name."""
     for number, table in enumerate(data.originals):
-        names = _distinct(table.header)
-        columns = {f"column {at}": at for at in range(len(names))}
+        names = _own_columns(table.header)
+        columns = {f"column {at}": at for at in names.values()}
         for part in table.cut(columns, CHUNK_LINES).parts:
             for row, *cells in part.read(RowValidator()).select("row", *columns).rows():
                 yield number * ROWS_PER_FILE + row, dict(zip(names, cells, strict=True))
@@ -59,9 +59,15 @@ def _originals(data: Products) -> Iterator[tuple[int, dict[str, str | None]]]:
                 yield row, dict(zip(_PARSED, cells, strict=True))
 
 
-def _distinct(header: Sequence[str]) -> list[str]:
-    """Makes a header's names distinct, by adding its column's number to each repeated one."""
-    return [f"{name} {at + 1}" if name in header[:at] else name for at, name in enumerate(header)]
+def _own_columns(header: Sequence[str]) -> dict[str, int]:
+    """Gives each column a name of its own. A repeated name gets its column's number, as often as it takes."""
+    columns: dict[str, int] = {}
+    for at, name in enumerate(header):
+        if not isinstance(name, Nested):
+            while name in columns or (name != header[at] and name in header):
+                name = f"{name} {at + 1}"
+            columns[name] = at
+    return columns
 
 
 def _free(name: str, taken: Sequence[str]) -> str:

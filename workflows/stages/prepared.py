@@ -21,7 +21,7 @@ from workflows.storage import Location
 from workflows.terminal import note, warn
 
 # This goes into the folder's name. Raise it whenever the same input would be prepared differently.
-FORMAT = 2
+FORMAT = 3
 SPLITS = ("train", "valid")
 
 _SUMMARY = "summary.json"
@@ -50,6 +50,8 @@ class Summary:
     fingerprints: dict[str, str]
     warnings: list[str]
     settled: dict[str, Any] = field(default_factory=dict)  # These settings were left for the data to decide.
+    rows: int = 0  # These were read from the training data. Format 2 did not record them.
+    format: int = FORMAT
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ def prepare_once(storage: Location, inputs: dict[str, Any], prepare: Callable[[P
 def find_prepared(storage: Location, key: str) -> Prepared | None:
     folder = PreparedFolder(storage / "prepared" / key)
     summary = folder.location / _SUMMARY
-    return Prepared(folder, Summary(**json.loads(summary.read()))) if summary.is_file() else None
+    return Prepared(folder, Summary(**{"format": 2, **json.loads(summary.read())})) if summary.is_file() else None
 
 
 @contextmanager

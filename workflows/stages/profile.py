@@ -12,7 +12,7 @@ import polars as pl
 
 from workflows.files.chunks import Chunk
 from workflows.files.executor import Executor
-from workflows.files.validation import BadRow, RejectedRows
+from workflows.files.validation import Fault, RejectedRows
 from workflows.stages.data import Data
 from workflows.stages.findings import Finding
 
@@ -40,7 +40,10 @@ class DataProfile:
         return pl.concat(self.samples)
 
     def hashes(self, name: str) -> np.ndarray:
-        return np.sort(np.concatenate([keys[name] for keys in self.keys]))
+        return np.sort(self.in_order(name))
+
+    def in_order(self, name: str) -> np.ndarray:
+        return np.concatenate([keys[name] for keys in self.keys])
 
     def repeats(self, name: str) -> int:
         """Counts the keys of this name that repeat an earlier one."""
@@ -75,7 +78,7 @@ def profile_data(
     return profiles
 
 
-def _profile_chunk(inspect: Inspect, item: tuple[Chunk, int, int]) -> tuple[DataProfile, list[BadRow]]:
+def _profile_chunk(inspect: Inspect, item: tuple[Chunk, int, int]) -> tuple[DataProfile, list[Fault]]:
     chunk, owner, stride = item
     rows, bad = chunk.parse_rows()
     found = inspect(rows, owner)

@@ -188,9 +188,9 @@ def test_showings_in_a_type_column_and_pictures_in_a_table_are_left_out(cli, tmp
         "user,item,time,type",
         *(f"ann,{kind},2024-01-01,{kind}" for kind in ("shown", "cart", "like")),
     )
-    outcome = cli("import", "events", path, "--json")
+    assert "is 'like' a click" in cli("import", "events", path).err
+    outcome = cli("import", "events", path, "--clicked", "cart,like", "--json")
     assert outcome.json()["added"] == 2
-    assert "'like' count as plain clicks" in outcome.err
 
     pl.DataFrame({"id": ["a"], "title": ["Lamp"], "image": [b"\xff\xd8"]}).write_parquet(tmp_path / "items.parquet")
     assert cli("import", "articles", tmp_path / "items.parquet", "--json").json()["added"] == 1

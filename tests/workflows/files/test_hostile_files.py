@@ -1,11 +1,15 @@
 """Whatever the bytes, `check` gives a result or a message."""
 
 import gzip
+import io
 import json
 import subprocess
 import sys
 from contextlib import suppress
 
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -67,6 +71,12 @@ def test_arbitrary_bytes_give_a_result_or_a_message(tmp_path_factory, kind, data
         assert checked.rows > 0 or "fail" in (finding.status for finding in checked.findings)
 
 
+def repeated_value(length, rows):
+    texts = pa.DictionaryArray.from_arrays(pa.repeat(0, rows), ["a" * length])
+    pq.write_table(pa.table({"title": texts, "desc": texts}), sink := io.BytesIO(), store_schema=False)
+    return sink.getvalue()
+
+
 MEGABYTE = 2**20
 PAST_THE_LIMITS = {
     "line": (lambda: b"title,desc\n" + b"a" * 60 * MEGABYTE, "line 2: the line is longer than 4,194,304 bytes"),
@@ -79,6 +89,7 @@ PAST_THE_LIMITS = {
     "gzip": (lambda: gzip.compress(b"a\n" * 4 * MEGABYTE) * 500, "unpacks to more than"),
     "zip": (lambda: zipped({"a.csv": b"a\n" * 40 * MEGABYTE}), "unpacks to more than"),
     "xlsx": (lambda: zipped({"xl/workbook.xml": b" " * 80 * MEGABYTE}), "unpacks to more than"),
+    "Parquet": (lambda: repeated_value(100_000, 100_000), "unpacks to more than"),
 }
 _CAPPED = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (2**31,) * 2); import workflows.cli as c; c.main()"
 
@@ -96,6 +107,17 @@ def test_a_file_past_a_limit_is_refused_under_a_memory_cap(tmp_path, home, limit
     )
     assert message in json.loads(done.stdout)["errors"][0], done.stderr
     assert not list(home.rglob("*.part"))
+
+
+def test_empty_cells_in_a_sheets_far_corners_cost_nothing(cli, tmp_path, home):
+    book = openpyxl.Workbook()
+    for row in (["title", "desc"], ["cap", "A cap."], ["hat", "A hat."]):
+        book.active.append(row)
+    for corner in ("XFD1", "A1048576"):
+        book.active[corner].font = openpyxl.styles.Font(bold=True)
+    book.save(tmp_path / "shop.xlsx")
+    assert cli("check", "kobe", tmp_path / "shop.xlsx", "--json").json()["rows"] == 2
+    assert sum(file.stat().st_size for file in home.rglob("*")) < MEGABYTE
 
 
 def test_too_many_candidates(cli, tmp_path):

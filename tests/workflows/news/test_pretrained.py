@@ -19,7 +19,7 @@ from workflows.commands.request import TrainRequest
 from workflows.commands.setup import Setup
 from workflows.commands.train import with_its_own_epochs
 from workflows.errors import InputError
-from workflows.news.encoder import ENGLISH, MULTILINGUAL, encoder_for
+from workflows.news.language import ENGLISH, MULTILINGUAL, encoder_for
 from workflows.news.spec import NRMS
 from workflows.stages.task import build_task
 
@@ -154,7 +154,7 @@ def test_the_encoder_suits_the_language(titles, expected):
 def test_the_default_is_pretrained_unless_its_encoder_is_out_of_reach(made_up, encoder, monkeypatch, capsys):
     log = opened("nrms", made_up / "news")
     for name, preset in ((str(encoder), "pretrained"), ("nobody/nothing", "paper")):
-        monkeypatch.setattr("workflows.news.encoder.encoder_for", lambda _, name=name: name)
+        monkeypatch.setattr("workflows.news.spec.encoder_for", lambda _, name=name: name)
         assert NRMS.usable_preset(log, [], has_gpus=False) == preset
     assert "Cannot download nobody/nothing" in capsys.readouterr().err
 
@@ -221,3 +221,12 @@ def test_a_large_log_gets_fewer_epochs_unless_they_are_set_or_a_run_began_with_m
 def test_products_titles_count_as_english_too():
     assert encoder_for(["Shampoo for Dry Hair 8 oz", "Nail Polish Red", "Eau de Toilette by Acme"]) == ENGLISH
     assert encoder_for(["Ny bro åbner for trafik", "Færre søger ind", "Stor dag for Aarhus"]) == MULTILINGUAL
+
+
+def test_a_good_share_of_other_languages_needs_the_multilingual_encoder():
+    english = ["Council votes on the new budget", "Storm closes the harbour bridge", "Rovers win the cup final"]
+    assert encoder_for(english * 3) == ENGLISH
+    assert (
+        encoder_for([*english * 2, "市议会通过新的预算案", "Der Sturm legt den Hafen lahm", "暴风雨导致大桥关闭"])
+        == MULTILINGUAL
+    )

@@ -78,11 +78,10 @@ def test_encodings_are_told_apart(tmp_path, text, encoding):
     ("text", "encoding"),
     [("純棉短袖襯衫，顏色很多", "big5"), ("Хлопковая рубашка", "cp1251"), ("コットンのシャツです", "shift_jis")],
 )
-def test_another_encoding_must_be_named(tmp_path, text, encoding):
+def test_another_encoding_is_announced_or_may_be_named(tmp_path, capsys, text, encoding):
     path = saved(tmp_path, f"title\n{text}\n".encode(encoding))
-    with pytest.raises(InputError, match="--encoding"):
-        read("kobe", path)
-    assert read("kobe", path, encoding=encoding) == [{"title": text}]
+    assert read("kobe", path) == read("kobe", path, encoding=encoding) == [{"title": text}]
+    assert capsys.readouterr().err.count("If that is wrong, give --encoding.") == 1
 
 
 def test_decomposed_accents_and_control_characters(tmp_path):

@@ -86,3 +86,21 @@ def test_label_needs_no_labels_or_seeds_and_refuses_bad_ones(cli, tmp_path):
     assert [row[2] for row in table(tmp_path / "out.csv")] == ["aspect", "appearance", "texture", "function", ""]
     for flags in (["--output", data], ["--output", tmp_path / "x.csv", "--seeds", write(tmp_path / "s", "a: b")]):
         assert cli("label", "--data", data, *flags).code == 2
+
+
+def test_the_guard_of_a_formula_is_not_read_back_as_text(cli, kobe_bundle, tmp_path):
+    data = write(tmp_path / "shop.csv", "title,description", "+Size cap,- Warm", "'Tis a cap,=Light")
+    assert cli("label", "--data", data, "--output", tmp_path / "out.csv").code == 0
+    assert [row[:2] for row in table(tmp_path / "out.csv")[1:]] == [
+        ["'+Size cap", "'- Warm"],
+        ["'Tis a cap", "'=Light"],
+    ]
+    found = [(row["title"], row["description"]) for row in read("kobe", tmp_path / "out.csv")]
+    assert found == [("+Size cap", "- Warm"), ("'Tis a cap", "=Light")]
+
+
+def test_repeated_names_and_characters_that_xml_lacks_lose_no_column(cli, kobe_bundle, tmp_path):
+    data = write(tmp_path / "shop.csv", "title,note,note,note 3", "cap,a,b\uffffb,c")
+    assert cli("predict", kobe_bundle, "--data", data, "--output", tmp_path / "out.xlsx").code == 0
+    header, row = table(tmp_path / "out.xlsx")
+    assert (len(set(header)), header[3], row[:4]) == (len(header), "note 3", ["cap", "a", "b b", "c"])

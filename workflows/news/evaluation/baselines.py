@@ -4,6 +4,7 @@ from itertools import chain
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_matrix
 
 from modeling.nrms.activity import faded_sums
 from modeling.nrms.catalogue import UNKNOWN, usable_history
@@ -98,35 +99,16 @@ class TfIdf:
     """Titles as unit vectors of their distinct words, each weighted by how rare it is."""
 
     def __init__(self, titles: list[str]) -> None:
-        found = (
-            pl.Series(titles, dtype=pl.String)
-            .str.to_lowercase()
-            .str.extract_all(_WORD)
-            .list.unique(maintain_order=True)
-        )
-        lists = found.rechunk().to_arrow()
-        words = lists.flatten().dictionary_encode().indices.to_numpy().astype(np.int64)
-        self._words = Ragged.from_lengths(words, lists.value_lengths().to_numpy())
+        from sklearn.feature_extraction.text import TfidfVectorizer  # It takes seconds to import.
 
-        rarity = (1 + np.log((1 + len(titles)) / (1 + np.bincount(words))))[words]
-        owners = self._words.owners
-        self._weights = self._words.with_values(rarity / np.sqrt(np.bincount(owners, rarity**2))[owners])
+        words = pl.Series(titles, dtype=pl.String).str.to_lowercase().str.extract_all(_WORD).to_list()
+        vectorizer = TfidfVectorizer(analyzer=list, binary=True)
+        self._vectors = vectorizer.fit_transform(words) if any(words) else csr_matrix((len(titles), 1))
 
     def match(self, histories: Ragged, candidates: Ragged) -> np.ndarray:
         """Returns the dot product of each candidate's vector with the sum of its history's vectors."""
-        read, read_weights, _ = self._entries(histories)
-        keys, places = np.unique(np.append(read, np.iinfo(np.int64).max), return_inverse=True)
-        sums = np.bincount(places[:-1], read_weights, len(keys))
-
-        wanted, weights, owners = self._entries(candidates)
-        found = keys.searchsorted(wanted)
-        return np.bincount(owners, weights * sums[found] * (keys[found] == wanted), len(candidates.values))
-
-    def _entries(self, articles: Ragged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Returns three arrays with an entry for each word of each article.
-
-        They hold a key that joins the article's list with the word, the word's weight, and the article's place.
-        """
-        words = self._words.take(articles.values)
-        places = words.owners
-        return articles.owners[places] << 32 | words.values, self._weights.take(articles.values).values, places
+        shape = (len(histories), self._vectors.shape[0])
+        tastes = (
+            csr_matrix((np.ones(len(histories.values)), histories.values, histories.offsets), shape) @ self._vectors
+        )
+        return np.asarray(self._vectors[candidates.values].multiply(tastes[candidates.owners]).sum(1)).ravel()

@@ -3,9 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,14 +15,16 @@ from pydantic_core import from_json
 from modeling.nrms.catalogue import Article
 from workflows.errors import InputError
 from workflows.files.chunks import ROWS_PER_FILE, ChunkedFile
-from workflows.files.columns import Role
-from workflows.files.context import ReadContext
-from workflows.files.delimited import Positional
+from workflows.files.columns import Role, plain
+from workflows.files.context import SAMPLE_ROWS, ReadContext
+from workflows.files.header import Header
+from workflows.files.markup import plain_text
 from workflows.files.parquet import ParquetTable
 from workflows.files.streams import Stream
 from workflows.files.times import TimeParser
 from workflows.files.validation import RowValidator
-from workflows.files.values import check_ids, one_line
+from workflows.files.values import check_ids, one_line, prose, without_placeholders
+from workflows.news.readers import events
 from workflows.storage import Location
 
 FILE_NAMES = ("news", "articles", "items")  # The name of a file of articles starts with one of these.
@@ -34,13 +36,34 @@ _NO_DETAILS = pl.DataFrame(
     schema={"expires_at": pl.Datetime("us"), **dict.fromkeys(("url", "image", "tags", "attributes"), pl.String)}
 )
 
-_ROLES = (
-    Role("id", "articleid newsid itemid contentid storyid postid docid nid 文章id 新闻id 编号", required=True),
-    Role("title", "headline articletitle newstitle name 标题 文章标题 新闻标题", required=True),
-    Role("category", "categorystr section 分类 类别 栏目", ranked=True),
-    Role("abstract", "subtitle summary description 摘要", ranked=True),
-    Role("published_at", "publishedtime published publishtime publishdate publisheddate pubdate 发布时间", ranked=True),
+_TITLE = Role(
+    "title",
+    "headline articletitle newstitle name 标题 文章标题 新闻标题",
+    required=True,
+    rarer="posttitle movietitle productname producttitle itemname itemtitle pagetitle 商品名称",
 )
+_ABOUT = (
+    Role("category", "categorystr section 分类 类别 栏目", ranked=True),
+    Role("abstract", "subtitle summary description 摘要", ranked=True, rarer="excerptrendered postexcerpt"),
+    Role(
+        "published_at",
+        "publishedtime published publishtime publishdate publisheddate pubdate 发布时间",
+        ranked=True,
+        rarer="creationtimestamp dategmt postdategmt postdate",
+    ),
+)
+ROLES = (
+    Role(
+        "id",
+        "articleid newsid itemid contentid storyid postid docid nid 文章id 新闻id 编号",
+        required=True,
+        rarer="productid documentid movieid videoid parentasin asin sku guid item article 商品id",
+    ),
+    _TITLE,
+    *_ABOUT,
+)
+# Where each row of a log has its article's title, a column called `name` or `id` is about something else.
+ROLES_IN_A_LOG = (events.ROLES[1], replace(_TITLE, usual=_TITLE.usual.replace(" name ", " ")), *_ABOUT)
 _DETAIL_ROLES = (
     Role("expires_at", "expires expiry expirydate expirationdate validuntil 过期时间", ranked=True),
     Role("url", "link permalink articleurl producturl 链接", ranked=True),
@@ -50,8 +73,9 @@ _DETAIL_ROLES = (
 )
 _TIMES = {"published_at": "publication", "expires_at": "expiry"}
 _TAG_SEPARATOR = re.compile(r"[,;|，；]")
-_MIND = Positional(
-    ("id", "category", "subcategory", "title", "abstract", "url", "title_entities", "abstract_entities"), required=4
+_DATES = ("date", "createdat", "created", "datepublished", "publishedon", "publicationdate", "time", "timestamp")
+MIND_FIELDS = Header(
+    ("id", "category", "subcategory", "title", "abstract", "url", "title_entities", "abstract_entities"), fewest=4
 )
 
 
@@ -135,38 +159,50 @@ def open_articles(path: str, context: ReadContext, with_times: bool = True) -> A
     return read_articles(named or found, context, with_times)
 
 
-def read_articles(streams: Sequence[Stream], context: ReadContext, with_times: bool) -> Articles:
-    """Reads the files as one table with a row for each id.
+def read_articles(streams: Sequence[Stream], context: ReadContext, with_times: bool, in_log: bool = False) -> Articles:
+    """Reads the files as one table with a row for each id. If they are the log itself, its last title counts.
 
     Unless `with_times` is set, a publication time that cannot be read counts as unknown, and does not stop the run.
     Nor does a time of expiry.
     """
+    roles = ROLES_IN_A_LOG if in_log else ROLES
     tables, places = [], []
     for stream in streams:
-        table = context.table(stream, _ROLES, _MIND)
-        columns = context.assign(table, (*_ROLES, *_DETAIL_ROLES))
+        table = context.table(stream, roles, MIND_FIELDS)
+        columns = context.assign(table, (*roles, *_DETAIL_ROLES))
+        if in_log:
+            columns["id"] = columns.pop("item")
+        elif "published_at" not in columns and (dates := [name for name in table.header if plain(name) in _DATES]):
+            context.say(f"If {dates[0]!r} is when an article was published, give --column published_at={dates[0]}.")
         if isinstance(table, ParquetTable):  # A column called image may hold the picture itself.
             columns = {role: at for role, at in columns.items() if role not in _NO_DETAILS or at not in table.binary}
-        tables.append(table.cut(columns, 10 * context.chunk_lines))
+        file = table.cut(columns, 10 * context.chunk_lines, typed=_TIMES)
+        tables.append(file.adapted(_last_titles) if in_log else file)
         places.append(table.place)
     parsers = {role: _time_parser(tables, role, context, with_times and role == "published_at") for role in _TIMES}
-    parse = partial(_articles, parsers, with_times, context.say)
+    parse = partial(_articles, parsers, with_times)
     dataset = context.dataset("the articles", "articles", [table.dataset(parse) for table in tables])
 
     parts = [NO_ARTICLES.hstack(_NO_DETAILS).with_columns(row=pl.lit(0, pl.Int64))]
     for chunk in dataset.chunks:
         rows, bad = chunk.parse_rows()
         parts.append(rows)
-        context.rejects.add(bad, (dataset.digest, chunk.index))
+        context.rejects.add([] if in_log else bad, (dataset.digest, chunk.index))
 
-    rows = pl.concat(parts).unique(["id", "title"], keep="first", maintain_order=True)
+    rows = pl.concat(parts)
+    rows = _last_titles(rows).sort("id") if in_log else rows.unique(["id", "title"], keep="first", maintain_order=True)
     validator = RowValidator()
     for number, place in enumerate(places):
         again = rows.filter(~pl.col("id").is_first_distinct(), pl.col("row") // ROWS_PER_FILE == number)
         validator.reject(again.with_columns(pl.col("row") % ROWS_PER_FILE), place, pl.lit(True), _listed_again)
     context.rejects.add(validator.bad, dataset.digest)
     rows = rows.filter(pl.col("id").is_first_distinct())
+    context.understood.sample = context.understood.sample or rows.head(SAMPLE_ROWS).select("id", "title").to_dicts()
     return Articles(dataset.digest, rows[NO_ARTICLES.columns], rows[_NO_DETAILS.columns])
+
+
+def _last_titles(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(pl.col("title") != "").unique("id", keep="last", maintain_order=True)
 
 
 def _listed_again(row: dict) -> str:
@@ -180,16 +216,12 @@ def _time_parser(tables: Sequence[ChunkedFile], role: str, context: ReadContext,
         if is_needed:
             raise
         unknown = "ages" if role == "published_at" else "times of expiry"
-        context.say(f"{error} Until then, the articles' {unknown} are unknown.")
+        context.warn(f"{error} Until then, the articles' {unknown} are unknown.")
         return None
 
 
 def _articles(
-    parsers: dict[str, TimeParser | None],
-    with_times: bool,
-    say: Callable[[str], None],
-    validator: RowValidator,
-    part: Any,
+    parsers: dict[str, TimeParser | None], with_times: bool, validator: RowValidator, part: Any
 ) -> pl.DataFrame:
     """Parses one part of a file."""
     rows = check_ids(part.read(validator), "id", validator, part.place)
@@ -200,12 +232,16 @@ def _articles(
             rows = parser.parse(rows, role, validator, part.place, optional=True)
         else:
             dated = parser.parse(rows, role, RowValidator(), part.place, optional=True).select("row", role)
-            if unreadable := len(rows) - len(dated):
-                say(f"{unreadable:,} unreadable {_TIMES[role]} time(s) in {part.place.file} count as unknown.")
+            cause = f"an unreadable {_TIMES[role]} time counts as unknown. Write it like 2025-03-04 14:30:00."
+            validator.doubt(rows, part.place, ~pl.col("row").is_in(dated["row"].implode()), cause)
             rows = rows.drop(role).join(dated, "row", "left", maintain_order="left")
 
     names = ("title", "category", "abstract", "url", "image", "tags", "attributes")
     rows = rows.with_columns(
         one_line(rows[name].fill_null("")) if name in rows else pl.lit("").alias(name) for name in names
     )
+    rows = prose(prose(rows, "title", validator, part.place), "abstract", validator, part.place)
+    rows = rows.with_columns(one_line(plain_text(rows["category"])))
+    for name in ("title", "category", "abstract"):
+        rows = without_placeholders(rows, name, validator, part.place, "It counts as empty.")
     return rows.select(*NO_ARTICLES.columns, *_NO_DETAILS.columns, "row")

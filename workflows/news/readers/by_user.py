@@ -15,8 +15,7 @@ import polars as pl
 from workflows.files.chunks import Chunk, Dataset
 from workflows.files.context import ReadContext
 from workflows.files.exchange import ParquetSlice, gather, regroup, scatter, split
-from workflows.files.text import staged_name
-from workflows.files.validation import BadRow, RowValidator
+from workflows.files.validation import Fault, RowValidator
 from workflows.storage import Location
 
 BUCKET_ROWS = 1_000_000
@@ -62,8 +61,8 @@ class ByUser:
 
         The function `join` gets None in place of a table that has no row for a bucket's users.
         """
-        items = [(bucket, [table.get(bucket, []) for table in self.tables]) for bucket in self.tables[0]]
-        work = partial(_join_bucket, staged_name(self.context.staging, digest), join)
+        items = [[table.get(bucket, []) for table in self.tables] for bucket in self.tables[0]]
+        work = partial(_join_bucket, self.context.staging, join)
         groups = regroup(self.context.executor.map(work, items, "Joining")).values()
         chunks = [Chunk(index, tuple(slices), _gathered) for index, slices in enumerate(groups)]
         return Dataset(label, digest, sum(part.rows for slices in groups for part in slices), chunks)
@@ -71,18 +70,15 @@ class ByUser:
 
 def _scatter_chunk(
     folder: Location, buckets: int, summarise: Callable[[pl.DataFrame], Any], chunk: Chunk
-) -> tuple[dict[int, ParquetSlice], list[BadRow], Any]:
+) -> tuple[dict[int, ParquetSlice], list[Fault], Any]:
     rows, bad = chunk.parse_rows()
-    slices = scatter(folder / str(chunk.index), split(rows, pl.col("user").hash() % buckets))
+    slices = scatter(folder, split(rows, pl.col("user").hash() % buckets))
     return slices, bad, summarise(rows)
 
 
-def _join_bucket(
-    folder: Location, join: Join, item: tuple[int, Sequence[list[ParquetSlice]]]
-) -> dict[int, ParquetSlice]:
-    bucket, tables = item
+def _join_bucket(folder: Location, join: Join, tables: Sequence[list[ParquetSlice]]) -> dict[int, ParquetSlice]:
     gathered = [gather(slices) if slices else None for slices in tables]
-    return scatter(folder / str(bucket), join(*gathered))
+    return scatter(folder, join(*gathered))
 
 
 def _gathered(_: RowValidator, *slices: ParquetSlice) -> pl.DataFrame:

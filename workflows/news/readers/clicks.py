@@ -6,39 +6,30 @@ import polars as pl
 
 from workflows.files.columns import Role
 from workflows.files.context import ReadContext
-from workflows.news.readers import own_log
-from workflows.news.readers.discovery import find_tables, is_ebnerd, is_mind, open_click_log
+from workflows.news.readers.discovery import open_click_log
+from workflows.news.readers.events import ROLES, open_events
+from workflows.news.readers.log_files import LogFiles, is_ebnerd, is_mind
 from workflows.terminal import tracked
 
 _EXTRA_ROLES = (Role("type", ranked=True), Role("value", "price amount revenue", ranked=True))
-_SHOWINGS = ("impression", "shown")
 _COLUMNS = ("user", "item", "time", "type", "value")
 
 
 def read_clicks(path: str, context: ReadContext) -> Iterator[pl.DataFrame]:
     """Yields tables of `user`, `item`, `time` in epoch seconds, `type` and `value`, once every row has been checked."""
-    label, tables, _, _ = find_tables(path, context)
-    if is_ebnerd(tables) or is_mind(tables):
+    files = LogFiles.find(path, context)
+    if is_ebnerd(files.tables[0]) or is_mind(files.tables[0]):
         log = open_click_log(path, context, needs_articles=False)
         context.screen(log.rows)
         yield from _of_impressions(pl.concat(map(_without_showings, log.tables("Reading"))))
         return
 
-    events = own_log.open_events(label, tables, (*own_log.ROLES, *_EXTRA_ROLES), context)
+    events = open_events(files.label, files.tables, (*ROLES, *_EXTRA_ROLES), context, allows_future=True)
     context.screen(events)
-    word = pl.col("type").str.to_lowercase()
+    value = pl.col("value").cast(pl.Float64, strict=False)
     for chunk in tracked(events.chunks, "Importing", len(events.chunks)):
-        clicks = chunk.read().filter(pl.col("clicked") & ~word.fill_null("").is_in(_SHOWINGS))
-        for unknown in sorted(set(clicks.select(word.drop_nulls())["type"]) - {"", *own_log.TYPES})[:10]:
-            context.say(f"Rows of the type {unknown[:40]!r} count as plain clicks. If they are not, remove them.")
-        value = pl.col("value").cast(pl.Float64, strict=False)
-        yield (
-            clicks.with_columns(
-                time=_seconds(),
-                type=pl.when(word.is_in(own_log.TYPES)).then(word).otherwise(pl.lit("click")),
-                value=pl.when(value.is_finite()).then(value),
-            ).select(_COLUMNS)
-        )
+        clicks = chunk.read().filter("clicked", pl.col("user") != "")
+        yield clicks.with_columns(time=_seconds(), value=pl.when(value.is_finite()).then(value)).select(_COLUMNS)
 
 
 def _seconds() -> pl.Expr:

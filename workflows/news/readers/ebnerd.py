@@ -3,23 +3,24 @@
 The `total_*` and `next_*` columns describe the future, and are never read.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import polars as pl
 
 from workflows.errors import InputError
-from workflows.files.chunks import Dataset, digest_of
+from workflows.files.chunks import ChunkedFile, Dataset, digest_of
 from workflows.files.columns import Role
 from workflows.files.context import ReadContext, Table
 from workflows.files.exchange import split
 from workflows.files.streams import Stream
 from workflows.files.times import TimeParser
 from workflows.files.validation import RowValidator
-from workflows.files.values import check_ids
+from workflows.files.values import check_ids, id_lists
 from workflows.news.readers.by_user import ByUser
-from workflows.news.readers.impressions import MAX_HISTORY, NEEDS_LABELS, as_impressions, check_candidates
+from workflows.news.readers.impressions import MAX_HISTORY, NEEDS_LABELS, as_impressions, check_candidates, check_times
 
 NAME = "EB-NeRD"
 SHOWN = "articleidsinview"
@@ -35,20 +36,25 @@ _HISTORY_ROLES = (Role("user", "userid", required=True), Role("history", "articl
 _CHUNKS_AT_ONCE = 5
 
 
-def open_log(label: str, tables: Sequence[Table], histories: Sequence[Stream], context: ReadContext) -> Dataset:
-    """Opens a split's impressions, and joins each user's history onto them."""
+def open_log(label: str, tables: Mapping[Stream, Table], histories: Sequence[Stream], context: ReadContext) -> Dataset:
+    """Opens the impressions of one or more splits, and joins onto each its user's history in the same split."""
     lines = context.chunk_lines
-    if not histories:
-        raise InputError(f"There is no history.parquet beside {label}. Give the folder of one of EB-NeRD's splits.")
+    typed = ("time", "candidates", "clicked", "history")
+    own = {stream: _histories_of(stream, histories) for stream in tables}
+    splits = list(dict.fromkeys(own.values()))
 
-    chunked = [table.cut(context.assign(table, ROLES), _CHUNKS_AT_ONCE * lines) for table in tables]
+    chunked = [table.cut(context.assign(table, ROLES), _CHUNKS_AT_ONCE * lines, typed) for table in tables.values()]
     if context.needs_answers and "clicked" not in context.columns:
         raise InputError(f"{label} has no article_ids_clicked. {NEEDS_LABELS}")
-    parse = partial(_behaviors, context.time_parser(chunked, "time"))
-    behaviors = context.dataset(label, NAME, [table.dataset(parse) for table in chunked])
+    times = context.time_parser(chunked, "time")
+    parsers = (partial(_behaviors, times, splits.index(each)) for each in own.values())
+    behaviors = context.dataset(label, NAME, list(map(ChunkedFile.dataset, chunked, parsers)))
 
-    opened = [context.table(stream, _HISTORY_ROLES) for stream in histories]
-    files = [table.cut(context.assign(table, _HISTORY_ROLES), lines).dataset(_histories) for table in opened]
+    files = []
+    for number, streams in enumerate(splits):
+        for table in (context.table(stream, _HISTORY_ROLES) for stream in streams):
+            file = table.cut(context.assign(table, _HISTORY_ROLES), lines, typed)
+            files.append(file.dataset(partial(_histories, number)))
     pasts = context.dataset(label, "histories", files)
 
     with ByUser.for_rows(context, behaviors.lines + 10 * pasts.lines) as by_user:
@@ -58,31 +64,50 @@ def open_log(label: str, tables: Sequence[Table], histories: Sequence[Stream], c
         return by_user.impressions(label, digest, partial(_join, lines))
 
 
-def _ids(column: str) -> pl.Expr:
-    """Parses a list of ids, however it was written: `1 2`, `[1, 2]` or `["1", "2"]`."""
-    return pl.col(column).fill_null("").str.extract_all(r"""[^\s,;\[\]"']+""")
+def _histories_of(behaviors: Stream, histories: Sequence[Stream]) -> tuple[Stream, ...]:
+    """Picks a split's own histories. A later split's would hold the very clicks that are to be predicted."""
+    folder, suffix = _split_of(behaviors)
+    near = [each for each in histories if _split_of(each)[0] == folder]
+    for wanted in (suffix, ""):
+        if own := tuple(each for each in near if _split_of(each)[1] == wanted):
+            return own
+    raise InputError(
+        f"There is no history{f'_{suffix}' if suffix else ''}.parquet beside {behaviors}. "
+        "Give the folder of one of EB-NeRD's splits."
+    )
 
 
-def _behaviors(time_parser: TimeParser, validator: RowValidator, part: Any) -> pl.DataFrame:
+def _split_of(stream: Stream) -> tuple[str, str]:
+    """Returns the folder that a file, or its folder of parts, lies in, and the letters in the rest of its name."""
+    found = re.match(r"(.*)/(?:behaviou?rs?|history)([^/.]*)", stream.path)
+    folder, rest = found.groups() if found else (stream.path.rpartition("/")[0], "")
+    return folder, re.sub(r"[\W\d_]|part|(?<=val)id(ation)?", "", rest)
+
+
+def _behaviors(times: TimeParser, split_number: int, validator: RowValidator, part: Any) -> pl.DataFrame:
     rows = check_ids(part.read(validator), "user", validator, part.place)
-    rows = time_parser.parse(rows, "time", validator, part.place)
-    rows = check_candidates(rows.with_columns(_ids("candidates")), "candidates", validator, part.place)
+    rows = check_times(times.parse(rows, "time", validator, part.place), validator, part.place)
+    rows = check_candidates(rows.with_columns(id_lists(rows["candidates"])), "candidates", validator, part.place)
 
     labels = pl.lit(None, pl.List(pl.Int8))
     if "clicked" in rows:
-        pairs = rows.select("row", "candidates", _ids("clicked")).explode("candidates")
+        pairs = rows.select("row", "candidates", id_lists(rows["clicked"])).explode("candidates")
         is_clicked = pl.col("clicked").list.contains(pl.col("candidates")).cast(pl.Int8).alias("labels")
         labels = pl.lit(pairs.select("row", is_clicked).group_by("row", maintain_order=True).agg("labels")["labels"])
-    return rows.select("row", pl.col("impression").fill_null(""), "user", "time", "candidates", labels=labels)
+    impression = pl.col("impression").fill_null("")
+    return rows.select("row", impression, "user", "time", "candidates", labels=labels, split=split_number)
 
 
-def _histories(validator: RowValidator, part: Any) -> pl.DataFrame:
+def _histories(split_number: int, validator: RowValidator, part: Any) -> pl.DataFrame:
     rows = check_ids(part.read(validator), "user", validator, part.place)
-    return rows.select("row", "user", _ids("history").list.tail(MAX_HISTORY))
+    return rows.select("row", "user", id_lists(rows["history"]).list.tail(MAX_HISTORY), split=split_number)
 
 
 def _join(lines: int, behaviors: pl.DataFrame, pasts: pl.DataFrame | None) -> Iterator[tuple[int, pl.DataFrame]]:
-    empty = pl.DataFrame(schema={"user": pl.String, "history": pl.List(pl.String)})
-    pasts = empty if pasts is None else pasts.drop("row").unique("user", keep="last")
+    keys = ["user", "split"]
+    if pasts is None:
+        pasts = behaviors.clear().select("row", *keys, history="candidates")
+    pasts = pasts.drop("row").unique(keys, keep="last")
     for group, rows in split(behaviors, pl.col("row") // lines):
-        yield group, as_impressions(rows.join(pasts, "user", "left").with_columns(pl.col("history").fill_null([])))
+        rows = rows.join(pasts, keys, "left", maintain_order="left")
+        yield group, as_impressions(rows.with_columns(pl.col("history").fill_null([])))

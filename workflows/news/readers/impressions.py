@@ -1,5 +1,8 @@
 """Defines the table that every click log becomes, and converts its columns to what the model takes."""
 
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
 import numpy as np
 import polars as pl
 import pyarrow.compute as pc
@@ -10,6 +13,7 @@ from modeling.nrms.config import NrmsConfig
 from modeling.rows import Ragged, Rows
 from workflows.files import limits
 from workflows.files.validation import Place, RowValidator
+from workflows.files.values import NULLS
 from workflows.stages.shards import ragged
 
 IMPRESSIONS = pl.Schema(
@@ -31,6 +35,20 @@ FEED = "feed"  # copydesk's own feed did.
 DRAWN = "drawn"  # Nobody did: a click was set against articles that were drawn at random.
 
 NEEDS_LABELS = "Training and evaluation need them; `copydesk predict` does not."
+NO_USER = (*NULLS, "None", "none", "anonymous", "Anonymous", "guest", "unknown", "(not set)")
+
+_EARLIEST = datetime(1990, 1, 1)
+
+
+def check_times(rows: pl.DataFrame, validator: RowValidator, place: Place, allows_future: bool = False) -> pl.DataFrame:
+    """Rejects the rows whose time no click can have. Such a time is a placeholder, or is in another unit."""
+    latest = datetime.max if allows_future else datetime.now(UTC).replace(tzinfo=None) + timedelta(days=366)
+    return validator.reject(
+        rows,
+        place,
+        ~pl.col("time").is_between(_EARLIEST, latest),
+        lambda row: f"the time is {row['time']}, far in the {'past' if row['time'] < _EARLIEST else 'future'}. Fix it.",
+    )
 
 
 def check_candidates(rows: pl.DataFrame, column: str, validator: RowValidator, place: Place) -> pl.DataFrame:
@@ -48,6 +66,16 @@ def too_many(count: int) -> str:
 def as_impressions(rows: pl.DataFrame) -> pl.DataFrame:
     """Selects the columns of `IMPRESSIONS`, and casts them to its types."""
     return rows.select(pl.col(name).cast(kind) for name, kind in IMPRESSIONS.items())
+
+
+def made_up_ids() -> pl.Expr:
+    """Returns the id of an impression for which the log has none."""
+    return pl.col("user") + "@" + pl.col("time").dt.strftime("%Y-%m-%dT%H:%M:%S%.f")
+
+
+def span_of(times: Sequence[datetime]) -> list[str] | None:
+    """Returns the first and the last of some times, in ISO form."""
+    return [pick(times).replace(tzinfo=UTC).isoformat() for pick in (min, max)] if times else None
 
 
 def origins(impressions: pl.DataFrame) -> pl.Series:

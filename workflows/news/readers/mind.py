@@ -9,13 +9,14 @@ import polars as pl
 from workflows.files.chunks import Dataset
 from workflows.files.columns import Role
 from workflows.files.context import ReadContext, Table
-from workflows.files.delimited import Positional
+from workflows.files.header import Header
 from workflows.files.times import TimeParser
 from workflows.files.validation import RowValidator
-from workflows.news.readers.impressions import NEEDS_LABELS, as_impressions, check_candidates
+from workflows.files.values import id_lists, without_placeholders
+from workflows.news.readers.impressions import NEEDS_LABELS, NO_USER, as_impressions, check_candidates, check_times
 
 NAME = "MIND"
-FIELDS = Positional(("impression", "user", "time", "history", "candidates"), required=5)
+FIELDS = Header(("impression", "user", "time", "history", "candidates"), fewest=5)
 # These roles are for a copy of the file that has been given a header.
 ROLES = (
     Role("impression", "impressionid id", required=True),
@@ -27,14 +28,17 @@ ROLES = (
 
 
 def open_log(label: str, tables: Sequence[Table], context: ReadContext) -> Dataset:
-    chunked = [table.cut(context.assign(table, ROLES), context.chunk_lines) for table in tables]
+    typed = ("time", "history", "candidates")
+    chunked = [table.cut(context.assign(table, ROLES), context.chunk_lines, typed) for table in tables]
     parse = partial(_impressions, context.time_parser(chunked, "time", mind=True), context.needs_answers)
     return context.dataset(label, NAME, [table.dataset(parse) for table in chunked])
 
 
 def _impressions(time_parser: TimeParser, answers: bool, validator: RowValidator, part: Any) -> pl.DataFrame:
     rows = time_parser.parse(part.read(validator), "time", validator, part.place)
-    rows = rows.with_columns(_words(rows["history"]), _words(rows["candidates"]))
+    rows = check_times(rows, validator, part.place)
+    rows = without_placeholders(rows, "user", validator, part.place, "Such a row has no user.", NO_USER)
+    rows = rows.with_columns(id_lists(rows["history"]), id_lists(rows["candidates"]))
     rows = check_candidates(rows, "candidates", validator, part.place)
 
     shown = pl.col("candidates")
@@ -53,13 +57,6 @@ def _impressions(time_parser: TimeParser, answers: bool, validator: RowValidator
             labels=pl.when(labelled > 0).then(shown.list.eval(item.str.ends_with("1").cast(pl.Int8))),
         )
     )
-
-
-def _words(texts: pl.Series) -> pl.Series:
-    """Splits texts at white space. A plain split is several times quicker than a pattern, and nearly always enough."""
-    if texts.str.contains_any(["  ", "\t", "\n", "\r", "\xa0", "\u3000"]).any():
-        return texts.fill_null("").str.extract_all(r"\S+")
-    return texts.replace("", None).str.split(" ").fill_null([])
 
 
 def _partly_labelled(row: dict) -> str:

@@ -61,7 +61,7 @@ class LiveArticles:
         unread = drawn.join(all_clicks.select("user", "item"), ["user", "item"], "anti", maintain_order="left")
         negatives = unread.group_by("row").agg(negatives=pl.col("item").unique(maintain_order=True))
 
-        rows = clicks.join(negatives, "row", "left").with_columns(
+        rows = clicks.join(negatives, "row", "left", maintain_order="left").with_columns(
             candidates=pl.concat_list("item", pl.col("negatives").fill_null([]))
         )
         return rows.with_columns(labels=pl.col("candidates").list.eval(pl.int_range(pl.len()) == 0))

@@ -1,7 +1,8 @@
-"""Reads a publisher's own log, which has one row for each click, or for each article that was shown."""
+"""Groups the events of a publisher's own log into impressions, each with its user's history."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -10,30 +11,22 @@ import pyarrow as pa
 
 from workflows.errors import InputError
 from workflows.files import limits
-from workflows.files.chunks import ROWS_PER_FILE, ChunkedFile, Dataset, digest_of
-from workflows.files.columns import Role
+from workflows.files.chunks import ROWS_PER_FILE, Dataset, Parse, digest_of
 from workflows.files.context import ReadContext, Table
 from workflows.files.exchange import split
-from workflows.files.times import TimeParser
-from workflows.files.validation import Place, RowValidator
-from workflows.files.values import check_ids, parse_flags
+from workflows.files.validation import Place
 from workflows.news.readers.articles import Articles
 from workflows.news.readers.by_user import ByUser
-from workflows.news.readers.impressions import DRAWN, MAX_HISTORY, as_impressions, too_many
+from workflows.news.readers.events import ROLES, open_events
+from workflows.news.readers.impressions import DRAWN, MAX_HISTORY, as_impressions, made_up_ids, span_of, too_many
 from workflows.news.readers.negatives import NEGATIVES, LiveArticles, click_spans
 
 NAME = "a publisher's own log"
 CLICKS_ONLY = f"{NAME} of clicks"
-ROLES = (
-    Role("user", "userid uid reader readerid visitor visitorid customerid 用户 用户id", required=True),
-    Role("item", "itemid article articleid newsid contentid storyid postid nid 文章id 新闻id", required=True),
-    Role("time", "timestamp ts datetime date eventtime clicktime clickedat createdat 时间 点击时间", required=True),
-    Role("clicked", "click isclick isclicked label event eventtype action 点击 是否点击"),
-    Role("impression", "impressionid requestid 曝光id"),
-)
-TYPES = ("click", "view", "read", "cart", "purchase")
 
 _EVENTS_PER_IMPRESSION = 20  # This is a rough figure, which is enough to size chunks by.
+_VISIT = timedelta(minutes=30)  # A click may come this long after its list, and a reload this long after its click.
+_ANONYMOUS = "\0"  # No id has this character, so it marks the users that are made up for anonymous events.
 
 
 def open_log(
@@ -45,15 +38,19 @@ def open_log(
     """
     lines = context.chunk_lines
     events = open_events(label, tables, ROLES, context)
+    chunks = [replace(chunk, parse=partial(_with_every_user, chunk.parse)) for chunk in events.chunks]
 
     with ByUser.for_rows(context, events.lines) as by_user:
-        summaries = by_user.add(events, _summarise)
-        shows_negatives = any(unclicked for unclicked, _ in summaries)
+        summaries = by_user.add(replace(events, chunks=chunks), _Summary.of)
+        if context.understood.clicks is None:
+            context.understood.clicks = sum(each.clicks for each in summaries)
+            context.understood.span = span_of([time for each in summaries for time in each.extremes])
+        shows_negatives = any(each.showings for each in summaries)
         articles = read_articles(not shows_negatives)
 
         live = None
         if summaries and not shows_negatives:
-            live = LiveArticles.of(articles.table, pl.concat(spans for _, spans in summaries))
+            live = LiveArticles.of(articles.table, pl.concat(each.spans for each in summaries))
             context.say(
                 f"{label} has clicks only, so each is set against up to {NEGATIVES} articles that were live at the "
                 "time. Scores are not comparable with those on shown articles."
@@ -66,24 +63,13 @@ def open_log(
         return format_name, by_user.impressions(label, digest, join), articles
 
 
-def open_events(label: str, tables: Sequence[Table], roles: Sequence[Role], context: ReadContext) -> Dataset:
-    """Opens the rows as they are: `user`, `item`, `time`, `clicked`, `impression`, and any `type` and `value`."""
-    chunked = [table.cut(context.assign(table, roles), 5 * context.chunk_lines) for table in tables]
-    parse = partial(_events, context.time_parser(chunked, "time"), _has_typed_events(chunked))
-    return context.dataset(label, NAME, [table.dataset(parse) for table in chunked])
-
-
-def _has_typed_events(files: Sequence[ChunkedFile]) -> bool:
-    """Tells whether each row is a kind of click, as in a shop's views, carts and purchases.
-
-    Beside `click`, or alone, `view` could as well mean that an item was only shown.
-    """
-    words: set[str] = set()
-    for column in (column for file in files for column in file.column("clicked")):
-        words.update(column.str.to_lowercase().unique().to_list())
-        if not words <= set(TYPES):
-            return False
-    return bool(words - {"click", "view"}) and not {"click", "view"} <= words
+def _with_every_user(parse: Parse, *arguments: Any) -> pl.DataFrame:
+    """Gives each anonymous visit a user of its own, so that it has no history and is in nobody else's."""
+    events = parse(*arguments).drop("type", "value")
+    if not (events["user"] == "").any():
+        return events
+    visit = pl.when(impression="").then(pl.col("time").cast(pl.String)).otherwise("impression")
+    return events.with_columns(user=pl.when(user="").then(_ANONYMOUS + visit).otherwise("user"))
 
 
 def impressions_of_clicks(clicks: pl.DataFrame, articles: pl.DataFrame, wanted: pl.Expr) -> pl.DataFrame:
@@ -94,26 +80,21 @@ def impressions_of_clicks(clicks: pl.DataFrame, articles: pl.DataFrame, wanted: 
     return as_impressions(rows.with_columns(history=_gathered(clicks["item"], rows))).with_columns(origin=pl.lit(DRAWN))
 
 
-def _events(time_parser: TimeParser, typed: bool, validator: RowValidator, part: Any) -> pl.DataFrame:
-    place = part.place
-    rows = part.read(validator)
-    rows = check_ids(rows, "user", validator, place)
-    rows = check_ids(rows, "item", validator, place)
-    if typed and "clicked" in rows:
-        rows = rows.with_columns(type="clicked").drop("clicked")
-    rows = parse_flags(rows, "clicked", validator, place) if "clicked" in rows else rows.with_columns(clicked=True)
-    if "impression" not in rows:
-        rows = rows.with_columns(impression=pl.lit(""))
-    rows = check_ids(rows, "impression", validator, place, optional=True)
-    rows = time_parser.parse(rows, "time", validator, place)
-    extras = (pl.col(name) if name in rows else pl.lit(None, pl.String).alias(name) for name in ("type", "value"))
-    return rows.select("row", "user", "item", "time", "clicked", pl.col("impression").fill_null(""), *extras)
+@dataclass(frozen=True)
+class _Summary:
+    """What one chunk of events holds."""
 
+    clicks: int
+    showings: int
+    extremes: list[Any]
+    spans: pl.DataFrame  # These are each article's first and last click, if the chunk has no showings.
 
-def _summarise(events: pl.DataFrame) -> tuple[int, pl.DataFrame]:
-    """Counts a chunk's unclicked rows. If there are none, it also gives each article's span of clicks."""
-    unclicked = len(events) - int(events["clicked"].sum())
-    return unclicked, click_spans(events.clear() if unclicked else events)
+    @classmethod
+    def of(cls, events: pl.DataFrame) -> "_Summary":
+        clicks = int(events["clicked"].sum())
+        showings = len(events) - clicks
+        extremes = [events["time"].min(), events["time"].max()] if len(events) else []
+        return cls(clicks, showings, extremes, click_spans(events.clear() if showings else events))
 
 
 @dataclass(frozen=True)
@@ -125,24 +106,31 @@ class _Join:
     live: LiveArticles | None  # This is set only for a log of clicks alone.
 
     def __call__(self, events: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
-        clicks = events.filter("clicked").unique(["user", "item", "time"], keep="first").sort("user", "time", "row")
-        impressions = self._of_clicks(clicks) if self.live else self._of_shown(events)
-        impressions = _with_history_range(impressions, clicks)
+        clicks = events.filter("clicked").sort("user", "time", "row")
+        if self.live:  # A second click on an article is no new target, as the history would give it away.
+            clicks = clicks.unique(["user", "item"], keep="first", maintain_order=True)
+            impressions = clicks.select("row", "user", "time", "item", "impression")
+        else:
+            clicks = clicks.unique(["user", "item", "time"], keep="first", maintain_order=True)
+            impressions = self._of_shown(_with_late_clicks(_without_reloads(events, clicks), clicks))
+
+        impressions = _with_history_range(impressions, clicks).sort("row")
         for group, rows in split(impressions, pl.col("row") // self.rows_per_group):
             if self.live:
                 rows = self.live.with_negatives(rows, clicks)
-            table = as_impressions(rows.with_columns(history=_gathered(clicks["item"], rows)))
+            user = pl.when(pl.col("user").str.starts_with(_ANONYMOUS)).then(pl.lit("")).otherwise("user")
+            rows = rows.with_columns(user=user, history=_gathered(clicks["item"], rows))
+            name = pl.when(impression="").then(made_up_ids()).otherwise("impression")
+            table = as_impressions(rows.with_columns(impression=name))
             yield group, table.with_columns(origin=pl.lit(DRAWN)) if self.live else table
-
-    def _of_clicks(self, clicks: pl.DataFrame) -> pl.DataFrame:
-        return clicks.select("row", "user", "time", "item", impression=_named())
 
     def _of_shown(self, events: pl.DataFrame) -> pl.DataFrame:
         """Groups events into impressions. Rows without an impression id belong together if user and time agree."""
         keys = ["user", "impression", "when"]
         events = events.with_columns(when=pl.when(pl.col("impression") == "").then("time"))
         # An article may come twice: as it is shown, and again as it is clicked.
-        shown = events.group_by(*keys, "item").agg(pl.col("row", "time").min(), pl.col("clicked").any()).sort("row")
+        shown = events.group_by(*keys, "item").agg(pl.col("row", "position", "time").min(), pl.col("clicked").any())
+        shown = shown.sort("row", "position", nulls_last=True)
         impressions = shown.group_by(keys).agg(pl.col("row", "time").min(), candidates="item", labels="clicked")
 
         largest = impressions.select("row", pl.col("candidates").list.len()).top_k(1, by="candidates")
@@ -153,13 +141,29 @@ class _Join:
             raise InputError(f"{place.file}, {place.unit} {line}: {too_many(count)}")
 
         is_only_history = (pl.col("impression") == "") & pl.col("labels").list.all()
-        return impressions.filter(~is_only_history).with_columns(impression=_named())
+        return impressions.filter(~is_only_history)
 
 
-def _named() -> pl.Expr:
-    """Returns the impression's id, or one made from its user and time where it has none."""
-    made_up = pl.col("user") + "@" + pl.col("time").dt.strftime("%Y-%m-%dT%H:%M:%S%.f")
-    return pl.when(pl.col("impression") == "").then(made_up).otherwise("impression")
+def _without_reloads(events: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
+    """Drops the rows that repeat a recent click together with a list in one cell."""
+    if not events["position"].count():
+        return events
+    reloads = clicks.filter(pl.col("time").diff().over("user", "item") <= _VISIT)
+    return events.join(reloads, "row", "anti")
+
+
+def _with_late_clicks(events: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
+    """Credits each first click that has no list of its own to the latest list that showed the article."""
+    if not (clicks["impression"] == "").any():
+        return events
+    showings = events.filter(~pl.col("clicked"))
+    late = clicks.unique(["user", "item"], keep="first", maintain_order=True).filter(impression="")
+    late = late.join(showings.filter(impression=""), ["user", "time"], "anti").select("user", "item", at="time")
+    showings = showings.join(late, ["user", "item"], "semi").sort("time", "row")
+    credited = late.sort("at").join_asof(
+        showings, left_on="at", right_on="time", by=["user", "item"], tolerance=_VISIT, check_sortedness=False
+    )
+    return pl.concat([events, credited.drop_nulls("row").with_columns(clicked=True).select(events.columns)])
 
 
 def _with_history_range(impressions: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:

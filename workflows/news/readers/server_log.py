@@ -18,7 +18,7 @@ from workflows.errors import InputError
 from workflows.files.chunks import Dataset
 from workflows.files.context import ReadContext
 from workflows.files.exchange import ParquetSlice, gather
-from workflows.files.text import staged
+from workflows.files.streams import staged
 from workflows.files.validation import RowValidator
 from workflows.news.readers.articles import Articles, moments
 from workflows.news.readers.impressions import FEED, IMPRESSIONS, SHOWN, as_impressions

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from workflows.errors import InputError
 from workflows.files.context import ReadContext, Table
+from workflows.files.paths import TABLE_ENDINGS
 from workflows.files.streams import Stream
 from workflows.products.readers import taodescribe
 from workflows.products.readers.tables import open_tables
 from workflows.stages.data import Data
 from workflows.storage import Location
-
-_TABLES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".xls")
 
 
 @dataclass(frozen=True)
@@ -43,4 +42,7 @@ def open_products(path: str, context: ReadContext) -> Products:
 
 def _tables(found: list[Stream]) -> list[Stream]:
     """Picks the files that may be tables, since a folder may hold pictures too. A single file always counts."""
-    return found if len(found) == 1 else [each for each in found if each.name.endswith(_TABLES) or "." not in each.name]
+    if len(found) == 1:
+        return found
+    tables = [each for each in found if each.name.endswith(TABLE_ENDINGS) or "." not in each.name]
+    return [each for each in tables if not each.name.endswith(".xml")] or tables  # A sitemap is no catalogue.

@@ -7,9 +7,10 @@ import polars as pl
 
 from knowledge.entries import Alias, Entry
 from workflows.errors import InputError
-from workflows.files.columns import Role, known_names, plain
+from workflows.files.columns import Role, plain
 from workflows.files.context import ReadContext
-from workflows.files.delimited import HEAD_BYTES, Layout, Positional, sniff
+from workflows.files.delimited import HEAD_BYTES, Layout, sniff
+from workflows.files.header import Header
 from workflows.files.lines import readable, split_lines
 from workflows.files.objects import is_json
 from workflows.files.paths import neighbours
@@ -66,7 +67,7 @@ class Dump:
                 yield from map(Entry, *(composed(rows[role]).fill_null("").to_list() for role in ("entity", "text")))
 
     def aliases(self, advance: Advance = unheard) -> Iterator[Alias]:
-        layout = Layout(delimiter="\t", quoting=False, header=("mention", "entity"), header_row=None, fewest=2)
+        layout = Layout(delimiter="\t", quoting=False, header=Header(("mention", "entity"), fewest=2))
         for stream in self.mentions:
             for rows in self._streamed(self.context.text(stream), layout, advance):
                 yield from map(Alias, rows["mention"].to_list(), rows["entity"].to_list())
@@ -81,11 +82,12 @@ class Dump:
             if not head.strip():
                 return []
             fields = _fields_of(head)
-            layout, _ = sniff(head, known_names(roles, context.options.columns), fields, stream.name.endswith(".csv"))
-            if layout.header_row is None and not layout.quoting and not is_json(head):
-                return self._streamed(text, layout, advance)
+            if not is_json(head):
+                layout = sniff(str(stream), head, context.expecting(roles, fields), stream.name.endswith(".csv"))
+                if layout.header == fields and not layout.quoting:
+                    return self._streamed(text, layout, advance)
         else:
-            fields = Positional(("entity", "predicate", "text"), required=3)
+            fields = Header(("entity", "predicate", "text"), fewest=3)
         return self._whole(stream, roles, fields, advance)
 
     def _streamed(self, text: Text, layout: Layout, advance: Advance) -> Iterator[pl.DataFrame]:
@@ -94,16 +96,15 @@ class Dump:
         first = 0
         for block in whole_lines(text.blocks(advance), place.file):
             validator = RowValidator()
-            lines = readable(split_lines(block, first), validator, place)
-            if "predicate" in layout.header:
-                lines = _possible_abstracts(lines)
-            yield _abstracts(layout.pick(lines, {name: at for at, name in enumerate(layout.header)}, validator, place))
+            lines = split_lines(block, first)
+            if "predicate" in layout.header.names:
+                lines = _possible_abstracts(readable(lines, validator, place))
+            columns = {name: at for at, name in enumerate(layout.header.names)}
+            yield _abstracts(layout.pick(lines, columns, validator, place))
             self.context.rejects.add(validator.bad)
             first += count_line_ends(block)
 
-    def _whole(
-        self, stream: Stream, roles: Sequence[Role], fields: Positional, advance: Advance
-    ) -> Iterator[pl.DataFrame]:
+    def _whole(self, stream: Stream, roles: Sequence[Role], fields: Header, advance: Advance) -> Iterator[pl.DataFrame]:
         """Reads a dump as any other table is read, for the formats that cannot be streamed."""
         table = self.context.table(stream, roles, fields)
         is_triples = set(map(plain, table.header)) & set(_TRIPLES[1].names) and len(table.header) == 3
@@ -139,8 +140,8 @@ def _existing(location: Location, context: ReadContext) -> list[Stream]:
     return streams
 
 
-def _fields_of(head: bytes) -> Positional:
+def _fields_of(head: bytes) -> Header:
     """Tells triples from pairs in a file without a header, by its first line that is not blank or by any BaiduCARD."""
     if head.strip().partition(b"\n")[0].count(b"\t") >= 2 or _ABSTRACT.encode() in head:
-        return Positional(("entity", "predicate", "text"), required=3)
-    return Positional(("entity", "text"), required=2)
+        return Header(("entity", "predicate", "text"), fewest=3)
+    return Header(("entity", "text"), fewest=2)

@@ -1,10 +1,12 @@
 """Defines the table that every set of products becomes."""
 
 import json
+from typing import Any
 
 import polars as pl
 
 from modeling.kobe.product import ProductText
+from workflows.files.context import SAMPLE_ROWS
 from workflows.files.validation import Place, RowValidator
 from workflows.files.values import MAX_ID, one_line
 
@@ -57,6 +59,12 @@ def product_texts(products: pl.DataFrame) -> list[ProductText]:
     """Returns each product's title and attributes, as the model takes them."""
     pairs = zip(products["title"].to_list(), products["attributes"].to_list(), strict=True)
     return [ProductText(title, attributes and json.loads(attributes)) for title, attributes in pairs]
+
+
+def sample_of(products: pl.DataFrame) -> list[dict[str, Any]]:
+    """Returns the first few products as `check` shows them."""
+    first = products.head(SAMPLE_ROWS).select("title", "attributes", "description").to_dicts()
+    return [each | {"attributes": json.loads(each["attributes"] or "{}")} for each in first]
 
 
 def split_keys(products: pl.DataFrame) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Reads TaoDescribe's products from line-aligned files, in both of KOBE's layouts."""
+"""Reads TaoDescribe's products from line-aligned files, in both of KOBE's layouts, and plain `.src` and `.tgt`."""
 
 from functools import partial
 
@@ -11,12 +11,13 @@ from workflows.files.lines import LineRange, cut_lines, readable, split_lines
 from workflows.files.paths import neighbours
 from workflows.files.streams import Stream
 from workflows.files.validation import Place, RowValidator
-from workflows.products.readers.rows import as_products
+from workflows.products.readers.rows import as_products, sample_of
 from workflows.storage import Location
 
 _LAYOUTS = {
     "KOBE v2": {".title": "title", ".desc": "description", ".cond": "condition", ".fact": "facts"},
     "KOBE v1": {".src.str": "title", ".tgt.str": "description"},
+    "line-aligned text": {".src": "title", ".tgt": "description"},
 }
 _CONDITION = r"^<(?<user_category>[^<>\s]{1,256})>\s*<(?<aspect>[^<>\s]{1,256})>"
 
@@ -37,9 +38,13 @@ def open_aligned(location: Location, found: list[Stream], context: ReadContext) 
             )
             raise InputError(f"{location} holds several data sets. Give one: {choices}.")
         if stems:
-            parse = partial(_kobe_v2 if name == "KOBE v2" else _kobe_v1, context.needs_answers)
+            layout = _kobe_v1 if name == "KOBE v1" else _kobe_v2
+            parse = partial(layout, context.needs_answers)
             sets = [_files(stem, one, endings) for stem, one in stems.items()]
-            return name, context.dataset(str(location), name, [_aligned(files, parse, context) for files in sets])
+            rows = context.dataset(str(location), name, [_aligned(files, parse, context) for files in sets])
+            if not context.understood.sample:
+                context.understood.sample = sample_of(layout(False, [*sets[0]], RowValidator(), *rows.chunks[0].parts))
+            return name, rows
     return None
 
 
@@ -95,7 +100,7 @@ def _kobe_v1(answers: bool, columns: list[str], validator: RowValidator, *parts:
 
 def _side_by_side(files: dict[str, LineRange], validator: RowValidator) -> pl.DataFrame:
     """Reads each file as one column, and drops the lines that are blank in all of them."""
-    tables = {name: split_lines(lines.file.read(lines.start, lines.end), lines.first) for name, lines in files.items()}
+    tables = {name: split_lines(lines.content(), lines.first) for name, lines in files.items()}
     rows = tables["title"].select("row", **{name: table["line"].str.strip_chars() for name, table in tables.items()})
     for name, lines in files.items():
         rows = readable(rows, validator, lines.place, name)
