@@ -20,6 +20,9 @@ from tests.modeling.training.test_trainer import finish, trainer_of
 from tests.serve.replicas import Replica
 from tests.support import ROOT, ask, fixtures, load
 from tests.workflows.saving import opened
+from workflows.commands.specs import SPECS
+from workflows.stages.prepared import find_prepared
+from workflows.storage import Location
 
 RELEASES = fixtures("format-*")
 
@@ -122,3 +125,14 @@ def test_the_upgrade_keeps_every_row_and_gives_no_erased_clicks_number_out_again
             ]
             assert added == [1, 0]
             assert [row.number for page in export.all_clicks(database, 10) for row in page] == [1, 3]
+
+
+@every("prepared/*")
+def test_prepared_data_gives_its_rows_and_can_be_scored_on(stored):
+    release = stored.parent.parent
+    prepared = find_prepared(Location.parse(release), stored.name)
+    rows = [shards.read(range(len(shards.sizes))) for shards in (prepared.train, prepared.valid)]
+    assert sum(map(len, rows)) == prepared.summary.rows
+
+    spec = SPECS[stored.name]
+    assert spec.evaluate_validation(load(release / stored.name), prepared).metrics[spec.main_metric] > 0
