@@ -15,20 +15,26 @@ _COLOUR = (
     "|.{1,2}色"
 )
 _OPTIONS = rf"(?i)(?:\s*[-–/,|(（]\s*(?:{_SIZE}|{_COLOUR})[)）]?)+$"
+_FIRST_WORD = rf"(?i)^(?:(?:{_SIZE}|{_COLOUR})[\s,-]+|.{{1,2}}色)*(\p{{Han}}{{1,2}}|[^\s\p{{Han}},/(-]*)"
 _BOILERPLATE = 200  # A description that more titles than this share says nothing of which product it is.
 
 
 def keys_of(products: pl.DataFrame) -> dict[str, np.ndarray]:
-    """Hashes each product's title, its title without sizes and colours at the end, and its description."""
+    """Hashes each product's title, its description, and the two keys that its variants share.
+
+    `stem` is the title without sizes and colours at the end. `family` is the description with the title's first word,
+    since different brands may share a text that was written from a template.
+    """
     titles = split_keys(products)
     return {
         "title": title_hashes(titles),
         "stem": hashes_of(titles.str.replace(_OPTIONS, "").to_frame()),
         "description": hashes_of(products.select("description")),
+        "family": hashes_of(products.select("description", word=titles.str.extract(_FIRST_WORD).str.to_lowercase())),
     }
 
 
-def groups_of(profile: DataProfile, links: tuple[str, ...] = ("stem", "description")) -> tuple[np.ndarray, np.ndarray]:
+def groups_of(profile: DataProfile, links: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Returns the distinct titles' hashes, and for each the lowest hash among the titles that are tied to it."""
     titles, title_of_row = np.unique(profile.in_order("title"), return_inverse=True)
     sources, targets = [np.arange(len(titles))], [np.arange(len(titles))]
@@ -49,7 +55,7 @@ def held_out_titles(profile: DataProfile, share: float) -> np.ndarray:
 
     If nearly all the products are tied together, as by a text that they all have, fewer ties count.
     """
-    for links in (("stem", "description"), ("stem",), ()):
+    for links in (("stem", "family"), ("stem",), ()):
         titles, groups = groups_of(profile, links)
         distinct, sizes = np.unique(groups, return_counts=True)
         if len(distinct) > 1 and (sizes.max() <= len(titles) * 0.8 or not links):

@@ -161,6 +161,16 @@ def test_a_split_keeps_variants_together_and_overlap_is_warned_of(cli, tmp_path)
         assert sum("overlap" in each for each in warnings) == overlaps
 
 
+@pytest.mark.parametrize(
+    "titles", [("{} coat ochre", "{} coat in teal", "Navy {} coat"), ("红色{}外套", "{}外套加厚", "{}外套")]
+)
+def test_variants_with_other_titles_are_tied_by_their_description(tmp_path, titles):
+    rows = [f"{title.format(f'Brand{number}')},Warm coat {number}." for number in range(30) for title in titles]
+    _, prepared, _ = prepare(tmp_path, "kobe", write(tmp_path / "shop.csv", "title,description", *rows))
+    held_out = [text for table in prepared.valid_as_read() for text in table["description"]]
+    assert (len(held_out), len(set(held_out))) == (9, 3)
+
+
 def test_attribute_names_match_in_any_letter_case(tmp_path):
     rows = [f"coat {at},A {colour} coat.,{colour}" for at, colour in enumerate(["red", "navy"] * 20)]
     data = write(tmp_path / "shop.csv", "title,description,Colour", *rows)
