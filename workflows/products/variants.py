@@ -16,7 +16,8 @@ _COLOUR = (
 )
 _OPTIONS = rf"(?i)(?:\s*[-–/,|(（]\s*(?:{_SIZE}|{_COLOUR})[)）]?)+$"
 _FIRST_WORD = rf"(?i)^(?:(?:{_SIZE}|{_COLOUR})[\s,-]+|.{{1,2}}色)*(\p{{Han}}{{1,2}}|[^\s\p{{Han}},/(-]*)"
-_BOILERPLATE = 200  # A description that more titles than this share says nothing of which product it is.
+# A key that a tenth of all titles share says nothing of which product it is. That count is kept within these bounds.
+_MOST_VARIANTS = (20, 200)
 
 
 def keys_of(products: pl.DataFrame) -> dict[str, np.ndarray]:
@@ -38,9 +39,10 @@ def groups_of(profile: DataProfile, links: tuple[str, ...]) -> tuple[np.ndarray,
     """Returns the distinct titles' hashes, and for each the lowest hash among the titles that are tied to it."""
     titles, title_of_row = np.unique(profile.in_order("title"), return_inverse=True)
     sources, targets = [np.arange(len(titles))], [np.arange(len(titles))]
+    most = int(np.clip(len(titles) // 10, *_MOST_VARIANTS))
     for link in links:
         pairs = pl.DataFrame({"title": title_of_row, "key": profile.in_order(link)}).unique()
-        pairs = pairs.filter(pl.len().over("key").is_between(2, _BOILERPLATE))
+        pairs = pairs.filter(pl.len().over("key").is_between(2, most))
         sources.append(pairs["title"].to_numpy())
         targets.append(pairs.select(pl.col("title").min().over("key"))["title"].to_numpy())
 
