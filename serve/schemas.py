@@ -26,6 +26,8 @@ Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 ArticleTitle = Annotated[Title, StringConstraints(pattern=_TEXT)]
 Moment = Annotated[datetime, Strict(False), AfterValidator(_in_utc)]  # A time without a zone is in UTC.
 Link = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=_TEXT)]
+Wish = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60, pattern=r"^[^\x00-\x1f]*$")]
+Status = Literal["ok", "review", "none"]
 Attribute = Link | bool | int | Annotated[float, Field(allow_inf_nan=False)]
 
 
@@ -104,7 +106,12 @@ class DescribeRequest(RequestBody):
         [], max_length=200, description="Phrases to avoid, beside those of the word lists."
     )
     guard: bool | None = Field(None, description="Block unsupported claims. Default: as the model was set up.")
-    strict: bool = Field(False, description="Give no description rather than one with an unsupported claim.")
+    strict: bool = Field(False, description="Give only descriptions whose status is ok, or none.")
+    tone: Wish | None = Field(None, description="Such as playful. Only an instruct model follows it.")
+    language: Wish | None = Field(None, description="Such as French. Only an instruct model follows it.")
+    keywords: list[Wish] = Field([], max_length=20, description="Words that must appear. They are claims like others.")
+    bullets: int = Field(0, ge=0, le=10, description="Also list up to this many of the product's facts.")
+    seo: bool = Field(False, description="Also give `seo_title` and `meta_description`.")
 
     @model_validator(mode="after")
     def _says_something(self) -> "DescribeRequest":
@@ -165,13 +172,23 @@ class RecommendResponse(BaseModel):
 
 
 class Claim(BaseModel):
-    kind: str = Field(description="material, colour, brand or number.")
+    kind: str = Field(description="material, colour, brand, number, detail, or contradiction.")
     text: str
+    start: int | None = Field(None, description="Where it begins in the description, in Unicode code points.")
+    end: int | None = None
+    source: str | None = Field(None, description="The title, attribute or entry that supports or contradicts it.")
 
 
 class Description(BaseModel):
     text: str
-    unsupported: list[Claim] = Field(description="Claims in the text that the title and attributes do not support.")
+    unsupported: list[Claim] = Field(description="Claims in the text that have no source, or contradict the product.")
+    status: Status = Field("review", description="ok, or review for the reasons in `unsupported` and `warnings`.")
+    warnings: list[str] = Field([], description="What else is wrong with this text.")
+    claims: list[Claim] = Field([], description="The claims that have a source.")
+    fallback: bool = Field(False, description="Set when no draft passed, and the text only states the facts.")
+    bullets: list[str] = []
+    seo_title: str | None = Field(None, description="At most 60 characters.")
+    meta_description: str | None = Field(None, description="At most 160 characters.")
 
 
 class Fact(BaseModel):
@@ -181,6 +198,7 @@ class Fact(BaseModel):
 
 class DescribeResponse(BaseModel):
     descriptions: list[Description] = Field(description="Fewer than n, or none, comes with a warning.")
+    status: Status = Field("none", description="That of the first description, or none if there is none.")
     facts: list[Fact]
     aspect: str | None = Field(description="The one used, if the model takes any.")
     user_category: str | None = Field(description="The one used, if the model takes any.")
