@@ -1,6 +1,7 @@
 """Checks which of a text's claims its product supports. Only the title and attributes count, not an encyclopedia."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -35,19 +36,24 @@ class Evidence:
         self.text = fold("\n".join([product.title or "", *(value for _, value in pairs)]))
         terms = list(lexicon.find(self.text))
         self._supported = {meaning for term in terms for meaning in lexicon.implied_by(term.meaning)}
-        self._supported.update(amount for pair in pairs for amount in lexicon.amounts_under(*pair))
+        self._measures = [lexicon.measures_under(*pair) for pair in pairs]
 
         # Texts are written piece by piece, and "black" may be on its way to "blackberry".
-        units = [*(term.text for term in terms), *re.findall(r"[^\W\d]+", self.text, re.ASCII)]
-        self._beginnings = {unit[:end] for unit in units for end in range(1, len(unit))}
-        self._spellings = [*(term.text for term in terms), *lexicon.spellings(self._supported)]
+        self._words = sorted(set(re.findall(r"[^\W\d]+", self.text, re.ASCII)))
+        self._spellings = sorted({*(term.text for term in terms), *lexicon.spellings(self._supported)})
 
     def supports(self, term: Term) -> bool:
-        return term.kind == HARMLESS or term.meaning in self._supported
+        if term.kind == HARMLESS or term.meaning in self._supported:
+            return True
+        number, _, unit = term.meaning.partition(" ")
+        return any(number in numbers and unit in units for numbers, units in self._measures)
 
     def may_begin_with(self, text: str) -> bool:
         """Tells whether a text could be the beginning of a supported term, or of one of the product's own words."""
-        return text in self._beginnings or any(each.startswith(text) for each in self._spellings)
+        # In a sorted list, whatever begins with a text comes straight after it. A whole word is not its own beginning.
+        word, spelling = bisect_right(self._words, text), bisect_left(self._spellings, text)
+        following = self._words[word : word + 1] + self._spellings[spelling : spelling + 1]
+        return any(each.startswith(text) for each in following)
 
     def unsupported(self, text: str) -> list[Claim]:
         """Returns the distinct claims in a text that the product does not support."""

@@ -120,12 +120,16 @@ class Lexicon:
 
     def amount(self, number: str, unit: str) -> str:
         """Spells a number and its unit in one standard way, so that equal amounts compare equal."""
-        return f"{float(number.replace(',', '')):.12g} {self._units.get(unit) or self._units[unit[:-1]]}"
+        return f"{_standard_number(number)} {self._standard_unit(unit)}"
 
-    def amounts_under(self, name: str, value: str) -> list[str]:
-        """Returns the amounts of an attribute whose name gives the unit, as in "width (cm): 30"."""
-        units = self._unit.findall(fold(name))
-        return [self.amount(number, unit) for number in re.findall(_NUMBER, fold(value)) for unit in units]
+    def _standard_unit(self, unit: str) -> str:
+        return self._units.get(unit) or self._units[unit[:-1]]
+
+    def measures_under(self, name: str, value: str) -> tuple[set[str], set[str]]:
+        """Returns the numbers and units of an attribute such as "width (cm): 30", spelt as `amount` spells them."""
+        units = set(map(self._standard_unit, self._unit.findall(fold(name))))
+        numbers = re.findall(_NUMBER, fold(value)) if units else []
+        return set(map(_standard_number, numbers)), units
 
     def spellings(self, meanings: Iterable[str]) -> list[str]:
         return [term for meaning in meanings for term in self._synonyms.get(meaning, ())]
@@ -133,6 +137,10 @@ class Lexicon:
     def implied_by(self, meaning: str) -> list[str]:
         """Returns a meaning together with the broader ones that it implies."""
         return [meaning, *(self._meanings.get(term, term) for term in self._broader.get(meaning, ()))]
+
+
+def _standard_number(number: str) -> str:
+    return f"{float(number.replace(',', '')):.12g}"
 
 
 def any_of(terms: Iterable[str]) -> str:

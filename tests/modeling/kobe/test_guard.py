@@ -1,3 +1,6 @@
+import random
+import string
+import tracemalloc
 from itertools import pairwise
 
 import pytest
@@ -9,7 +12,7 @@ from modeling.kobe.guard import prose
 from modeling.kobe.guard.claims import Evidence, LearntTerms
 from modeling.kobe.guard.editor import Editor, Guard
 from modeling.kobe.guard.lexicon import Lexicon, read_word_list
-from modeling.kobe.product import ProductText
+from modeling.kobe.product import MAX_ATTRIBUTES, MAX_VALUE, ProductText
 
 GUARD = Guard(LearntTerms())
 
@@ -38,6 +41,7 @@ def gets_through(editor, text, cuts=()):
         ("Navy shirt", {"Fabric": "100% cotton"}, "Blue cotton, tapered and reduced", []),
         ("Grey tee", None, "Gray teeRed silks by Nike", ["red", "silks", "nike"]),
         ("Lamp 1,200 mm", {"Width (cm)": "30"}, "1200mm high, 30 cm wide, 130 cm long, 3 shades", ["130 cm"]),
+        ("Lamp", {"Width (cm)": "30", "Weight (kg)": "2"}, "2 kg, 30 kg, 2 cm", ["30 kg", "2 cm"]),
         ("Lamp", {"Silk": "no"}, "silk", ["silk"]),
     ],
 )
@@ -74,6 +78,32 @@ def test_what_the_title_says_gets_through_however_it_is_cut(title, cuts):
 def test_a_term_that_might_have_gone_on_is_refused_once_it_ends():
     careful = editor("Blackberrys cap")
     assert (careful.accepts(b"A", b" black"), careful.accepts(b"A black", b" cap")) == (True, False)
+
+
+@given(st.lists(st.text("xqz", min_size=1, max_size=4)), st.text("xqz", min_size=1, max_size=4))
+def test_a_text_may_begin_any_longer_word_of_the_product(words, text):
+    evidence = Evidence(GUARD.lexicon, ProductText(" ".join(words)))
+    assert evidence.may_begin_with(text) == any(word.startswith(text) and word != text for word in words)
+
+
+@pytest.mark.parametrize(
+    ("characters", "ending"),
+    [(string.ascii_lowercase, ""), (string.digits, "cm"), (string.digits + "  ", "")],
+    ids=["one word", "one amount", "many numbers"],
+)
+def test_the_longest_attributes_take_little_memory(characters, ending):
+    draw = random.Random(0)
+    attributes = {
+        f"{at} cm mm m kg g ml l w v oz lb mah gb": "".join(draw.choices(characters, k=MAX_VALUE - 2)) + ending
+        for at in range(MAX_ATTRIBUTES // 10)
+    }
+    tracemalloc.start()
+    try:
+        Evidence(GUARD.lexicon, ProductText("cap", attributes))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 25 * MAX_VALUE * len(attributes)
 
 
 def test_the_final_check_drops_banned_sentences_and_lists_what_remains():
