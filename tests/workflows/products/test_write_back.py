@@ -88,6 +88,18 @@ def test_label_needs_no_labels_or_seeds_and_refuses_bad_ones(cli, tmp_path):
         assert cli("label", "--data", data, *flags).code == 2
 
 
+@pytest.mark.parametrize("steps", [1000, 1])
+def test_label_is_quiet_about_many_rare_labels_and_a_fit_that_stops_early(cli, tmp_path, monkeypatch, recwarn, steps):
+    monkeypatch.setattr("workflows.products.labels.fitting._MOST_STEPS", steps)
+    rows = [f"cap {at % 7},Soft fabric,group {at}" for at in range(40)]
+    data = write(tmp_path / "shop.csv", "title,description,user_category", *rows, "cap 1,Soft fabric,")
+
+    result = cli("label", "--data", data, "--output", tmp_path / "out.csv", "--json").json()
+
+    assert sum(result["added"]["user_category"].values()) == 1
+    assert [str(each.message) for each in recwarn if "sklearn" in each.filename] == []
+
+
 def test_the_guard_of_a_formula_is_not_read_back_as_text(cli, kobe_bundle, tmp_path):
     data = write(tmp_path / "shop.csv", "title,description", "+Size cap,- Warm", "'Tis a cap,=Light")
     assert cli("label", "--data", data, "--output", tmp_path / "out.csv").code == 0
