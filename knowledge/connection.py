@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -15,7 +15,6 @@ from knowledge.errors import KnowledgeError, StoreUnavailableError
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 _NO_ANSWER = 0
-_BULK_DOCUMENTS = 10_000
 _BULK_BYTES = 4 * 2**20
 
 
@@ -74,14 +73,14 @@ class Connection:
                 return None
             raise self._failure_of(error) from None
 
-    def bulk(self, index: str, documents: Iterable[tuple[str, Any]]) -> Iterator[tuple[bool, dict[str, Any]]]:
+    def bulk(self, index: str, documents: Sequence[tuple[str, Any]]) -> Iterator[tuple[bool, dict[str, Any]]]:
         """Stores each id's document, and yields for each whether that succeeded, with the server's result."""
         try:
             results = self._client.bulk(
                 documents,
                 index=index,
                 expand_action_callback=lambda document: ({"index": {"_id": document[0]}}, document[1]),
-                chunk_size=_BULK_DOCUMENTS,
+                chunk_size=len(documents),  # The caller has batched them, so only their bytes split them further.
                 max_chunk_bytes=_BULK_BYTES,
                 max_retries=self.retries.tries - 1,
                 initial_backoff=self.retries.first_wait_s,
