@@ -8,7 +8,7 @@ from pathlib import Path
 from knowledge.errors import StoreUnavailableError
 from modeling.training.trainer import Progress
 from serve.errors import RegistryError
-from serve.registry.runs import Run
+from serve.registry.runs import Run, RunRecord
 from workflows.commands.register import Trained, register
 from workflows.commands.request import TrainRequest
 from workflows.commands.setup import Setup, set_up
@@ -26,8 +26,11 @@ _HOW_TO_RESUME = "Its checkpoints are kept: run the same command with --resume t
 
 def train(request: TrainRequest, resume: bool = False) -> Trained:
     with set_up(request) as planned:
-        setup = with_its_own_epochs(with_its_own_data(planned)) if resume else planned
-        run, progress = _open_run(setup, resume)
+        setup = planned
+        unfinished = setup.registry.runs.unfinished(request.name) if resume else []
+        if unfinished:
+            setup = with_its_own_epochs(with_its_own_data(setup, unfinished[0]), unfinished[0])
+        run, progress = _open_run(setup, resume, unfinished)
         job = setup.job(run.id)
         try:
             with run, heartbeat(job.run_folder):
@@ -45,43 +48,39 @@ def train(request: TrainRequest, resume: bool = False) -> Trained:
     return trained
 
 
-def with_its_own_data(setup: Setup) -> Setup:
+def with_its_own_data(setup: Setup, unfinished: RunRecord) -> Setup:
     """Lets a run that an earlier release began finish on the data, the split and the encoder that it began with."""
     request = setup.request
-    unfinished = setup.registry.runs.unfinished(request.name)
-    earlier = find_prepared(setup.resources.storage, unfinished[0].params["prepared"]) if unfinished else None
+    earlier = find_prepared(setup.resources.storage, unfinished.params["prepared"])
     if not earlier or earlier.summary.format == FORMAT:
         return setup
 
     if earlier.summary.fingerprints != setup.prepared.summary.fingerprints:
         warn(
-            f"The data does not read as it did when an earlier release began the run {unfinished[0].id}, which "
+            f"The data does not read as it did when an earlier release began the run {unfinished.id}, which "
             "finishes on what it read then. Leave out --resume to train on what is read now."
         )
     decided = dict(setup.prepared.decided)
     if "model.encoder" in decided:
-        decided["model.encoder"] = unfinished[0].params["model.encoder"]
+        decided["model.encoder"] = unfinished.params["model.encoder"]
     prepared = replace(earlier, decided=decided)
     config = request.spec.finalise(request.draft(setup.preset, setup.inputs.parent), prepared)
     return replace(setup, config=config, prepared=prepared)
 
 
-def with_its_own_epochs(setup: Setup) -> Setup:
+def with_its_own_epochs(setup: Setup, unfinished: RunRecord) -> Setup:
     """Lets an unfinished run keep its number of epochs, where that was left to a release's own choice."""
-    unfinished = setup.registry.runs.unfinished(setup.request.name)
-    if not unfinished or "train.epochs" not in setup.prepared.decided:
+    if "train.epochs" not in setup.prepared.decided:
         return setup
-    return replace(
-        setup, config=with_settings(setup.config, {"train.epochs": int(unfinished[0].params["train.epochs"])})
-    )
+    return replace(setup, config=with_settings(setup.config, {"train.epochs": int(unfinished.params["train.epochs"])}))
 
 
-def _open_run(setup: Setup, resume: bool) -> tuple[Run, Progress]:
+def _open_run(setup: Setup, resume: bool, unfinished: list[RunRecord]) -> tuple[Run, Progress]:
     """Reopens the run to resume, or starts a new one, and returns it with its progress so far."""
     runs = setup.registry.runs
     name = setup.request.name
     if resume:
-        if found := run_to_resume(runs.unfinished(name), setup.params, setup.runs_folder):
+        if found := run_to_resume(unfinished, setup.params, setup.runs_folder):
             with tempfile.TemporaryDirectory() as scratch:
                 progress = fetch_newest(setup.runs_folder / found.id, Path(scratch) / "newest") or Progress()
             note(f"Resuming the run {found.id} from step {progress.step:,}.")

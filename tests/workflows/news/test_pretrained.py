@@ -215,7 +215,7 @@ def test_a_large_log_gets_fewer_epochs_unless_they_are_set_or_a_run_began_with_m
     registry = environment.models().registry()
     registry.runs.start("nrms", {"train.epochs": "4"})
     setup = Setup(TrainRequest("nrms", "nrms", ""), registry, None, None, None, "pretrained", config, prepared, [])
-    assert with_its_own_epochs(setup).config.train.epochs == 4
+    assert with_its_own_epochs(setup, *registry.runs.unfinished("nrms")).config.train.epochs == 4
 
 
 def test_products_titles_count_as_english_too():
