@@ -118,10 +118,12 @@ class Editor:
         return prose.split_joined_sentences(text, self.product.source) if self.tidies else text
 
     def _stutters(self, written: bytes, tail: str) -> bool:
-        """Tells whether the text ends in a stutter, or in a run of words or characters that it has already said."""
+        """Tells whether the text ends in a stutter, or in a label or a run of words or characters that loops."""
         if (stutter := prose.stutter_at_end(tail)) and stutter not in self.evidence.text:
             return True
         text = written.decode(errors="ignore")
+        if tail.rstrip().endswith(":") and prose.ends_with_looping_label(self._parted(text)):
+            return True
         if HAN.search(tail):
             loops = text.find(text[-prose.REPEATED_CHARACTERS :]) < len(text) - prose.REPEATED_CHARACTERS
             return loops or prose.ends_with_repeated_bigram(text)
@@ -139,7 +141,7 @@ class Editor:
             self.refused.update(claim.text.encode() for claim in self.evidence.unsupported(text))
             text = prose.drop_clauses(text, self.evidence.unsupported)
         if self.tidies:
-            text = prose.dedupe_sentences(text)
+            text = prose.dedupe_sentences(prose.dedupe_labels(text))
         if self._has_banned(text):
             text = "".join(each for each in prose.sentences(text) if not self._has_banned(each))
         if self.tidies or self.max_length:

@@ -1,6 +1,7 @@
 """Finds stutter and loops in a text, and splits and trims it by sentences and clauses."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from itertools import filterfalse, pairwise
 
@@ -10,6 +11,7 @@ REPEATED_CHARACTERS = 7
 REPEATED_WORDS = 5
 
 _MOST_USES_OF_A_PAIR = 3
+_MOST_USES_OF_A_LABEL = 2
 _HAN = f"[{UNSPACED}]"
 _STUTTER = re.compile(
     rf"(?:({_HAN})\1\1|([的了地得是在和与让更。、,])\2|({_HAN}{{2,6}})[,、的而又和]?\3"
@@ -19,6 +21,10 @@ _SENTENCE_END = re.compile(r"[。！？]+[”’）」]*|[!?.]+[\"”’)]*(?=\s
 _CLAUSE_END = re.compile(r"[，；、]|[,;](?!\d)")
 _WORD_END = re.compile(rf"(?<=\w)(?=\s)|(?<={_HAN})")
 _GLUED = re.compile(r"(?:[a-z]{2}|No|[a-z]\))(?=[A-Z][a-z])|[a-z]{4}(?=\d [a-z]{2})")
+# A label opens a clause and ends at a colon, other than that of a time, a ratio or an address.
+_LABEL = re.compile(r"\W*(\w[^:：]{0,39})(?!(?<=\d)[:：]\d)[:：](?!//)")
+# This matches a label and its one-word value, where that label follows again with no punctuation before it.
+_RUN_ON = re.compile(r"\b([^\W\d][\w ]{0,39}[:：])\s*\w+?(?= ?\1)")
 
 
 def stutter_at_end(folded: str) -> str | None:
@@ -80,8 +86,55 @@ def dedupe_sentences(text: str) -> str:
     """Removes the sentences that came before in the text, which may be too short to count as loops."""
     firsts: dict[tuple[str, ...], str] = {}
     for sentence in sentences(text):
-        firsts.setdefault(tuple(WORD.findall(sentence.lower())), sentence)
+        firsts.setdefault(_words(sentence), sentence)
     return "".join(firsts.values())
+
+
+def ends_with_looping_label(text: str) -> bool:
+    """Tells whether a text ends on a label, such as "Two Packs:", that it has already stated twice."""
+    labels = _labels(_part_run_ons(text.rstrip()))
+    is_open = text.rstrip().endswith((":", "："))
+    return is_open and bool(labels[-1]) and labels.count(labels[-1]) > _MOST_USES_OF_A_LABEL
+
+
+def dedupe_labels(text: str) -> str:
+    """Keeps only the first statement of each label, whatever values the later ones give.
+
+    A loop that was refused its colon leaves a stub, so any later clause that opens with a looping label goes too.
+    """
+    parted = _part_run_ons(text)
+    labels = _labels(parted)
+    repeated = [label for label, uses in Counter(labels).items() if label and uses > 1]
+    if not repeated:
+        return text
+    stated = {labels[0]}
+
+    def is_restated(clause: str) -> bool:
+        if label := _label(clause):
+            was_stated = label in stated
+            stated.add(label)
+            return was_stated
+        return any(each in stated and _words(clause)[: len(each)] == each for each in repeated)
+
+    return drop_clauses(parted, is_restated)
+
+
+def _part_run_ons(text: str) -> str:
+    return _RUN_ON.sub(r"\g<0>。" if is_chinese([text]) else r"\g<0>. ", text)
+
+
+def _labels(text: str) -> list[tuple[str, ...]]:
+    return [_label(clause) for sentence in sentences(text) for clause in clauses(sentence)]
+
+
+def _label(clause: str) -> tuple[str, ...]:
+    """Returns the words of the label that opens a clause, which are none if it has no label."""
+    found = _LABEL.match(clause)
+    return _words(found[1]) if found else ()
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(WORD.findall(text.lower()))
 
 
 def trim_to_sentences(text: str, limit: int | None, was_cut: bool) -> str:

@@ -123,10 +123,45 @@ def test_the_final_check_drops_banned_sentences_and_lists_what_remains():
         "warm and warm",
         "手感细腻纹理好，很轻，手感细腻纹理好",
         "it has a long zip; so it has a long zip",
+        "Two Packs: No. Two Packs: Yes. Two Packs:",
+        "Lined: NoLined: YesLined:",
+        "Pockets: 1 Pockets: 2 Pockets:",
+        "颜色：红，颜色：蓝，颜色：",
     ],
 )
 def test_stutter_and_loops_are_refused(text):
     assert not gets_through(editor(), text, range(99))
+
+
+@pytest.mark.parametrize(
+    ("written", "published"),
+    [
+        ("Two Packs: No. Two Packs: Yes", "Two Packs: No."),
+        ("A cap. Two Packs: NoTwo Packs: YesHas a zip", "A cap. Two Packs: No. Has a zip."),
+        ("Two Packs: No Two Packs: Yes Two Packs: 2", "Two Packs: No."),
+        ("Pockets: 2Pockets: 3", "Pockets: 2."),
+        ("Fit: slim, Lined: no, fit : loose. Is warm.", "Fit: slim, Lined: no. Is warm."),
+        ("Two Packs: No. Two Packs: Yes. Two Packs - No. Is warm.", "Two Packs: No. Is warm."),
+        ("很轻。版型：修身。版型：宽松。很暖。", "很轻。版型：修身。很暖。"),
+    ],
+)
+def test_a_label_is_published_once_whatever_its_values(written, published):
+    assert editor().finish(written, was_cut=False).text == published
+    assert editor(tidies=False).finish(written, was_cut=False).text == written
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Length: long. Sleeve Length: short. Strap Length: 30.",
+        "Pockets: 2. Pockets are deep.",
+        "Scale 1:2. Scale 1:4 is sold apart.",
+        "See https://a.example, see https://b.example.",
+    ],
+)
+def test_other_labels_and_other_colons_are_no_loop(text):
+    assert gets_through(editor(), text, range(99))
+    assert editor().finish(text, was_cut=False).text == text
 
 
 def test_a_doubled_word_is_no_stutter_in_a_name_or_where_chinese_doubles():
