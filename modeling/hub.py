@@ -53,6 +53,11 @@ def load_encoder(folder: Path) -> Any:
 def load_encoder_decoder(folder: Path) -> Any:
     """Loads a model of the T5 or BART family in float32, and raises PretrainedError for any other kind."""
     remedy = "Give one of the T5 or BART family, with safetensors weights."
+    if not any(folder.glob("model*.safetensors")):  # The hub has some mT5 and mBART models only as pickles.
+        remedy += (
+            " To convert one that you trust, run Transformers' AutoModelForSeq2SeqLM.from_pretrained(NAME)"
+            ".save_pretrained(FOLDER) and the same with AutoTokenizer, and give that folder."
+        )
     with _explained(f"Cannot load the model in {folder}", remedy):
         model, found = _transformers().AutoModelForSeq2SeqLM.from_pretrained(
             folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
@@ -72,7 +77,10 @@ def new_encoder_decoder(settings: dict[str, Any]) -> Any:
 
 
 def load_tokenizer(folder: Path) -> Any:
-    with _explained(f"Cannot load the tokenizer in {folder}", "Give a model that has a tokenizer.json."):
+    with _explained(
+        f"Cannot load the tokenizer in {folder}",
+        "Give a model that has a tokenizer.json, a vocab.txt or a SentencePiece model.",
+    ):
         tokenizer = _transformers().AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         if tokenizer.backend_tokenizer.get_vocab_size() <= len(tokenizer.all_special_tokens):
             raise ValueError("it has no vocabulary")

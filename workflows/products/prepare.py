@@ -22,6 +22,7 @@ from modeling.rows import Rows
 from modeling.scripts import is_chinese
 from workflows.errors import InputError
 from workflows.products import checks
+from workflows.products.backbones import language_of
 from workflows.products.companions import word_list_of, write_companions
 from workflows.products.config import KobeRun
 from workflows.products.readers.discovery import Products
@@ -125,7 +126,7 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
             (folder.model_files / files.BACKBONE).write(parent.file(files.BACKBONE).read_bytes())
     elif config.model.backbone:
         with writing(folder.model_files) as model, writing(folder.training_files) as training:
-            copy_backbone(config.model.backbone, model, training / files.WEIGHTS)
+            copy_backbone(config.model.backbone, model, training / files.WEIGHTS, language_of(descriptions))
             tokenizer = load_tokenizer(config.model, model)
     else:
         tokenizer = checks.learn_tokenizer(sample, config.model.vocabulary_size)

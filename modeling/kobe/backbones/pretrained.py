@@ -1,6 +1,6 @@
 """KOBE over a pretrained encoder-decoder. Attribute fusion and BiDAF start as no-ops, so it starts as that model.
 
-Shapes are as in `transformer.py`.
+Shapes are as in `transformer.py`, and P is the length of what the decoder reads before our BOS.
 """
 
 from collections.abc import Iterator
@@ -24,6 +24,7 @@ from modeling.kobe.tokenizer import FIRST_BYTE
 from modeling.manifest import read_json, write_json
 
 _UNSPEAKABLE = -50.0  # This is added to the logits of the backbone's special tokens.
+_PROMPT = "decoder_prompt"  # Among the backbone's settings, this lists the tokens that come before a text.
 _ROWS_AT_ONCE = 4  # Rows go in small groups on a CPU, where padding costs as much as text.
 
 
@@ -35,6 +36,7 @@ class PretrainedKobe(Generator):
     """
 
     word_scale: Tensor
+    lead_P: Tensor  # These are the tokens that the decoder reads before our BOS.
 
     def __init__(self, config: KobeConfig, backbone: Any, labels: Labels) -> None:
         super().__init__()
@@ -43,7 +45,9 @@ class PretrainedKobe(Generator):
 
         end = settings.eos_token_id
         tokens = backbone.get_output_embeddings().out_features
-        theirs = torch.tensor([settings.decoder_start_token_id, end, end, settings.pad_token_id, *range(tokens)])
+        *lead, start = getattr(settings, _PROMPT, None) or [settings.decoder_start_token_id]
+        self.register_buffer("lead_P", torch.tensor(lead, dtype=torch.int64) + FIRST_BYTE, persistent=False)
+        theirs = torch.tensor([start, end, end, settings.pad_token_id, *range(tokens)])
         self.embedding = nn.Embedding.from_pretrained(backbone.get_input_embeddings()(theirs).detach())
         width = self.embedding.embedding_dim
         self.output = Linear(width, len(theirs)).requires_grad_(False)
@@ -103,11 +107,15 @@ class PretrainedKobe(Generator):
             part = self.decoder(
                 encoder_hidden_states=memory_BND[rows],
                 encoder_attention_mask=mask_BN[rows],
-                inputs_embeds=y_BLD[rows, :length],
+                inputs_embeds=self.led(y_BLD[rows, :length]),
                 use_cache=False,
             )
-            states.append(part.last_hidden_state)
+            states.append(part.last_hidden_state[:, len(self.lead_P) :])
         return self.output(written.pack(_joined(states, groups, y_BLD)))
+
+    def led(self, y_BLD: Tensor) -> Tensor:
+        """Puts the rest of the backbone's prompt before embedded texts that start with our BOS."""
+        return torch.cat([self.embedding(self.lead_P).expand(len(y_BLD), -1, -1), y_BLD], 1)
 
     def start(self, source: Source, hypotheses: int, longest: int) -> "_DecoderState":
         return _DecoderState(self, source, hypotheses)
@@ -142,15 +150,16 @@ class _DecoderState:
         self._cache: Any = None
 
     def logits(self, tokens_R: Tensor, at: int) -> Tensor:
+        y_R1D = self._model.embedding(tokens_R).unsqueeze(1)
         found = self._model.decoder(
-            inputs_embeds=self._model.embedding(tokens_R).unsqueeze(1),
+            inputs_embeds=self._model.led(y_R1D) if self._cache is None else y_R1D,
             encoder_hidden_states=self._memory_RND,
             encoder_attention_mask=self._mask_RN,
             cache=self._cache,
             use_cache=True,
         )
         self._cache = found.past_key_values
-        return self._model.output(found.last_hidden_state[:, 0])
+        return self._model.output(found.last_hidden_state[:, -1])
 
     def follow(self, parents_BK: Tensor, length: int) -> None:
         firsts_B1 = len(self._places_K) * torch.arange(len(parents_BK), device=parents_BK.device).unsqueeze(1)
@@ -163,10 +172,18 @@ class _DecoderState:
         self._memory_RND, self._mask_RN = self._memory_RND[rows], self._mask_RN[rows]
 
 
-def copy_backbone(name: str, folder: Path, weights: Path) -> None:
-    """Writes a pretrained model's settings and tokenizer into `folder`, and its weights as KOBE's into `weights`."""
+def copy_backbone(name: str, folder: Path, weights: Path, language: str = "en") -> None:
+    """Writes a pretrained model's settings and tokenizer into `folder`, and its weights as KOBE's into `weights`.
+
+    An mBART is set to read and write the `language`, an ISO 639-1 code. If it lacks that one, it keeps its default.
+    """
     source = hub.locate(name)
     backbone, tokenizer = hub.load_encoder_decoder(source), hub.load_tokenizer(source)
+    if code := next(
+        (each for each in getattr(tokenizer, "lang_code_to_id", ()) if each.split("_")[0] == language), None
+    ):
+        tokenizer.src_lang = code
+    setattr(backbone.config, _PROMPT, _decoder_prompt(backbone, tokenizer))
     write_json(folder / files.BACKBONE, backbone.config.to_dict() | {"_name_or_path": ""})
     tokenizer.backend_tokenizer.save(str(folder / files.TOKENIZER), pretty=False)
 
@@ -175,6 +192,13 @@ def copy_backbone(name: str, folder: Path, weights: Path) -> None:
     silent = [token >= len(spellings) or not spellings[token] for token in range(FIRST_BYTE, len(model.output.bias))]
     model.output.bias[FIRST_BYTE:][torch.tensor(silent)] += _UNSPEAKABLE
     save_file({name: weight.contiguous() for name, weight in model.state_dict().items()}, weights)
+
+
+def _decoder_prompt(backbone: Any, tokenizer: Any) -> list[int]:
+    """Returns what a backbone's decoder reads before a text, such as mBART-50's end token and language code."""
+    sample = tokenizer("a", return_special_tokens_mask=True)
+    read = backbone.prepare_decoder_input_ids_from_labels(labels=torch.tensor([sample["input_ids"]]))
+    return read[0, : 1 + sample["special_tokens_mask"].index(0)].tolist()
 
 
 def untrained(config: KobeConfig, folder: Path, labels: Labels) -> PretrainedKobe:

@@ -13,6 +13,7 @@ _VISIBLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTE_OF = {chr(byte): byte for byte in _VISIBLE} | {
     chr(256 + at): byte for at, byte in enumerate(sorted(set(range(256)) - set(_VISIBLE)))
 }
+_SENTINEL = re.compile(r"▁?<extra_id_\d+>")  # mT5 was trained to write these, and does not mark them as special.
 
 
 class PretrainedTokenizer(TextTokenizer):
@@ -50,6 +51,8 @@ class PretrainedTokenizer(TextTokenizer):
 
 def _spelt(piece: str, decoder: str) -> bytes:
     """Returns the bytes that a vocabulary piece stands for, given the tokenizer's decoder settings as JSON."""
+    if _SENTINEL.fullmatch(piece):
+        return b""
     if "ByteLevel" in decoder and all(character in _BYTE_OF for character in piece):
         return bytes(map(_BYTE_OF.__getitem__, piece))
     if "WordPiece" in decoder:

@@ -39,17 +39,14 @@ def built(source, folder):
 def test_it_starts_as_its_backbone(family, tmp_path):
     source = hub.locate(FLAN) if family == FLAN else write_backbone(tmp_path / "source", family)
     (model, inputs, rows), backbone = built(source, tmp_path), hub.load_encoder_decoder(source)
-    targets = inputs.targets(TITLES[::-1])
+    tokenizer, targets = hub.load_tokenizer(source), inputs.targets(TITLES[::-1])
     with torch.no_grad():
         ours = model(Source.of(rows, CPU), teacher_forcing(targets, CPU)[0]).split((targets.lengths - 1).tolist())
         for at, title in enumerate(TITLES):
-            read = (
-                hub.load_tokenizer(source)(title, return_tensors="pt")["input_ids"]
-                if at < 2
-                else torch.tensor(rows.lists["title"][at][None] - FIRST_BYTE)
-            )
-            written = [backbone.config.decoder_start_token_id, *(targets[at][1:-1] - FIRST_BYTE)]
-            theirs = backbone(read, decoder_input_ids=torch.tensor([written])).logits[0]
+            read = tokenizer(title, return_tensors="pt")["input_ids"]
+            labels = tokenizer(text_target=TITLES[-1 - at], return_tensors="pt")["input_ids"]
+            end = labels[0].tolist().index(backbone.config.eos_token_id) + 1
+            theirs = backbone(read, labels=labels).logits[0, end - len(ours[at]) : end]
             words = [token for token, spelling in enumerate(inputs.tokenizer.spellings) if spelling]
             columns = [backbone.config.eos_token_id, *(token - FIRST_BYTE for token in words)]
             torch.testing.assert_close(ours[at][:, [1, *words]], theirs[:, columns], atol=2e-3, rtol=1e-3)
@@ -84,6 +81,23 @@ def test_int8_rounds_a_backbones_logits_a_little_and_decodes_from_them(family, t
         assert 1e-3 < (found - expected).norm() / expected.norm() < 0.1
         slowly = [slow_beam_search(rounded, row, greedy) for row in rows.split(len(rows))]
     assert generate(rounded, rows, greedy) == slowly
+
+
+@pytest.mark.parametrize("family", ["mt5", "mbart", "mbart-50"])
+def test_sentinels_and_language_codes_are_never_written(family, tmp_path):
+    source = write_backbone(tmp_path / "source", family)
+    model, inputs, _ = built(source, tmp_path)
+    token = FIRST_BYTE + hub.load_tokenizer(source).get_vocab()["▁<extra_id_0>" if family == "mt5" else "de_DE"]
+    assert inputs.tokenizer.decode([token]) == ""
+    assert model.output.bias[token] < -40
+
+
+def test_weights_that_are_only_pickled_are_refused_with_the_way_to_convert_them(tmp_path):
+    source = write_backbone(tmp_path / "source", "t5")
+    torch.save(load_file(source / "model.safetensors"), source / "pytorch_model.bin")
+    (source / "model.safetensors").unlink()
+    with pytest.raises(PretrainedError, match=r"save_pretrained\(FOLDER\)"):
+        copy_backbone(str(source), tmp_path, tmp_path / "weights")
 
 
 def test_an_encoder_alone_is_refused(encoder, tmp_path):
