@@ -85,8 +85,14 @@ class TextTokenizer:
 
     def decode(self, tokens: Sequence[int]) -> str:
         """Turns tokens into text, leaving out any bytes that a model wrote and that spell no character."""
-        spellings = self.spellings
-        return b"".join(spellings[token] for token in tokens if token < len(spellings)).decode(errors="ignore")
+        written = b""
+        for token in tokens:
+            written += self.piece(written, token)
+        return written.decode(errors="ignore")
+
+    def piece(self, written: bytes, token: int) -> bytes:
+        """Returns the bytes that a token adds to the text written so far."""
+        return self.spellings[token] if token < len(self.spellings) else b""
 
     @cached_property
     def spellings(self) -> list[bytes]:

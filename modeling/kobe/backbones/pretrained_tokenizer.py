@@ -13,6 +13,9 @@ _VISIBLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTE_OF = {chr(byte): byte for byte in _VISIBLE} | {
     chr(256 + at): byte for at, byte in enumerate(sorted(set(range(256)) - set(_VISIBLE)))
 }
+# WordPiece records no spaces. A word gets one after another word, or after the punctuation that closes one.
+_WANTS_SPACE = re.compile(rf"[^\W_{UNSPACED}][.,:;!?%)]*\Z")
+_WITHIN_NUMBER = re.compile(rb"\d[.,:] \d")
 _SENTINEL = re.compile(r"▁?<extra_id_\d+>")  # mT5 was trained to write these, and does not mark them as special.
 
 
@@ -25,6 +28,13 @@ class PretrainedTokenizer(TextTokenizer):
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         spellings = self.spellings
         return [[token + FIRST_BYTE for token in text if spellings[token + FIRST_BYTE]] for text in self._plain(texts)]
+
+    def piece(self, written: bytes, token: int) -> bytes:
+        piece = super().piece(written, token)
+        if not (piece.startswith(b" ") and "WordPiece" in self._decoder):
+            return piece
+        follows_word = _WANTS_SPACE.search(written[-16:].decode(errors="ignore"))
+        return piece if follows_word and not _WITHIN_NUMBER.fullmatch(written[-2:] + piece[:2]) else piece[1:]
 
     def framed(self, tokens: list[int]) -> list[int]:
         before, after = self._frame
@@ -39,14 +49,18 @@ class PretrainedTokenizer(TextTokenizer):
         return tokens[: is_special.index(0)], tokens[len(tokens) - is_special[::-1].index(0) :]
 
     @cached_property
+    def _decoder(self) -> str:
+        """Returns the settings of the tokenizer's decoder, as JSON."""
+        return json.dumps(json.loads(self._tokenizer.to_str())["decoder"])
+
+    @cached_property
     def spellings(self) -> list[bytes]:
-        decoder = json.dumps(json.loads(self._tokenizer.to_str())["decoder"])
         special = {token for token, added in self._tokenizer.get_added_tokens_decoder().items() if added.special}
         pieces = (
             "" if token in special else self._tokenizer.id_to_token(token) or ""
             for token in range(len(self) - FIRST_BYTE)
         )
-        return [b""] * FIRST_BYTE + [_spelt(piece, decoder) if piece else b"" for piece in pieces]
+        return [b""] * FIRST_BYTE + [_spelt(piece, self._decoder) if piece else b"" for piece in pieces]
 
 
 def _spelt(piece: str, decoder: str) -> bytes:

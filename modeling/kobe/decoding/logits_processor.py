@@ -49,7 +49,7 @@ class LogitsProcessor:
     """Applies each product's `DecodeConstraints` at every step of a search."""
 
     def __init__(self, constraints: Sequence[DecodeConstraints], tokenizer: TextTokenizer) -> None:
-        self._spellings = tokenizer.spellings
+        self._piece = tokenizer.piece
         self._states = [_initial_state(each, tokenizer) for each in constraints]
 
     def adjust(self, scores_BKV: Tensor, products_B: Tensor) -> None:
@@ -98,7 +98,8 @@ class LogitsProcessor:
         editor = state.constraints.editor
         if token == EOS or not editor.reads_along:
             return True
-        return editor.accepts(state.hypotheses[hypothesis][0], self._piece(token))
+        written, _ = state.hypotheses[hypothesis]
+        return editor.accepts(written, self._piece(written, token))
 
     def append(self, products_B: Tensor, tokens_BK: Tensor, parents_BK: Tensor | None) -> None:
         """Records the token that each hypothesis has added to its parent's text."""
@@ -107,12 +108,9 @@ class LogitsProcessor:
             state = self._states[product]
             pasts = (state.hypotheses[min(place, len(state.hypotheses) - 1)] for place in places)
             state.hypotheses = [
-                (text + self._piece(token), (*last[-15:], token))
+                (text + self._piece(text, token), (*last[-15:], token))
                 for (text, last), token in zip(pasts, tokens, strict=True)
             ]
-
-    def _piece(self, token: int) -> bytes:
-        return self._spellings[token] if token < len(self._spellings) else b""
 
 
 def _initial_state(constraints: DecodeConstraints, tokenizer: TextTokenizer) -> _ProductState:

@@ -13,7 +13,11 @@ from modeling.errors import PretrainedError
 from modeling.kobe.backbones.pretrained import copy_backbone
 from modeling.kobe.batches import Source, teacher_forcing
 from modeling.kobe.config import DecodeConfig, KobeConfig
+from modeling.kobe.decoding.logits_processor import DecodeConstraints, LogitsProcessor
 from modeling.kobe.decoding.search import generate
+from modeling.kobe.guard.claims import LearntTerms
+from modeling.kobe.guard.editor import Editor, Guard
+from modeling.kobe.product import ProductText
 from modeling.kobe.stored import new_model
 from modeling.kobe.tokenizer import FIRST_BYTE
 from modeling.manifest import write_json
@@ -90,6 +94,29 @@ def test_sentinels_and_language_codes_are_never_written(family, tmp_path):
     token = FIRST_BYTE + hub.load_tokenizer(source).get_vocab()["▁<extra_id_0>" if family == "mt5" else "de_DE"]
     assert inputs.tokenizer.decode([token]) == ""
     assert model.output.bias[token] < -40
+
+
+def test_wordpiece_keeps_numbers_whole_and_puts_no_space_beside_chinese(tmp_path):
+    _, inputs, _ = built(write_backbone(tmp_path / "source", "chinese-bart"), tmp_path)
+    texts = [
+        "电池容量1.5mAh，约为1,200mAh",
+        "6.1英寸4K屏幕（USB3.0/Type-C）比例16:9",
+        "100%纯棉T恤,颜色:red",
+        "A red T-shirt, 100% cotton. Men's fit: 2 cm",
+    ]
+    assert [inputs.tokenizer.decode(tokens) for tokens in inputs.tokenizer.encode(texts)] == texts
+
+
+@pytest.mark.parametrize(("title", "is_accepted"), [("电池1.5mAh", True), ("电池5mAh", False)])
+def test_the_guard_reads_wordpiece_as_it_is_published(tmp_path, title, is_accepted):
+    _, inputs, _ = built(write_backbone(tmp_path / "source", "chinese-bart"), tmp_path)
+    editor = Editor(Guard(LearntTerms()), ProductText(title))
+    processor = LogitsProcessor([DecodeConstraints(editor)], inputs.tokenizer)
+    accepted = []
+    for token in inputs.tokenizer.encode(["容量1.5mAh。"])[0]:
+        accepted.append(processor.accepts(0, 0, token))
+        processor.append(torch.tensor([0]), torch.tensor([[token]]), None)
+    assert all(accepted) == is_accepted
 
 
 def test_weights_that_are_only_pickled_are_refused_with_the_way_to_convert_them(tmp_path):
