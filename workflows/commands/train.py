@@ -22,6 +22,7 @@ from workflows.training.progress import watch
 from workflows.training.resume import heartbeat, run_to_resume
 
 _HOW_TO_RESUME = "Its checkpoints are kept: run the same command with --resume to carry on."
+_CHOICES = {"train.epochs": int, "train.learning_rate": float}
 
 
 def train(request: TrainRequest, resume: bool = False) -> Trained:
@@ -29,7 +30,7 @@ def train(request: TrainRequest, resume: bool = False) -> Trained:
         setup = planned
         unfinished = setup.registry.runs.unfinished(request.name) if resume else []
         if unfinished:
-            setup = with_its_own_epochs(with_its_own_data(setup, unfinished[0]), unfinished[0])
+            setup = with_its_own_choices(with_its_own_data(setup, unfinished[0]), unfinished[0])
         run, progress = _open_run(setup, resume, unfinished)
         job = setup.job(run.id)
         try:
@@ -68,11 +69,10 @@ def with_its_own_data(setup: Setup, unfinished: RunRecord) -> Setup:
     return replace(setup, config=config, prepared=prepared)
 
 
-def with_its_own_epochs(setup: Setup, unfinished: RunRecord) -> Setup:
-    """Lets an unfinished run keep its number of epochs, where that was left to a release's own choice."""
-    if "train.epochs" not in setup.prepared.decided:
-        return setup
-    return replace(setup, config=with_settings(setup.config, {"train.epochs": int(unfinished.params["train.epochs"])}))
+def with_its_own_choices(setup: Setup, unfinished: RunRecord) -> Setup:
+    """Lets an unfinished run keep the settings that were left to a release's own choice."""
+    kept = {key: parse(unfinished.params[key]) for key, parse in _CHOICES.items() if key in setup.prepared.decided}
+    return replace(setup, config=with_settings(setup.config, kept))
 
 
 def _open_run(setup: Setup, resume: bool, unfinished: list[RunRecord]) -> tuple[Run, Progress]:

@@ -22,7 +22,7 @@ from modeling.rows import Rows
 from modeling.scripts import is_chinese
 from workflows.errors import InputError
 from workflows.products import checks
-from workflows.products.backbones import language_of
+from workflows.products.backbones import language_of, learning_rate_for
 from workflows.products.companions import word_list_of, write_companions
 from workflows.products.config import KobeRun
 from workflows.products.readers.discovery import Products
@@ -75,6 +75,8 @@ def prepare_products(draft: KobeRun, inputs: Inputs[Products], resources: Resour
         ],
     }
     prepared = prepare_once(resources.storage, key, lambda folder: _prepare(folder, config, inputs, resources))
+    if model.backbone:
+        decided |= learning_rate_for(prepared, inputs.own_settings)
     return replace(prepared, decided=decided)
 
 

@@ -17,7 +17,7 @@ from tests.workflows.saving import opened
 from workflows import environment
 from workflows.commands.request import TrainRequest
 from workflows.commands.setup import Setup
-from workflows.commands.train import with_its_own_epochs
+from workflows.commands.train import with_its_own_choices
 from workflows.errors import InputError
 from workflows.news.language import ENGLISH, MULTILINGUAL, encoder_for
 from workflows.news.spec import NRMS
@@ -215,7 +215,7 @@ def test_a_large_log_gets_fewer_epochs_unless_they_are_set_or_a_run_began_with_m
     registry = environment.models().registry()
     registry.runs.start("nrms", {"train.epochs": "4"})
     setup = Setup(TrainRequest("nrms", "nrms", ""), registry, None, None, None, "pretrained", config, prepared, [])
-    assert with_its_own_epochs(setup, *registry.runs.unfinished("nrms")).config.train.epochs == 4
+    assert with_its_own_choices(setup, *registry.runs.unfinished("nrms")).config.train.epochs == 4
 
 
 def test_products_titles_count_as_english_too():
