@@ -22,7 +22,7 @@ from workflows.training.progress import watch
 from workflows.training.resume import heartbeat, run_to_resume
 
 _HOW_TO_RESUME = "Its checkpoints are kept: run the same command with --resume to carry on."
-_CHOICES = {"train.epochs": int, "train.learning_rate": float}
+_CHOICES = {"train.epochs": int, "train.learning_rate": float, "model.mode": str}
 
 
 def train(request: TrainRequest, resume: bool = False) -> Trained:

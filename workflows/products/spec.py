@@ -1,7 +1,7 @@
 """KOBE's part in each stage of the workflow."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,7 @@ from workflows.stages.prepared import Prepared
 from workflows.stages.profile import DataProfile, Inspect
 from workflows.stages.scores import Evaluation
 from workflows.stages.spec import ModelSpec, Predictions
+from workflows.terminal import note
 
 if TYPE_CHECKING:
     from modeling.training.trainer import Task
@@ -96,7 +97,7 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
     def locate_knowledge(
         self, draft: KobeRun, given: str | None, parent: Parent | None, context: ReadContext
     ) -> StoreLocation | None:
-        if draft.model.mode and not draft.model.uses_knowledge:
+        if draft.model.mode and not draft.model.uses_knowledge and not (parent and given):
             return None
         if given:
             return locate_knowledge(given, context)
@@ -125,11 +126,13 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
     def prepare(self, draft: KobeRun, inputs: Inputs[Products], resources: Resources) -> Prepared:
         from workflows.products.prepare import prepare_products
 
-        return prepare_products(draft, inputs, resources)
+        prepared = prepare_products(draft, inputs, resources)
+        return replace(prepared, decided=prepared.decided | _wider_mode(draft.model, inputs, prepared))
 
     def finalise(self, draft: KobeRun, prepared: Prepared) -> KobeRun:
         found = prepared.summary.settled
-        mode = draft.model.mode or _MODES[found["has_attributes"], found["has_knowledge"]]
+        fullest = _MODES[found["has_attributes"], found["has_knowledge"]]
+        mode = prepared.decided.get("model.mode") or draft.model.mode or fullest
         min_tokens = draft.decode.min_tokens
         if min_tokens is None:
             min_tokens = min(found["short_description"], draft.decode.max_tokens)
@@ -147,7 +150,7 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
     def new_task(self, config: KobeRun, prepared: Prepared, model_files: Path, training_files: Path) -> "Task":
         from workflows.products.training import new_task
 
-        return new_task(config, prepared, model_files)
+        return new_task(config, prepared, model_files, training_files)
 
     def finish_bundle(
         self, folder: Path, config: KobeRun, prepared: Prepared, inputs: Inputs[Products], resources: Resources
@@ -179,6 +182,21 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
         from workflows.products.predict import TextPredictions
 
         return TextPredictions(model, options)
+
+
+def _wider_mode(model: KobeConfig, inputs: Inputs[Products], prepared: Prepared) -> dict[str, Mode]:
+    """Returns, as a setting, the mode that adds the labels or knowledge that a parent was trained without."""
+    if not inputs.parent or "model.mode" in inputs.own_settings:
+        return {}
+    found = prepared.summary.settled
+    mode = _MODES[model.uses_attributes or found["has_attributes"], model.uses_knowledge or found["has_knowledge"]]
+    if mode == model.mode:
+        return {}
+    note(
+        f"{inputs.parent.reference} is in {model.mode} mode, but there is more to learn from, so this model is in "
+        f"{mode} mode. To leave that unused, give --set model.mode={model.mode}."
+    )
+    return {"model.mode": mode}
 
 
 KOBE = KobeSpec()

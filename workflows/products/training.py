@@ -9,6 +9,7 @@ from knowledge.embedded import EmbeddedStore
 from knowledge.store import Store
 from knowledge.words import WordCounts
 from modeling import bundle as files
+from modeling.kobe.backbones.transformer import Kobe
 from modeling.kobe.stored import new_model
 from modeling.kobe.task import KobeTask
 from modeling.manifest import write_json
@@ -18,9 +19,11 @@ from workflows.products.prepare import WORD_COUNTS
 from workflows.stages.prepared import Prepared
 
 
-def new_task(config: KobeRun, prepared: Prepared, model_files: Path) -> KobeTask:
+def new_task(config: KobeRun, prepared: Prepared, model_files: Path, training_files: Path) -> KobeTask:
     """Builds a new KOBE model, and the task that trains and validates it."""
     model, input_encoder = new_model(config.model, model_files)
+    if isinstance(model, Kobe) and (training_files / files.WEIGHTS).exists():
+        model.mute_attributes_and_knowledge()  # The parent's weights then replace those that it has.
     return KobeTask(model, input_encoder.tokenizer, prepared.valid, config.decode)
 
 

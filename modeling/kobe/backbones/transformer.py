@@ -68,6 +68,15 @@ class Kobe(Generator):
                 nn.init.normal_(module.weight, std=width**-0.5)
         self.copier = CopyMechanism(width) if config.copy else None
 
+    def mute_attributes_and_knowledge(self) -> None:
+        """Makes attribute fusion and BiDAF no-ops, so that they can join weights that were trained without them."""
+        if self.config.uses_attributes:
+            nn.init.zeros_(self.aspects.weight)
+            nn.init.zeros_(self.user_categories.weight)
+        if self.config.uses_knowledge:
+            nn.init.eye_(self.bidaf.output.weight)  # Of BiDAF's four parts, this passes on only h.
+            nn.init.zeros_(self.bidaf.output.bias)
+
     def embed(self, tokens_T: Tensor, positions_T: Tensor, attributes_TD: Tensor | None = None) -> Tensor:
         x_TD = self.embedding(tokens_T)
         if attributes_TD is not None:
