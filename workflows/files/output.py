@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -81,5 +82,14 @@ def check_output(output: Location, endings: Sequence[str], data: str, context: R
     """Raises an error if the output has the wrong ending, is a folder, or is one of the input files."""
     if not output.name.lower().endswith(tuple(endings)) or output.is_folder():
         raise InputError(f"Cannot write the answers to {output}. Give a file that ends in {' or '.join(endings)}.")
-    if output.path in (each.file.path for each in context.find(Location.parse(data))):
+    if is_input(output, data, context):
         raise InputError(f"{output} is part of the input. Give another --output.")
+
+
+def is_input(file: Location, data: str, context: ReadContext) -> bool:
+    """Tells whether a file is one of those that `data` names, even by way of a link."""
+    return _real_path(file) in (_real_path(each.file) for each in context.find(Location.parse(data)))
+
+
+def _real_path(file: Location) -> str:
+    return os.path.realpath(file.path) if file.is_local else file.path
