@@ -64,6 +64,7 @@ class ReadContext:
         self.executor: Executor = executor or SerialExecutor()
         self.staging = environment.storage() / "intake"
         self.needs_answers = True  # A row that lacks its clicks or its description is then a bad one.
+        self.in_place = False  # The answers are to go into a copy of the file, so readers note where each belongs.
         self.chunk_lines = chunks.CHUNK_LINES
 
         skipped = self.options.skip_bad_rows
@@ -84,6 +85,7 @@ class ReadContext:
         other.warnings = self.warnings
         other.understood = self.understood
         other.columns = self.columns
+        other.in_place = self.in_place
         other.needs_answers = needs_answers
         other.chunk_lines = chunk_lines or self.chunk_lines
         return other
@@ -159,7 +161,8 @@ class ReadContext:
         if start == ZIP:
             return SheetTable.open(stream, self.options.sheet, expected, self.staging)
 
-        file = self.text(stream).plain(self.staging)
+        text = self.text(stream)
+        file = text.plain(self.staging)
         name = str(stream)
         head = file.read(0, HEAD_BYTES)
         if not head.removeprefix(b"\xef\xbb\xbf").strip():
@@ -167,7 +170,8 @@ class ReadContext:
         if documents.is_feed(head):
             lines: Any = documents.entries_as_lines(stream, self.options.encoding, self.warn)
         elif not is_json(head):
-            return DelimitedTable(Place(name), file, sniff(name, head, expected, is_csv=stream.name.endswith(".csv")))
+            layout = sniff(name, head, expected, is_csv=stream.name.endswith(".csv"))
+            return DelimitedTable(Place(name), file, layout, is_recoded=not text.is_utf_8)
         elif has_an_object_a_line(head, expected.known):
             return ObjectTable.open(Place(name), file)
         else:

@@ -78,6 +78,7 @@ class DelimitedTable:
     place: Place
     file: Location
     layout: Layout
+    is_recoded: bool = False  # The user's file is in another encoding, and `file` is its copy in UTF-8.
 
     @property
     def header(self) -> Sequence[str]:

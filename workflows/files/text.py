@@ -42,10 +42,14 @@ class Text:
     def is_unicode(self) -> bool:
         return self.encoding in _UNICODE
 
+    @property
+    def is_utf_8(self) -> bool:
+        return self.encoding in _UTF_8
+
     def blocks(self, advance: Advance = unheard) -> Iterator[bytes]:
         """Yields the text as blocks of UTF-8 with line feeds."""
         blocks = self.stream.blocks(advance)
-        if self.encoding not in _UTF_8:
+        if not self.is_utf_8:
             blocks = (text.encode() for text in codecs.iterdecode(blocks, self.encoding, _marking_errors()))
         try:
             for block in blocks:
@@ -55,7 +59,7 @@ class Text:
 
     def plain(self, staging: Location) -> Location:
         """Returns the file itself if workers can read any part of it as it is, and otherwise a plain UTF-8 copy."""
-        if self.encoding in _UTF_8 and not self.ends_lines_with_cr and not self.stream.is_packed:
+        if self.is_utf_8 and not self.ends_lines_with_cr and not self.stream.is_packed:
             return self.stream.file
         return staged(staging, self.stream.digest(self.encoding), self.blocks())
 
