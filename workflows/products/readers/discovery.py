@@ -8,7 +8,7 @@ from workflows.files.context import ReadContext, Table
 from workflows.files.paths import TABLE_ENDINGS
 from workflows.files.streams import Stream
 from workflows.products.readers import taodescribe
-from workflows.products.readers.tables import open_tables
+from workflows.products.readers.tables import Source, open_tables
 from workflows.stages.data import Data
 from workflows.storage import Location
 
@@ -17,7 +17,12 @@ from workflows.storage import Location
 class Products(Data):
     """Products whose chunks have the columns of `rows.PRODUCTS`."""
 
-    originals: Sequence[Table] = ()  # These are the catalogue's tables as they came, with all their columns.
+    sources: Sequence[Source] = ()  # Line-aligned files have none.
+
+    @property
+    def originals(self) -> list[Table]:
+        """Lists the catalogue's tables as they came, with all their columns."""
+        return [source.table for source in self.sources]
 
 
 def open_products(path: str, context: ReadContext) -> Products:
@@ -36,8 +41,8 @@ def open_products(path: str, context: ReadContext) -> Products:
         )
     if len(tables) > 1:
         context.say(f"Reading {len(tables):,} files as one, from {tables[0]} to {tables[-1]}.")
-    format_name, rows, originals = open_tables(str(location), tables, context)
-    return Products(format_name, rows, originals)
+    format_name, rows, sources = open_tables(str(location), tables, context)
+    return Products(format_name, rows, sources)
 
 
 def _tables(found: list[Stream]) -> list[Stream]:

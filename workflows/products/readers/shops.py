@@ -6,7 +6,7 @@ read, since the model may publish what it reads.
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import polars as pl
@@ -18,6 +18,10 @@ from workflows.products.readers.attributes import Pair, as_json, pairs_in
 
 Cells = Mapping[str, str]  # These are one row's filled cells, by the plain names of their columns.
 
+_GATHERED = pl.Schema(
+    {"row": pl.Int64(), "all_attributes": pl.String(), "shared_title": pl.String(), "targets": pl.List(pl.Int64)}
+)
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -28,6 +32,7 @@ class Listing:
     is_variant: bool = False
     children: Sequence[str] = ()  # These are the keys of further rows that are its variants.
     alias: str | None = None  # Variants may name it by this too.
+    is_translation: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,9 @@ class Platform:
     id_columns: Sequence[str] = ()  # These win over the usual names of an id.
     separator: str = ","  # This stands between the values of one cell.
     escapes_line_breaks: bool = False
+    takes_html: bool = True
+    # If this is set, each variant needs a description, and those that differ in such a column cannot share one.
+    looks: str | None = None
 
 
 def _shopify(cells: Cells) -> Listing:
@@ -68,7 +76,7 @@ _MAGENTO_INTERNAL = re.compile(
 
 def _magento(cells: Cells) -> Listing:
     if "storeviewcode" in cells:  # It translates a product for one store.
-        return Listing(cells.get("sku"), is_variant=True)
+        return Listing(cells.get("sku"), is_variant=True, is_translation=True)
     additional = re.findall(
         r'(\w+)=("(?:[^"]|"")*"(?:\|"[^"]*")*|.*?)(?=,\w+=|$)', cells.get("additionalattributes", "")
     )
@@ -80,6 +88,9 @@ def _magento(cells: Cells) -> Listing:
         [(name, value) for name, value in pairs if not _MAGENTO_INTERNAL.fullmatch(name)],
         children=[each["sku"] for each in variations if "sku" in each],
     )
+
+
+_MERCHANT_LOOKS = "colou?r|material|pattern|gender|agegroup"
 
 
 def _merchant(cells: Cells) -> Listing:
@@ -118,8 +129,10 @@ PLATFORMS = (
         "Google Merchant",
         sign="itemgroupid|googleproductcategory|imagelink",
         attributes="agegroup|sizetype|producthighlight|product(length|width|height|weight)",
-        structure="itemgroupid|productdetail|title",
+        structure=f"itemgroupid|productdetail|title|{_MERCHANT_LOOKS}",
         listing=_merchant,
+        takes_html=False,
+        looks=_MERCHANT_LOOKS,
     ),
 )
 
@@ -128,12 +141,13 @@ def platform_of(header: Sequence[str]) -> Platform | None:
     return next((each for each in PLATFORMS if any(re.fullmatch(each.sign, plain(name)) for name in header)), None)
 
 
-def products_of(platform: Platform, rows: Iterable[tuple[int, Cells, Sequence[Pair]]]) -> pl.DataFrame:
+def products_of(platform: Platform, rows: Iterable[tuple[int, Cells, Sequence[Pair]]], in_place: bool) -> pl.DataFrame:
     """Gathers rows into products. Each row comes with its number, its cells, and its columns of single attributes.
 
-    The result has each product's `row`, the `attributes` of all its variants, and any `shared_title` of theirs.
+    The result has each product's `row`, the `attributes` of all its variants, any `shared_title` of theirs, and the
+    `targets`, which are the rows that take its description when that is written `in_place`.
     """
-    listings = [(row, platform.listing(cells), own, cells.get("title")) for row, cells, own in rows]
+    listings = [(row, _listing(platform, cells, in_place), own, cells.get("title")) for row, cells, own in rows]
     parents = {child: each.key for _, each, *_ in listings for child in each.children}
     aliases = {each.alias: each.key or each.alias for _, each, *_ in listings if each.alias}
 
@@ -151,10 +165,18 @@ def products_of(platform: Platform, rows: Iterable[tuple[int, Cells, Sequence[Pa
         for _, variant, its_own, _ in group[1:]:
             pairs += [*variant.pairs, *(() if variant.is_variant or variant.key in parents else its_own)]
         title = _shared_title([title for *_, title in group if title])
-        products.append((row, as_json(_distinct(platform, _with_option_names(pairs))), title))
-    return pl.DataFrame(
-        products, {"row": pl.Int64, "all_attributes": pl.String, "shared_title": pl.String}, orient="row"
-    )
+        targets = [at for at, each, *_ in (group if platform.looks else group[:1]) if not each.is_translation]
+        products.append((row, as_json(_distinct(platform, _with_option_names(pairs))), title, targets))
+    return pl.DataFrame(products, _GATHERED, orient="row").sort("row")
+
+
+def _listing(platform: Platform, cells: Cells, in_place: bool) -> Listing:
+    """Reads one row. In place, a red variant is parted from a blue one, since each will show its text as its own."""
+    listing = platform.listing(cells)
+    if not (in_place and platform.looks and listing.key):
+        return listing
+    looks = [(name, cell) for name, cell in cells.items() if re.fullmatch(platform.looks, name)]
+    return replace(listing, key=repr((listing.key, looks)))
 
 
 def _with_option_names(pairs: Sequence[Pair]) -> Iterator[Pair]:

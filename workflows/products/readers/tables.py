@@ -2,8 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import median
 from typing import Any
@@ -45,41 +45,52 @@ _USUAL_ATTRIBUTE = re.compile(
 _OWN_COLUMN = "attribute: "  # This starts the name of a column that holds one attribute.
 
 
-def open_tables(label: str, streams: Sequence[Stream], context: ReadContext) -> tuple[str, Dataset, list[Table]]:
-    """Opens the files as one data set, and returns the format's name, the products and the original tables."""
-    files, tables = [], []
+@dataclass(frozen=True)
+class Source:
+    """One of a catalogue's tables as it came, and what was found out about it."""
+
+    table: Table
+    columns: Columns
+    platform: shops.Platform | None = None
+    # In place, this gives the rows that take a product's description, unless that is just the product's own row.
+    targets: Mapping[int, Sequence[int]] = field(default_factory=dict)
+
+
+def open_tables(label: str, streams: Sequence[Stream], context: ReadContext) -> tuple[str, Dataset, list[Source]]:
+    """Opens the files as one data set, and returns the format's name, the products and their sources."""
+    files, sources = [], []
     raw = None if context.options.columns.keys() & {role.name for role in _ROLES} else _RAW
     for stream in streams:
         table = context.table(stream, (*_ROLES, *_ADVERTISE_GEN), raw)
-        tables.append(table)
-        name, columns, file = _open(table, context)
+        name, source, file = _open(table, context)
+        sources.append(source)
         parse = _Products(context.needs_answers)
         if file.parts and not context.understood.sample:
             first = Adapted(file.parts[0], partial(pl.DataFrame.head, n=20 * SAMPLE_ROWS))
             context.understood.sample = sample_of(replace(parse, answers=False)(RowValidator(), first))
-        if context.needs_answers and "description" not in columns:
+        if context.needs_answers and "description" not in source.columns:
             raise missing(["description"], table.header, table.place.file)
         files.append(file.dataset(parse))
-    return name, context.dataset(label, name, files), tables
+    return name, context.dataset(label, name, files), sources
 
 
-def _open(table: Table, context: ReadContext) -> tuple[str, Columns, ChunkedFile]:
+def _open(table: Table, context: ReadContext) -> tuple[str, Source, ChunkedFile]:
     """Returns the name of a table's format, the columns to read from it, and its parts."""
     names = set(map(plain, table.header))
     if is_positional(table):
         columns = context.assign(table, _ROLES)
         file = table.cut(columns, context.chunk_lines)
         _require_titles_first(file)
-        return "TaoDescribe's raw file", columns, file
+        return "TaoDescribe's raw file", Source(table, columns), file
     if "content" in names and not names & set(_ROLES[0].names) and "title" not in context.options.columns:
         columns = context.assign(table, _ADVERTISE_GEN)
-        return "AdvertiseGen", columns, table.cut(columns, context.chunk_lines)
+        return "AdvertiseGen", Source(table, columns), table.cut(columns, context.chunk_lines)
 
     platform = shops.platform_of(table.header)
     columns = _columns(table, platform, context)
     if not platform:
-        return "a catalogue", columns, table.cut(columns, context.chunk_lines)
-    return f"a {platform.name} export", columns, _without_variants(table, platform, columns, context)
+        return "a catalogue", Source(table, columns), table.cut(columns, context.chunk_lines)
+    return f"a {platform.name} export", *_without_variants(table, platform, columns, context)
 
 
 def _require_titles_first(file: ChunkedFile) -> None:
@@ -139,7 +150,9 @@ def _columns(table: Table, platform: shops.Platform | None, context: ReadContext
     return columns | own
 
 
-def _without_variants(table: Table, platform: shops.Platform, columns: Columns, context: ReadContext) -> ChunkedFile:
+def _without_variants(
+    table: Table, platform: shops.Platform, columns: Columns, context: ReadContext
+) -> tuple[Source, ChunkedFile]:
     """Cuts a shop's export so that only each product's own row is read, with the attributes of all its variants.
 
     Variants may lie anywhere in the file, so the columns that tie them together are first read whole.
@@ -148,18 +161,30 @@ def _without_variants(table: Table, platform: shops.Platform, columns: Columns, 
         plain(name): at for at, name in enumerate(table.header) if re.fullmatch(platform.structure, plain(name))
     }
     own = {name: at for name, at in columns.items() if name.startswith(_OWN_COLUMN)}
+    spans = []  # These are the first and the last row of each part.
 
     def rows() -> Iterator[tuple[int, shops.Cells, list[attributes.Pair]]]:
         for part in table.cut(structure | own, context.chunk_lines).parts:
-            for cells in part.read(RowValidator()).iter_rows(named=True):
+            found = part.read(RowValidator())
+            spans.append((found["row"][0], found["row"][-1]) if len(found) else (0, -1))
+            for cells in found.iter_rows(named=True):
                 pairs = [(_attribute_name(name), cells[name]) for name in own]
                 yield cells["row"], {name: cells[name] for name in structure if cells[name]}, pairs
 
-    products = shops.products_of(platform, rows())
+    products = shops.products_of(platform, rows(), context.in_place)
+    gathered = products.select("row", "targets").iter_rows() if context.in_place else ()
+    source = Source(table, columns, platform, {row: targets for row, targets in gathered if targets != [row]})
+    products = products.drop("targets")
     if "attributes" in columns.keys() | context.options.columns.keys():
         products = products.drop("all_attributes")
     file = table.cut(columns, context.chunk_lines)
-    return replace(file.adapted(partial(_only_products, products, platform.escapes_line_breaks)), lines=len(products))
+    # Each part travels to a worker by itself, so it carries only its own products.
+    shares = (products.filter(pl.col("row").is_between(*span)) for span in spans)
+    parts = [
+        Adapted(part, partial(_only_products, share, platform.escapes_line_breaks))
+        for part, share in zip(file.parts, shares, strict=True)
+    ]
+    return source, replace(file, parts=parts, lines=len(products))
 
 
 def _attribute_name(column: str) -> str:
