@@ -28,6 +28,14 @@ Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", h
 Workers = Annotated[int | None, Option(min=1, help="Default: one for each GPU, or one.")]
 MaxLength = Annotated[int | None, Option(min=1, max=100_000, help="KOBE: in characters. Whole sentences are kept.")]
 Strict = Annotated[bool, Option("--strict", help="KOBE: no text rather than one with an unsupported claim.")]
+Banned = Annotated[list[str] | None, Option("--ban", metavar="PHRASE", help="KOBE: a phrase to avoid. Repeatable.")]
+Tone = Annotated[str | None, Option(help="KOBE: such as playful. Only an instruct model follows it.")]
+Language = Annotated[str | None, Option(help="KOBE: such as French. Only an instruct model follows it.")]
+Keywords = Annotated[
+    list[str] | None, Option("--keyword", metavar="WORD", help="KOBE: a word that must appear. Repeatable.")
+]
+Bullets = Annotated[int | None, Option(metavar="N", help="KOBE: also list up to this many of the product's facts.")]
+Seo = Annotated[bool, Option("--seo", help="KOBE: also write an SEO title and a meta description.")]
 
 
 def _flag(kind: Any, name: str, metavar: str | None, text: str) -> Any:

@@ -35,7 +35,7 @@ class Predictions(Protocol):
     """One run of `copydesk predict`. It travels to Ray's workers, and each of them loads the model once."""
 
     def answer(self, chunk: Chunk) -> bytes:
-        """Gives one line of output for each row of the chunk."""
+        """Gives one line for each row of the chunk, which `write` turns into that row's output."""
 
     def cache_key(self) -> Any:
         """Gives, as JSON values, what the answers depend on beside the model, the data and the options."""

@@ -31,7 +31,7 @@ def test_every_row_and_column_comes_back_and_no_cell_is_a_formula(cli, kobe_bund
     for name in (f"out.{ending}", "out.jsonl"):
         assert cli("predict", kobe_bundle, "--data", data, "--output", tmp_path / name, "--json").json()["rows"] == 2
     header, *rows = table(tmp_path / f"out.{ending}")
-    assert header[5:] == [f"{mark}=Note", "description", "facts", "warnings", "model_version"]
+    assert header[5:] == [f"{mark}=Note", "description", "facts", "warnings", "model_version", "status"]
     assert [row[:6] for row in rows] == [
         ["007", "red cap", "<p>Old</p>", "red", "-1.5", f"{mark}=1+1"],
         ["007", "", "", "navy", "12", f"{mark}@SUM(A1)"],
