@@ -15,7 +15,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 
 # The tests never download. Those of real pretrained models run once these are in Hugging Face's cache.
 models: install
-	$(BIN)/python -c "from modeling.hub import locate; locate('sentence-transformers/all-MiniLM-L6-v2'); locate('google/flan-t5-small')"
+	$(BIN)/python -m workflows.fetch_models HuggingFaceTB/SmolLM2-135M-Instruct
 
 demo: install
 	$(BIN)/copydesk demo

@@ -25,6 +25,8 @@ BACKBONE = "backbone.json"  # KOBE stores a pretrained model's settings.
 GUARD = "guard.json"  # KOBE stores brands and stems from the training data, and the user's word list.
 CLASSIFIERS = "classifiers.safetensors"  # KOBE stores classifiers from a title, and from a description, to each label.
 EXAMPLES = "examples.json"  # KOBE stores described training products for the nearest-title baseline.
+VOICE = "voice.json"  # KOBE's preset instruct stores the shop's texts that its model is shown, and has no weights.
+QUALITY = "quality.json"  # KOBE stores the share of its validation texts that were ok.
 KNOWLEDGE = "knowledge.json"  # KOBE records which knowledge it was trained with, and where that is.
 KNOWLEDGE_STORE = "knowledge.sqlite"  # KOBE stores the knowledge itself, unless a server holds it.
 

@@ -13,6 +13,10 @@ class PretrainedError(Exception):
     """A pretrained model cannot be downloaded or loaded, or is of the wrong kind."""
 
 
+class ChatServerError(Exception):
+    """The server of a language model did not answer, or refused."""
+
+
 class WordListError(Exception):
     """A user's word list cannot be read."""
 

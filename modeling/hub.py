@@ -11,7 +11,7 @@ import torch
 from modeling.errors import PretrainedError
 
 _NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
-_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*_Dense/model.safetensors"]
+_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "*_Dense/model.safetensors"]
 _ENCODER_DECODERS = ("t5", "mt5", "bart", "mbart")
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 
@@ -67,6 +67,32 @@ def load_encoder_decoder(folder: Path) -> Any:
         if missing := sorted(found["missing_keys"]):
             raise ValueError(f"it lacks the weight {missing[0]}")
     return model
+
+
+def load_chat_model(folder: Path, dtype: torch.dtype) -> Any:
+    """Loads a causal language model whose layers all attend to the whole text, and refuses any other kind."""
+    remedy = "Give an instruction-tuned model with safetensors weights, or the URL of a server that runs this one."
+    with _explained(f"Cannot load the model in {folder}", remedy):
+        if not load_tokenizer(folder).chat_template:
+            raise ValueError("it has no chat template")
+        model = _transformers().AutoModelForCausalLM.from_pretrained(
+            folder, use_safetensors=True, trust_remote_code=False, dtype=dtype, attn_implementation="sdpa"
+        )
+        kinds = getattr(model.config, "layer_types", None) or []
+        if set(kinds) - {"full_attention"} or (not kinds and getattr(model.config, "sliding_window", None)):
+            raise ValueError("some of its layers do not attend to the whole text")
+    return model.eval()
+
+
+def load_classifier(folder: Path) -> Any:
+    """Loads a model that tells whether one text entails or contradicts another, and refuses any other kind."""
+    with _explained(f"Cannot load the model in {folder}", "Give an entailment (NLI) model with safetensors weights."):
+        model = _transformers().AutoModelForSequenceClassification.from_pretrained(
+            folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+        )
+        if not {"entailment", "contradiction"} <= {label.lower() for label in model.config.id2label.values()}:
+            raise ValueError("it lacks the labels entailment and contradiction")
+    return model.eval()
 
 
 def new_encoder_decoder(settings: dict[str, Any]) -> Any:

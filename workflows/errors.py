@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 
 from knowledge.errors import KnowledgeError, StoreUnavailableError
-from modeling.errors import BundleError, PretrainedError, TrainingError, WordListError
+from modeling.errors import BundleError, ChatServerError, PretrainedError, TrainingError, WordListError
 from serve.errors import (
     DatabaseError,
     DatabaseUrlError,
@@ -35,7 +35,7 @@ BAD_INPUT = (
     WordListError,
 )
 # A command exits with 1 after one of these.
-FAILED_RUN = (RunError, TrainingError, DatabaseError, RegistryError, StoreUnavailableError)
+FAILED_RUN = (RunError, ChatServerError, TrainingError, DatabaseError, RegistryError, StoreUnavailableError)
 EXPECTED = BAD_INPUT + FAILED_RUN
 
 

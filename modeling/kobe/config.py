@@ -1,9 +1,11 @@
 """KOBE's settings. The defaults are the paper's."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from modeling.config import require_at_least, require_share
+from modeling.kobe.instruct.config import KEY, is_url
 
 Mode = Literal["baseline", "attributes", "knowledge", "full"]
 
@@ -29,6 +31,7 @@ class KobeConfig:
     keep_by: Literal["loss", "bleu"] = "loss"  # This validation metric chooses the kept epoch.
     copy: bool = False  # If set, the model may copy a token of the title or the attributes.
     backbone: str | None = None  # This is a Hugging Face model's name or folder, or "auto" to choose by the language.
+    judge: str | None = None  # This entailment model scores the texts' claims. It is named as the backbone is.
 
     def __post_init__(self) -> None:
         require_at_least(self, 1, "width", "heads", "feed_forward", "title_layers", "knowledge_layers")
@@ -37,6 +40,8 @@ class KobeConfig:
         require_share(self, "dropout", "label_smoothing")
         if self.width % self.heads or self.width % 2:
             raise ValueError(f"width is {self.width}; it must be even and a multiple of heads ({self.heads})")
+        if is_url(self.backbone) and re.search("[@?#]", str(self.backbone)):
+            raise ValueError(f"backbone is stored, so its URL must hold no password or query. Put the key in {KEY}")
         if self.facts > 5:
             raise ValueError(f"facts is {self.facts}; it must be at most 5")
 
@@ -63,6 +68,7 @@ class DecodeConfig:
     no_repeat_ngram: int = 4  # No run of this many tokens comes twice. With 0, any run may.
     guard: bool = False  # If set, unsupported claims and banned phrases are refused.
     strike: bool = False  # If set, past the opening the guard strikes out a clause rather than have it rewritten.
+    revise: bool = False  # If set, the guard also strikes out the clauses that the verifier flags.
     tidy: bool = False  # If set, stutter and loops are refused, and the text ends on a whole sentence.
     mention_bonus: float = 0.0  # This is added to the log probability of an attribute's value that is still unsaid.
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modeling.kobe.config import KobeConfig
+from modeling.kobe.product import ProductText
 from modeling.kobe.tokenizer import BOS, EOS, NOTHING, SEPARATOR, TextTokenizer
 from modeling.rows import Ragged, Rows
 from modeling.scripts import HAN
@@ -73,6 +74,10 @@ class InputEncoder:
                 "knowledge": self._knowledge(facts),
             },
         )
+
+    def fits(self, product: ProductText) -> bool:
+        """Tells whether the model reads all of a product."""
+        return len(self.tokenizer.encode(self._spaced([product.source]))[0]) <= self.config.title_tokens
 
     def targets(self, descriptions: Sequence[str]) -> Ragged:
         """Tokenises descriptions. One that is cut gets no end token, so the model never learns to stop mid-sentence."""

@@ -1,5 +1,6 @@
 """The text that KOBE is given about a product. Preparation and serving both come through here."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -33,3 +34,19 @@ class ProductText(NamedTuple):
         if not self.attributes:
             return self.title or ""
         return " ".join([self.title or "", *(value for _, value in sorted(self.attributes.items()))]).strip()
+
+
+def readable_name(name: str) -> str:
+    """Spells an attribute's name as words, so that `PrimaryColor` and `primary_color` are both "Primary color"."""
+    words = re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda found: f" {found[0].lower()}", name).replace("_", " ").strip()
+    return words[:1].upper() + words[1:]
+
+
+def is_denial(value: str) -> bool:
+    """Tells whether an attribute's value says that the product lacks what the attribute names."""
+    return value.strip().casefold() in ("no", "none", "false", "0", "否", "无", "没有")
+
+
+def is_affirmation(value: str) -> bool:
+    """Tells whether an attribute's value says that the product has what the attribute names."""
+    return value.strip().casefold() in ("yes", "true", "是", "有")

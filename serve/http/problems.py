@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from modeling.errors import ChatServerError
 from serve.errors import DatabaseError, NotFoundError, RegistryError, RequestError, UnavailableError
 from serve.runtime.logs import fields, logger
 from serve.schemas import explain
@@ -15,7 +16,14 @@ from serve.schemas import explain
 PROBLEM_JSON = "application/problem+json"
 RETRY_AFTER_S = 1
 
-_STATUSES = {RequestError: 422, NotFoundError: 404, UnavailableError: 503, DatabaseError: 503, RegistryError: 503}
+_STATUSES = {
+    RequestError: 422,
+    NotFoundError: 404,
+    UnavailableError: 503,
+    DatabaseError: 503,
+    RegistryError: 503,
+    ChatServerError: 503,
+}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(RETRY_AFTER_S)}}
 
 EXPECTED = (HTTPException, RequestValidationError, *_STATUSES)

@@ -2,29 +2,33 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
 
 from knowledge.entries import Entry
 from modeling import bundle as files
 from modeling.bundle import Bundle
-from modeling.cpu.inference import optimize_for_inference
-from modeling.errors import WordListError
+from modeling.errors import ChatServerError, WordListError
 from modeling.kobe.attribute_names import AttributeNames
 from modeling.kobe.classifier import load_classifiers
 from modeling.kobe.config import DecodeConfig, KobeConfig
-from modeling.kobe.decoding.variants import GenerationRequest, generate_variants
 from modeling.kobe.guard.claims import LearntTerms
 from modeling.kobe.guard.editor import Editor, Guard
 from modeling.kobe.guard.lexicon import read_word_list
 from modeling.kobe.inputs import ASPECT_NAMES, Labels
+from modeling.kobe.instruct.config import InstructConfig
+from modeling.kobe.instruct.stored import load_voice, open_chat_model
 from modeling.kobe.product import ProductText
-from modeling.kobe.stored import new_model
+from modeling.kobe.verifier.verifier import Verifier
+from modeling.kobe.writing.assignment import Assignment, Draft, Writer
+from modeling.kobe.writing.instructed import InstructedWriter
+from modeling.kobe.writing.trained import TrainedWriter
 from serve.errors import RequestError
+from serve.products.descriptions import describe_draft, quality_warnings, verified
 from serve.products.facts import FactFinder, KnowledgeUse
-from serve.schemas import Claim, DescribeRequest, DescribeResponse, Description, Fact, ModelCard, ModelId
+from serve.schemas import DescribeRequest, DescribeResponse, Description, Fact, ModelCard, ModelId
 
 WORD_LIST = "COPYDESK_WORD_LIST"
 
@@ -50,15 +54,21 @@ class Describer:
         self.identity = identity
         self.bundle = bundle
         stored = bundle.json(files.CONFIG)
-        config = KobeConfig(**stored["model"])
+        self.config = config = KobeConfig(**stored["model"])
         self.decode = DecodeConfig(**stored["decode"])
+        self.is_instructed = bundle.has(files.VOICE)
+        self._instruct = InstructConfig(**stored["instruct"]) if self.is_instructed else InstructConfig()
 
-        self._model, self._inputs = new_model(config, bundle.folder)
-        self._model.load_state_dict(load_file(bundle.folder / files.WEIGHTS))
-        optimize_for_inference(self._model.to(device), int8)
+        self._writer: Writer
+        if self.is_instructed:
+            load = partial(open_chat_model, str(config.backbone), self._instruct, device, int8)
+            self._writer = InstructedWriter(load, self._instruct, load_voice(bundle))
+        else:
+            self._writer = TrainedWriter(bundle, config, device, int8)
 
-        self._labels = self._inputs.labels if config.uses_attributes else Labels([], [])
+        self._labels = Labels(**bundle.json(files.LABELS)) if config.uses_attributes else Labels([], [])
         self._finder = FactFinder(bundle, config.facts, knowledge) if config.uses_knowledge else None
+        self._warnings = quality_warnings(bundle)
         self.guard = Guard(LearntTerms.load(bundle.folder / files.GUARD), own_word_list())
         self._names = AttributeNames.stored(bundle)
         self.classifiers = load_classifiers(bundle.folder / files.CLASSIFIERS)
@@ -73,14 +83,17 @@ class Describer:
 
     def warm_up(self) -> list[str]:
         """Tries a request, and returns the warnings that every request would get."""
-        self.answer([DescribeRequest(title="热身")])
         _, warnings = self._facts(["热身"], None)
-        return warnings
+        try:
+            self.answer([DescribeRequest(title="cap" if self.is_instructed else "热身", guard=False)])
+        except ChatServerError as error:  # That server may be back by the time of the first request.
+            warnings.append(str(error))
+        return warnings + self._warnings
 
     def check(self, request: DescribeRequest) -> None:
         """Refuses a label that the model does not know. Without this check, `answer` replaces the label and warns."""
         for field, value, known in self._asked(request):
-            if known and value is not None and value not in known:
+            if known and value is not None and value not in known and not self.is_instructed:
                 choices = ", ".join(
                     f"{each} ({ASPECT_NAMES[each]})" if field == "aspect" and each in ASPECT_NAMES else each
                     for each in known
@@ -94,21 +107,21 @@ class Describer:
         products = [self._names.respell(ProductText(request.title, request.attributes)) for request in requests]
         facts, warnings = self._facts([product.subject for product in products], given_facts)
         labels = list(map(self._labels_for, requests, products))
-        rows = self._inputs.encode(
-            [product.source for product in products],
-            [each["aspect"] for each in labels],
-            [each["user_category"] for each in labels],
-            [[entry.text for entry in entries] for entries in facts],
+        assignments = list(map(self._assignment, requests, products, labels, facts))
+        drafts = self._writer.write(assignments, self.decode)
+        return list(map(partial(self._response, warnings=warnings), requests, assignments, drafts, labels))
+
+    def verify(self, products: Sequence[ProductText], texts: Sequence[str]) -> list[Description]:
+        """Checks anyone's text for each product, with this model's word lists and knowledge."""
+        facts, _ = self._facts([product.subject for product in products], None)
+        verifiers = (
+            Verifier(product, self.guard.lexicon, entries) for product, entries in zip(products, facts, strict=True)
         )
+        return [verified(text, verifier, self.guard) for text, verifier in zip(texts, verifiers, strict=True)]
 
-        generations = list(map(self._generation_request, requests, products))
-        generate_variants(self._model, self._inputs.tokenizer, rows, self.decode, generations)
-        return [
-            self._response(request, generation, used, entries, warnings)
-            for request, generation, used, entries in zip(requests, generations, labels, facts, strict=True)
-        ]
-
-    def _generation_request(self, request: DescribeRequest, product: ProductText) -> GenerationRequest:
+    def _assignment(
+        self, request: DescribeRequest, product: ProductText, labels: dict[str, str | None], entries: list[Entry]
+    ) -> Assignment:
         blocks = (self.decode.guard or request.strict) if request.guard is None else request.guard
         editor = Editor(
             self.guard,
@@ -119,14 +132,26 @@ class Describer:
             max_length=request.max_length,
             strikes=self.decode.strike,
         )
-        return GenerationRequest(editor, request.n, request.seed, request.strict)
+        aspect = labels["aspect"]
+        return Assignment(
+            editor=editor,
+            entries=entries,
+            aspect=ASPECT_NAMES.get(aspect, aspect) if aspect and self.is_instructed else aspect,
+            audience=labels["user_category"],
+            tone=request.tone or self._instruct.tone,
+            language=request.language or self._instruct.language,
+            keywords=request.keywords,
+            count=request.n,
+            seed=request.seed,
+            strict=request.strict,
+        )
 
     def _facts(self, titles: list[str], given: Sequence[Sequence[str]] | None) -> tuple[list[list[Entry]], list[str]]:
         """Returns each title's facts, and any warnings about the knowledge."""
         if self._finder is None:
             return [[] for _ in titles], []
         if given is not None and not self._finder.has_store:
-            return [[Entry("", text) for text in texts[: self._model.config.facts]] for texts in given], []
+            return [[Entry("", text) for text in texts[: self.config.facts]] for texts in given], []
         return self._finder.find(titles)
 
     def _asked(self, request: DescribeRequest) -> list[tuple[str, str | None, list[str]]]:
@@ -138,6 +163,8 @@ class Describer:
 
     def _labels_for(self, request: DescribeRequest, product: ProductText) -> dict[str, str | None]:
         """Picks the labels: those asked for, or else the likeliest for this product, or else the commonest."""
+        if self.is_instructed:  # It reads a label as words, so any will do, and so will none.
+            return {"aspect": request.aspect, "user_category": request.user_category}
         used = {}
         for field, value, known in self._asked(request):
             if value not in known and (classifier := self.classifiers.get(f"source.{field}")):
@@ -148,15 +175,15 @@ class Describer:
     def _response(
         self,
         request: DescribeRequest,
-        generation: GenerationRequest,
+        assignment: Assignment,
+        drafts: list[Draft],
         used: dict[str, str | None],
-        facts: list[Entry],
         warnings: list[str],
     ) -> DescribeResponse:
-        warnings = list(warnings)
+        warnings = warnings + self._warnings + self._writer.cannot_follow(assignment)
         guessed = []
         for field, value, known in self._asked(request):
-            if value in known:
+            if value in known or self.is_instructed:
                 used[field] = getattr(request, field)  # The answer gives the label by the name that it was asked for.
                 continue
             if known:
@@ -164,21 +191,25 @@ class Describer:
             if value:
                 warnings.append(f"The model was not trained with {field} {value!r}, so that was ignored.")
 
-        if not generation.chosen:
+        doubts = assignment.verifier.row_faults + self._writer.doubts_about(assignment.product)
+        descriptions = [describe_draft(draft, assignment, request, doubts) for draft in drafts]
+        if request.strict:
+            descriptions = [each for each in descriptions if each.status == "ok"]
+        # The first description's reasons are given here too, since the answer's status is that description's.
+        warnings += descriptions[0].warnings if descriptions else doubts
+        if not descriptions:
             warnings.append("No description met the request's limits, so none is given.")
-        elif generation.missing:
-            warnings.append(f"Only {len(generation.chosen)} description(s) that really differ could be written.")
+        elif len(descriptions) < request.n:
+            warnings.append(f"Only {len(descriptions)} description(s) that really differ could be written.")
 
         return DescribeResponse(
-            descriptions=[
-                Description(text=text, unsupported=[Claim(**claim._asdict()) for claim in claims])
-                for text, claims in generation.chosen
-            ],
-            facts=[Fact(entity=entity, text=text) for entity, text in facts],
+            descriptions=descriptions,
+            status=descriptions[0].status if descriptions else "none",
+            facts=[Fact(entity=entity, text=text) for entity, text in assignment.entries],
             aspect=used["aspect"],
             user_category=used["user_category"],
             guessed=guessed,
             warnings=warnings,
             model=self.identity,
-            was_guarded=bool(generation.editor.refused),
+            was_guarded=bool(assignment.editor.refused),
         )

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from workflows import environment
-from workflows.cli import check, doctor, imports, index, label, models, predict, serve, submit, train
+from workflows.cli import check, doctor, imports, index, label, models, predict, serve, submit, train, verify
 from workflows.errors import BAD_INPUT, FAILED_RUN
 from workflows.terminal import console
 
@@ -27,6 +27,7 @@ for command in (
     predict.predict,
     predict.recommend,
     predict.describe,
+    verify.verify,
     serve.serve,
     submit.submit,
     doctor.doctor,

@@ -32,7 +32,9 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 def print_scores(metrics: Mapping[str, float], baselines: Mapping[str, Mapping[str, float]]) -> None:
     scored = {"model": metrics, **baselines}
-    print_table(["", *scored], ([metric, *(scores[metric] for scores in scored.values())] for metric in metrics))
+    print_table(
+        ["", *scored], ([metric, *(scores.get(metric, "-") for scores in scored.values())] for metric in metrics)
+    )
 
 
 def print_feed(feed: Mapping[str, Any] | None) -> None:
@@ -75,7 +77,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
         )
 
     if predicted := evaluation.details.get("with_predicted_attributes"):
-        print(f"\nWith the aspects and user categories that the model picks itself, BLEU is {predicted['bleu']:.2f}.")
+        print(f"\nWith the aspects and user categories that the model picks itself, {main} is {predicted[main]:.4f}.")
     for sample in evaluation.samples[:3]:
         if "output" in sample:
             print("", *(f"{name:>13}: {text}" for name, text in sample.items()), sep="\n")

@@ -42,6 +42,9 @@ def evaluate(
     knowledge: Knowledge = None,
     int8: Int8 = False,
     bertscore: Annotated[str | None, Option(metavar="ENCODER", help="KOBE: add BERTScore, by this model.")] = None,
+    judge: Annotated[
+        str | None, Option(metavar="MODEL", help="KOBE: judge claims by this entailment model, or auto.")
+    ] = None,
     as_json: AsJson = False,
     *,
     read: ReadOptions,
@@ -52,8 +55,8 @@ def evaluate(
     from workflows.commands.find import find_model
 
     with stdout_reserved(), parallel_reading(read) as context:
-        found = find_model(model, "kobe" if bertscore else None, knowledge, batch=True, int8=int8)
-        evaluation = evaluate(found, data, context, bertscore)
+        found = find_model(model, "kobe" if bertscore or judge else None, knowledge, batch=True, int8=int8)
+        evaluation = evaluate(found, data, context, bertscore, judge)
     for warning in evaluation.warnings:
         warn(warning)
     if as_json:

@@ -166,6 +166,7 @@ def _print_trained(trained: "Trained", as_json: bool, **more: object) -> None:
         print_scores(trained.test_metrics, {})
     model = f"{trained.name}/{trained.version}"
     role = "It is the champion." if trained.aliases else f"Release it with `copydesk models promote {model}`."
-    kept = f"epoch {trained.best_epoch} of {trained.epochs}" if trained.epochs else "from articles alone"
+    untrained = "with no training" if trained.metrics else "from articles alone"
+    kept = f"epoch {trained.best_epoch} of {trained.epochs}" if trained.epochs else untrained
     print(f"Registered {model} ({kept}). {role}")
     print(f"Its report is {trained.report}")

@@ -38,7 +38,8 @@ def check_data(
     """Checks the training data, which is the first of `paths`, and any validation data after it."""
     spec = SPECS[kind]
     spec.resolve(preset or "tiny", overrides)  # A mistyped setting is refused before the data is read.
-    splits = [spec.open_data(path, context) for path in paths]
+    trains = not preset or spec.presets[preset].trains
+    splits = [spec.open_data(path, context if trains else context.for_rows(False, None)) for path in paths]
     profiles = profile_data(splits, spec.inspector(splits), context.rejects, context.executor)
 
     checked = Checked(profiles[0].rows, profiles[0].fingerprint(splits[0]), empty_sets(splits, profiles))

@@ -6,7 +6,9 @@ from workflows.stages.handle import ModelHandle
 from workflows.stages.scores import Evaluation
 
 
-def evaluate(model: ModelHandle, path: str, context: ReadContext, bertscore: str | None = None) -> Evaluation:
+def evaluate(
+    model: ModelHandle, path: str, context: ReadContext, bertscore: str | None = None, judge: str | None = None
+) -> Evaluation:
     spec = SPECS[model.kind]
     predictor = model.load()
-    return spec.evaluate(predictor, spec.open_screened(path, context), bertscore)
+    return spec.evaluate(predictor, spec.open_screened(path, context, spec.needs_answers(predictor)), bertscore, judge)

@@ -22,6 +22,9 @@ _EXPLAINED = {
     "model.encoder": "A Hugging Face model's name or folder. auto goes by the titles' language.",
     "model.abstract": "Read the abstract after the title. Encoding takes several times as long.",
     "model.dropout": "Raise it if validation gets worse while the loss falls.",
+    "instruct.tone": "Such as playful. A request may name another.",
+    "instruct.examples": "How many of the shop's own texts the model is shown.",
+    "instruct.attempts": "Drafts that may fail the verifier before the facts are stated plainly.",
     "decode.search": "greedy, beam or nucleus.",
     "data.valid_share": "Held out when there is no --valid.",
     "data.word_vectors": "A GloVe or word2vec text file, for the presets without an encoder.",
@@ -58,7 +61,11 @@ def _lines(kind: Kind, checked: Checked, context: ReadContext) -> Iterator[str]:
 def _settings(kind: Kind, checked: Checked) -> dict[str, tuple[Any, str]]:
     """Returns the value and the comment of each setting to write. Token limits are raised to suit the data."""
     values = flatten(SPECS[kind].resolve(str(checked.preset)))
-    settings = {key: (values[key], comment) for key, comment in _EXPLAINED.items() if key in values}
+    trains = SPECS[kind].presets[str(checked.preset)].trains
+    keys = [key for key in _EXPLAINED if key in values and key.startswith("instruct.") != trains]
+    settings = {key: (values[key], _EXPLAINED[key]) for key in keys}
+    if not trains:
+        return settings
     for name, lengths in checked.lengths.items():
         key = f"model.{name}_tokens"
         most = math.ceil(lengths.quantile(0.99) or 0)

@@ -50,8 +50,10 @@ def promote(model: str, data: str | None, knowledge: str | None, force: bool, co
         metric=spec.main_metric,
     )
     if champion and champion.version != candidate.version and not force:
-        judged_on = spec.open_screened(data, context) if data else _validation_data(registry, candidate)
-        result = _judged(result, spec.compare(predictor, _load(champion, knowledge), judged_on))
+        rival = _load(champion, knowledge)
+        needs_answers = spec.needs_answers(predictor) and spec.needs_answers(rival)
+        judged_on = spec.open_screened(data, context, needs_answers) if data else _validation_data(registry, candidate)
+        result = _judged(result, spec.compare(predictor, rival, judged_on))
     if result.promoted:
         registry.promote(candidate, champion)
     return result

@@ -53,7 +53,7 @@ def register(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tr
     scoring = _Scoring(job, setup.preset, setup.inputs, setup.resources)
     with tempfile.TemporaryDirectory(dir=environment.home(), prefix="bundle-") as scratch:
         bundle, progress = scoring.bundle(Path(scratch))
-        note(f"Scoring the weights of epoch {progress.best_epoch}.")
+        note(f"Scoring the weights of epoch {progress.best_epoch}." if setup.trains else "Scoring the writer.")
         # A cluster's head node has no GPU, and decoding there could take longer than an epoch did.
         on_cluster = environment.ray_address() is not None
         evaluations = _score_on_a_worker(scoring, bundle, setup.hardware) if on_cluster else scoring.score(bundle)
@@ -65,7 +65,7 @@ def register(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tr
         for prefix, evaluation in evaluations.items():
             _record(run, prefix, evaluation)
         run.log_json("config.json", asdict(job.config))
-        version = setup.registry.register(setup.request.name, run, bundle)
+        version = setup.registry.register(setup.request.name, run, job.spec.record_scores(bundle, evaluations["final"]))
 
     warnings = setup.warnings + evaluations["final"].warnings
     summary = RunSummary(
@@ -94,7 +94,7 @@ def register(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tr
         test_metrics=evaluations["test"].metrics if setup.inputs.test else None,
         epochs=progress.epochs,
         best_epoch=progress.best_epoch,
-        last_loss=progress.last_loss,
+        last_loss=progress.last_loss if setup.trains else None,
         resumed_from_step=resumed_from_step,
         warnings=warnings,
         report=str(publish_report(summary, run)),
@@ -122,8 +122,8 @@ class _Scoring:
 
     def bundle(self, scratch: Path) -> tuple[Bundle, Progress]:
         job = self.job
-        checkpoint = scratch / "checkpoint"
-        progress = fetch_newest(job.run_folder, checkpoint)
+        checkpoint = scratch / "checkpoint" if job.spec.presets[self.preset].trains else None
+        progress = fetch_newest(job.run_folder, checkpoint) if checkpoint else Progress(finished=True)
         if progress is None or not progress.finished:
             raise RunError(f"The last checkpoint in {job.run_folder} is not whole. Check its free space.")
         bundle = make_bundle(

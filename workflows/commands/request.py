@@ -52,6 +52,11 @@ class TrainRequest:
                 )
         return draft
 
+    def trains(self, parent: Parent | None) -> bool:
+        """Tells whether anything will be trained. A preset that is still to be picked always trains."""
+        preset = self.preset or (parent and parent.preset)
+        return self.spec.presets[preset].trains if preset else True
+
     def open(self, context: ReadContext) -> Inputs:
         """Opens the data, the knowledge and the model to start from."""
         spec = self.spec
@@ -60,11 +65,18 @@ class TrainRequest:
         parent = Parent.find(self.init, self.kind) if self.init else None
         draft = self.draft(self.preset, parent)
 
+        trains = self.trains(parent)
+        if parent and trains != spec.presets[parent.preset].trains:
+            raise InputError(f"{parent.reference} has the preset {parent.preset}. Leave out --preset or --init.")
+        if self.searched and not trains:
+            raise InputError("That preset trains nothing, so there is nothing to tune. Run `copydesk train`.")
+        reading = context if trains else context.for_rows(needs_answers=False, chunk_lines=None)
+
         paths = list(dict.fromkeys([self.data, *self.more_data]))
-        train = spec.open_together(paths, context) if len(paths) > 1 else spec.open_data(self.data, context)
-        valid = spec.open_data(self.valid, context) if self.valid else None
+        train = spec.open_together(paths, reading) if len(paths) > 1 else spec.open_data(self.data, reading)
+        valid = spec.open_data(self.valid, reading) if self.valid else None
         # The test data is screened now. It is scored last, when a bad line would cost the whole run.
-        test = spec.open_screened(self.test, context) if self.test else None
+        test = spec.open_screened(self.test, context, needs_answers=trains) if self.test else None
         knowledge = spec.locate_knowledge(draft, self.knowledge, parent, context)
         return Inputs(
             train=train,
@@ -80,7 +92,7 @@ class TrainRequest:
     def prepare(self, preset: str, inputs: Inputs, resources: Resources) -> tuple[RunConfig, Prepared]:
         """Prepares the data, and returns the final config with it."""
         draft = self.draft(preset, inputs.parent)
-        prepared = self.spec.prepare(draft, inputs, resources)
+        prepared = self.spec.prepare(preset, draft, inputs, resources)
         if inputs.context.rejects.file:  # If prepared data was reused, its bad rows are not yet written.
             for data in inputs.splits:
                 inputs.context.screen(data.rows)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from modeling.bundle import Kind
 from serve.registry.client import Registry
@@ -51,6 +51,10 @@ class Setup:
     def runs_folder(self) -> Location:
         return self.resources.storage / "runs"
 
+    @property
+    def trains(self) -> bool:
+        return self.request.spec.presets[self.preset].trains
+
     def job(self, run_id: str) -> Job:
         return Job(self.request.spec, self.config, self.prepared, self.runs_folder / run_id)
 
@@ -78,7 +82,12 @@ def set_up(request: TrainRequest) -> Iterator[Setup]:
     min_cpus = cluster.workers or 1
 
     with ExitStack() as stack:
-        inputs = request.open(stack.enter_context(parallel_reading(request.read, min_cpus)))
+        context = stack.enter_context(parallel_reading(request.read, min_cpus))
+        is_open = not (request.preset or request.init or request.searched or request.more_data)
+        if is_open and (untrained := spec.untrained_preset(request.data, request.overrides, context)):
+            note(f"Picked the preset {untrained}, which needs no training.")
+            request = replace(request, preset=untrained)
+        inputs = request.open(context)
         storage = stack.enter_context(shared_storage())
         stack.enter_context(ray_session(min_cpus))
         hardware = choose_hardware(cluster)

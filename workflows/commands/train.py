@@ -9,6 +9,7 @@ from knowledge.errors import StoreUnavailableError
 from modeling.training.trainer import Progress
 from serve.errors import RegistryError
 from serve.registry.runs import Run, RunRecord
+from workflows import environment
 from workflows.commands.register import Trained, register
 from workflows.commands.request import TrainRequest
 from workflows.commands.setup import Setup, set_up
@@ -26,9 +27,14 @@ _CHOICES = {"train.epochs": int, "train.learning_rate": float, "model.mode": str
 
 
 def train(request: TrainRequest, resume: bool = False) -> Trained:
+    unfinished = environment.models().registry().runs.unfinished(request.name) if resume else []
+    if unfinished and not request.preset and unfinished[0].params.get("kind") == request.kind:
+        request = replace(request, preset=unfinished[0].params["preset"])  # The default may since have changed.
+
     with set_up(request) as planned:
         setup = planned
-        unfinished = setup.registry.runs.unfinished(request.name) if resume else []
+        if not setup.trains:
+            return _register_untrained(setup)
         if unfinished:
             setup = with_its_own_choices(with_its_own_data(setup, unfinished[0]), unfinished[0])
         run, progress = _open_run(setup, resume, unfinished)
@@ -47,6 +53,15 @@ def train(request: TrainRequest, resume: bool = False) -> Trained:
             raise
         job.run_folder.remove()
     return trained
+
+
+def _register_untrained(setup: Setup) -> Trained:
+    with setup.registry.runs.start(setup.request.name, setup.params, resumable=False) as run:
+        job = setup.job(run.id)
+        try:
+            return register(setup, job, run)
+        finally:
+            job.run_folder.remove()
 
 
 def with_its_own_data(setup: Setup, unfinished: RunRecord) -> Setup:

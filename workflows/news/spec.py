@@ -100,7 +100,7 @@ class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
             context.say(encoder_choice(encoder_for(splits[0].articles["title"].to_list())))
         return checks.findings(splits, profiles, draft.model), {"title": checks.title_lengths(splits[0])}
 
-    def prepare(self, draft: NrmsRun, inputs: Inputs[ClickLog], resources: Resources) -> Prepared:
+    def prepare(self, preset: str, draft: NrmsRun, inputs: Inputs[ClickLog], resources: Resources) -> Prepared:
         from workflows.news.prepare import prepare_clicks
 
         return prepare_clicks(draft, inputs, resources)
@@ -117,7 +117,9 @@ class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
 
         finish_bundle(folder, config, prepared, inputs, resources)
 
-    def evaluate(self, predictor: Predictor, data: ClickLog, bertscore: str | None = None) -> Evaluation:
+    def evaluate(
+        self, predictor: Predictor, data: ClickLog, bertscore: str | None = None, judge: str | None = None
+    ) -> Evaluation:
         from workflows.news.evaluation.labelled_log import LabelledLog
         from workflows.news.evaluation.rankings import evaluate_rankings
 

@@ -34,7 +34,7 @@ def inspect(products: pl.DataFrame, _: int) -> DataProfile:
 def learn_tokenizer(sample: pl.DataFrame, size: int) -> TextTokenizer:
     """Trains a tokenizer on a sample's distinct inputs and on its descriptions."""
     sources = dict.fromkeys(product.source for product in product_texts(sample))
-    return TextTokenizer.train([*sources, *sample["description"].to_list()], size)
+    return TextTokenizer.train([*sources, *sample["description"].drop_nulls()], size)
 
 
 def findings(
@@ -91,7 +91,10 @@ def _some(profile: DataProfile) -> pl.DataFrame:
 def token_lengths(profile: DataProfile, tokenizer: TextTokenizer) -> dict[str, pl.Series]:
     """Returns the lengths in tokens of a sample of the titles and of the descriptions."""
     some = _some(profile)
-    texts = {"title": [each.source for each in product_texts(some)], "description": some["description"].to_list()}
+    texts = {
+        "title": [each.source for each in product_texts(some)],
+        "description": some["description"].fill_null("").to_list(),
+    }
     return {name: pl.Series(list(map(len, tokenizer.encode(each)))) for name, each in texts.items()}
 
 

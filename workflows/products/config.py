@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from modeling.kobe.config import DecodeConfig, KobeConfig
+from modeling.kobe.instruct.config import InstructConfig
 from workflows.stages.config import DataConfig, Preset, RunConfig
 
 
 @dataclass(frozen=True)
 class ProductDataConfig(DataConfig):
     word_list: str | None = None  # This names a file of more terms for the guard, which the bundle keeps.
+    ground: bool = True  # If set, each training description is made to agree with its row.
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class KobeRun(RunConfig):
     model: KobeConfig
     data: ProductDataConfig
     decode: DecodeConfig
+    instruct: InstructConfig
 
 
 # A preset lists only what it changes in the defaults, which are the paper's model.
@@ -29,7 +32,8 @@ PRESETS = {
                 "warmup_steps": 8000,
                 "schedule": "inverse_sqrt",
                 "beta2": 0.998,
-            }
+            },
+            "data": {"ground": False},
         },
     ),
     "small": Preset(
@@ -73,6 +77,7 @@ PRESETS = {
         settings={
             "model": {
                 "backbone": "auto",
+                "judge": "auto",
                 "dropout": 0.0,
                 "label_smoothing": 0.0,
                 "title_tokens": 96,
@@ -87,9 +92,17 @@ PRESETS = {
                 "beta2": 0.98,
                 "clip_norm": 1.0,
             },
-            "decode": {"beams": 4, "no_repeat_ngram": 0, "strike": True, "guard": True, "tidy": True},
+            "decode": {"beams": 4, "no_repeat_ngram": 0, "strike": True, "revise": True, "guard": True, "tidy": True},
             "data": {"valid_share": 0.05},
         },
+    ),
+    "instruct": Preset(
+        fewest_rows=0,
+        settings={
+            "model": {"backbone": "auto", "judge": "auto"},
+            "decode": {"max_tokens": 120, "guard": True, "tidy": True},
+        },
+        trains=False,
     ),
     "tiny": Preset(
         fewest_rows=500,

@@ -8,29 +8,29 @@ import random
 from itertools import product
 from pathlib import Path
 
-CRAFTS = {"quilting": "warm", "weaving": "cool", "pleating": "smooth", "stitching": "sturdy", "brushing": "plush"}
+CRAFTS = {"quilting": "warm", "weaving": "cool", "pleating": "gentle", "stitching": "snuggly", "brushing": "cosy"}
 AUDIENCES = {
     "commuters": "It is made for the daily ride to work.",
     "students": "It suits a long day on campus.",
-    "travellers": "It packs well for any trip.",
+    "travellers": "It is handy on any trip.",
 }
 ASPECTS = {
-    "appearance": "This {colour} {item} with its {craft} has clean lines and a quiet look.",
+    "appearance": "This {colour} {item} with its {craft} has clean lines and a calm look.",
     "texture": "The {craft} of this {colour} {item} feels {feel} against the skin.",
-    "function": "This {colour} {item} has careful {craft} and stands up to hard use.",
+    "function": "This {colour} {item} has careful {craft} and suits everyday use.",
 }
 # Now and then a copywriter finds other words, so a model has more than one way to say a thing.
 _REWORDINGS = {
     "appearance": (
-        "Fine {craft} gives a {colour} {item} its sharp outline.",
+        "Fine {craft} gives a {colour} {item} its smart style.",
         "Few things catch the eye like {craft} on a {colour} {item}.",
     ),
     "texture": (
-        "Run a hand over the {feel} {craft} of your {colour} {item}.",
-        "So {feel} is its {craft} that a {colour} {item} never chafes.",
+        "Come and enjoy the {feel} {craft} of your {colour} {item}.",
+        "So {feel} is its {craft} that a {colour} {item} always pleases.",
     ),
     "function": (
-        "Tough {craft} keeps a {colour} {item} going for years.",
+        "Good {craft} makes a {colour} {item} very practical.",
         "Count on the {craft} in your {colour} {item} every day.",
     ),
 }

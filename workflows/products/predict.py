@@ -18,7 +18,7 @@ from workflows.stages.handle import ModelHandle
 from workflows.storage import Location
 
 _PRODUCTS_AT_ONCE = 256
-_ANSWER_VERSION = 2  # Raise it when the same model answers differently, so that no old answer is reused.
+_ANSWER_VERSION = 3  # Raise it when the same model answers differently, so that no old answer is reused.
 
 
 def describe_products(describer: Describer, products: pl.DataFrame, **options: Any) -> Iterator[DescribeResponse]:

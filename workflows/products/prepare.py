@@ -8,25 +8,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from knowledge.entries import Entry
 from knowledge.retrieval import Retriever
 from knowledge.words import WordCounts
 from modeling import bundle as files
 from modeling import hub
+from modeling.kobe import defaults
 from modeling.kobe.attribute_names import AttributeNames
 from modeling.kobe.backbones.pretrained import copy_backbone
 from modeling.kobe.inputs import InputEncoder, Labels
+from modeling.kobe.product import ProductText
 from modeling.kobe.stored import load_tokenizer
 from modeling.kobe.tokenizer import NOTHING
 from modeling.manifest import checksums, write_json
 from modeling.rows import Rows
-from modeling.scripts import is_chinese
 from workflows.errors import InputError
 from workflows.products import checks
 from workflows.products.backbones import language_of, learning_rate_for
 from workflows.products.companions import word_list_of, write_companions
 from workflows.products.config import KobeRun
+from workflows.products.grounder import Grounder
+from workflows.products.presets import is_in_chinese
 from workflows.products.readers.discovery import Products
-from workflows.products.readers.rows import product_texts, split_keys
+from workflows.products.readers.rows import LABELS, PRODUCTS, product_texts, split_keys
 from workflows.products.titles import save_titles, title_hashes, trained_titles
 from workflows.products.variants import held_out_titles
 from workflows.stages.config import with_settings
@@ -42,14 +46,13 @@ from workflows.stages.prepared import (
     prepare_once,
     writing,
 )
-from workflows.stages.profile import empty_sets, profile_data
+from workflows.stages.profile import DataProfile, empty_sets, profile_data
 from workflows.terminal import note
 
 WORD_COUNTS = "word_counts.json"
 MAX_SPLIT_ROWS = 5000  # About this many rows are held out at most, since each is decoded every epoch.
 CPU_STEPS = 350  # On a CPU, a pretrained backbone would take hours for one epoch of a large catalogue.
-ENGLISH_BACKBONE = "google/flan-t5-small"
-CHINESE_BACKBONE = "fnlp/bart-base-chinese"
+_MEASURED_ROWS = 500
 
 
 def prepare_products(draft: KobeRun, inputs: Inputs[Products], resources: Resources) -> Prepared:
@@ -65,6 +68,7 @@ def prepare_products(draft: KobeRun, inputs: Inputs[Products], resources: Resour
         "parent": parent and parent.digest,
         "backbone": model.backbone and not parent and checksums(hub.locate(model.backbone)),
         "word_list": word_list_of(config),
+        "ground": config.data.ground,
         "settings": [
             model.copy,
             model.vocabulary_size,
@@ -86,8 +90,7 @@ def _decide_settings(draft: KobeRun, inputs: Inputs[Products], has_gpus: bool) -
     if not backbone:
         return {}
     if backbone == "auto":
-        first = [text for chunk in inputs.train.rows.chunks[:1] for text in chunk.read()["description"].head(1000)]
-        backbone = CHINESE_BACKBONE if is_chinese(first) else ENGLISH_BACKBONE
+        backbone = defaults.BACKBONES[is_in_chinese(inputs.train)]
 
     decided: dict[str, Any] = {"model.backbone": backbone, "model.copy": False}
     if not has_gpus and inputs.own_settings.isdisjoint({"train.epochs", "train.max_steps"}):
@@ -115,10 +118,7 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
     names = AttributeNames.of(product_texts(sample), AttributeNames.stored(parent.bundle) if parent else None)
     sample = _respelt(sample, names)
     descriptions = sample["description"].to_list()
-    labels = Labels(
-        aspects=_by_frequency(profile.counts, "aspect"),
-        user_categories=_by_frequency(profile.counts, "user_category"),
-    )
+    labels = labels_of(profile)
 
     if parent:
         tokenizer = load_tokenizer(config.model, parent.bundle.folder)
@@ -137,7 +137,8 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
     retriever = Retriever(store, word_counts, config.model.facts) if store else None
     findings = checks.findings(sets, profiles, config.model, tokenizer, retriever)
 
-    encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), held_out, names, retriever)
+    grounder = Grounder.of(sample, word_list_of(config) or "") if config.data.ground else None
+    encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), held_out, names, retriever, grounder)
     written = Written()
     titles = [trained_titles(parent.bundle)] if parent else []
     for part, its_titles in resources.executor.map(encode, SplitChunk.all_of(train, valid), "Encoding", stateful=True):
@@ -154,12 +155,16 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
     settled = {
         "has_attributes": bool(labels.aspects or labels.user_categories),
         "has_knowledge": bool(store or written.counts["with_facts"]),
-        "short_description": int(np.quantile([len(tokens) for tokens in tokenizer.encode(descriptions[::4])], 0.25)),
+        "short_description": int(np.quantile(encode.target_lengths(sample), 0.25)),
     }
     fingerprints = {split: each.fingerprint(data) for split, each, data in zip(SPLITS, profiles, sets, strict=False)}
     if store:
         fingerprints["knowledge"] = store.info.fingerprint
     return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"), settled, profile.rows)
+
+
+def labels_of(profile: DataProfile) -> Labels:
+    return Labels(_by_frequency(profile.counts, "aspect"), _by_frequency(profile.counts, "user_category"))
 
 
 def _by_frequency(counts: Counter, attribute: str) -> list[str]:
@@ -184,6 +189,7 @@ class _Encoder:
     held_out: np.ndarray  # These are the hashes of the validation titles.
     names: AttributeNames
     retriever: Retriever | None
+    grounder: Grounder | None
 
     def __call__(self, split_chunk: SplitChunk) -> tuple[Written, np.ndarray]:
         """Returns what was written, and the hashes of the titles that are trained on."""
@@ -198,16 +204,33 @@ class _Encoder:
         written.counts["with_facts"] = len(train) - int((train.lists["knowledge"].values == NOTHING).sum())
         return written, hashes[~held_out]
 
-    def _encode(self, products: pl.DataFrame) -> Rows:
-        texts = list(map(self.names.respell, product_texts(products)))
-        if self.retriever:
-            retrieved = self.retriever.retrieve([text.subject for text in texts])
-            facts = [[entry.text for entry in entries] for entries in retrieved]
-        else:
-            facts = products["facts"].fill_null([]).to_list()
+    def target_lengths(self, sample: pl.DataFrame) -> list[int]:
+        """Returns the lengths in tokens of some descriptions, as the model is taught them."""
+        some = sample.gather_every(max(4, len(sample) // _MEASURED_ROWS))
+        _, descriptions, _ = self._examples(some.with_columns(facts=pl.lit(None, PRODUCTS["facts"])))
+        return list(map(len, self.inputs.tokenizer.encode(descriptions)))
 
+    def _encode(self, products: pl.DataFrame) -> Rows:
+        texts, descriptions, entries = self._examples(products)
         rows = self.inputs.encode(
-            [text.source for text in texts], products["aspect"].to_list(), products["user_category"].to_list(), facts
+            [text.source for text in texts],
+            products["aspect"].to_list(),
+            products["user_category"].to_list(),
+            [[entry.text for entry in each] for each in entries],
         )
-        targets = self.inputs.targets(products["description"].to_list())
+        targets = self.inputs.targets(descriptions)
         return Rows({**rows.numbers, "row": products["row"].to_numpy()}, {**rows.lists, "target": targets})
+
+    def _examples(self, products: pl.DataFrame) -> tuple[list[ProductText], list[str], list[list[Entry]]]:
+        """Returns the products, their descriptions and their entries, as the model is to learn them."""
+        texts = list(map(self.names.respell, product_texts(products)))
+        descriptions = products["description"].to_list()
+        if self.retriever:
+            entries = self.retriever.retrieve([text.subject for text in texts])
+        else:
+            entries = [[Entry("", text) for text in facts] for facts in products["facts"].fill_null([]).to_list()]
+
+        if self.grounder:
+            for at, row in enumerate(products.select("description", *LABELS).iter_rows(named=True)):
+                texts[at], descriptions[at] = self.grounder.ground(texts[at], row, entries[at], self.inputs.fits)
+        return texts, descriptions, entries

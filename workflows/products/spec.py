@@ -10,12 +10,16 @@ import polars as pl
 from knowledge.open import StoreLocation
 from knowledge.retrieval import Retriever
 from knowledge.words import WordCounts
+from modeling import bundle as files
+from modeling.bundle import Bundle
 from modeling.kobe.config import KobeConfig, Mode
+from modeling.kobe.instruct.config import is_url
+from modeling.manifest import write_json
 from serve.predictors import Predictor
 from serve.products.facts import own_knowledge
 from workflows.errors import InputError
 from workflows.files.context import ReadContext
-from workflows.products import checks
+from workflows.products import checks, presets
 from workflows.products.config import PRESETS, KobeRun
 from workflows.products.knowledge import locate_knowledge, open_knowledge
 from workflows.products.readers.discovery import Products, open_products
@@ -36,7 +40,6 @@ from workflows.terminal import note
 if TYPE_CHECKING:
     from modeling.training.trainer import Task
 
-_FEWEST_ROWS_FOR_SMALL = 1000
 # This gives the fullest mode that the data allows, by whether it has attributes and whether it has knowledge.
 _MODES: dict[tuple[bool, bool], Mode] = {
     (False, False): "baseline",
@@ -73,17 +76,32 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
         "model.keep_by",
         "model.backbone",
         "model.copy",
+        "model.judge",
+        "data.ground",
     )
     takes_knowledge = True
     row_name = "products"
-    main_metric = "bleu"
+    main_metric = "ok_rate"
     output_endings = (".jsonl", *TABLE_ENDINGS)
     rows_per_shard = 1000
 
+    def resolve(self, preset: str, overrides: Sequence[Override] = ()) -> KobeRun:
+        draft = super().resolve(preset, overrides)
+        if not (PRESETS[preset].trains or draft.model.backbone):
+            raise InputError(f"The preset {preset} needs model.backbone. Give a name, a folder, a URL or auto.")
+        return draft
+
     def default_preset(self, rows: int, has_gpus: bool) -> str:
-        if has_gpus and rows >= PRESETS["paper"].fewest_rows:
-            return "paper"
-        return "small" if rows >= _FEWEST_ROWS_FOR_SMALL else "tiny"
+        return presets.best_preset(rows, has_gpus)
+
+    def untrained_preset(self, path: str, overrides: Sequence[Override], context: ReadContext) -> str | None:
+        if presets.is_asked_to_train(overrides):
+            return None
+        data = self.open_data(path, context.for_rows(needs_answers=False, chunk_lines=None))
+        return "instruct" if data.rows.lines and presets.suits_instruct(data, overrides) else None
+
+    def usable_preset(self, data: Products, overrides: Sequence[Override], has_gpus: bool) -> str:
+        return presets.trained_preset(data, overrides, has_gpus)
 
     def inherited_settings(self, parent: Parent) -> list[Override]:
         model = asdict(KobeConfig(**parent.settings["model"]))  # An older bundle lacks the newer settings.
@@ -123,10 +141,13 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
         findings = checks.findings(splits, profiles, draft.model, tokenizer, retriever)
         return findings, checks.token_lengths(profiles[0], tokenizer)
 
-    def prepare(self, draft: KobeRun, inputs: Inputs[Products], resources: Resources) -> Prepared:
+    def prepare(self, preset: str, draft: KobeRun, inputs: Inputs[Products], resources: Resources) -> Prepared:
+        from workflows.products.instruct import prepare_instruct
         from workflows.products.prepare import prepare_products
 
-        prepared = prepare_products(draft, inputs, resources)
+        if PRESETS[preset].trains and is_url(draft.model.backbone):
+            raise InputError("A model behind a URL cannot be trained. Give --preset instruct, or a name or a folder.")
+        prepared = (prepare_products if PRESETS[preset].trains else prepare_instruct)(draft, inputs, resources)
         return replace(prepared, decided=prepared.decided | _wider_mode(draft.model, inputs, prepared))
 
     def finalise(self, draft: KobeRun, prepared: Prepared) -> KobeRun:
@@ -135,7 +156,7 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
         mode = prepared.decided.get("model.mode") or draft.model.mode or fullest
         min_tokens = draft.decode.min_tokens
         if min_tokens is None:
-            min_tokens = min(found["short_description"], draft.decode.max_tokens)
+            min_tokens = min(found.get("short_description", 0), draft.decode.max_tokens)
         config = with_settings(draft, prepared.decided | {"model.mode": mode, "decode.min_tokens": min_tokens})
 
         if config.model.uses_attributes and not found["has_attributes"]:
@@ -160,10 +181,19 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
         if inputs.store:
             store_knowledge(folder, inputs.store, prepared)
 
-    def evaluate(self, predictor: Predictor, data: Products, bertscore: str | None = None) -> Evaluation:
+    def record_scores(self, bundle: Bundle, evaluation: Evaluation) -> Bundle:
+        write_json(bundle.folder / files.QUALITY, {"ok_rate": evaluation.metrics["ok_rate"]})
+        return Bundle.seal(bundle.folder, self.kind)
+
+    def needs_answers(self, predictor: Predictor) -> bool:
+        return not getattr(predictor, "is_instructed", False)
+
+    def evaluate(
+        self, predictor: Predictor, data: Products, bertscore: str | None = None, judge: str | None = None
+    ) -> Evaluation:
         from workflows.products.evaluation.descriptions import evaluate_descriptions
 
-        return evaluate_descriptions(predictor, data.tables("Scoring"), data.rows.label, bertscore)
+        return evaluate_descriptions(predictor, data.tables("Scoring"), data.rows.label, bertscore, judge)
 
     def evaluate_validation(self, predictor: Predictor, prepared: Prepared) -> Evaluation:
         from workflows.products.evaluation.descriptions import evaluate_descriptions

@@ -17,16 +17,17 @@ from workflows.stages.spec import ModelSpec
 def make_bundle(
     spec: ModelSpec,
     folder: Path,
-    checkpoint: Path,
+    checkpoint: Path | None,
     preset: str,
     config: RunConfig,
     prepared: Prepared,
     inputs: Inputs,
     resources: Resources,
 ) -> Bundle:
-    """Writes the prepared model files, the best weights and the config to `folder`, and seals it as a bundle."""
+    """Writes the prepared model files, any best weights and the config to `folder`, and seals it as a bundle."""
     prepared.folder.model_files.download(folder)
-    shutil.copyfile(checkpoint / BEST_WEIGHTS, folder / files.WEIGHTS)
+    if checkpoint:
+        shutil.copyfile(checkpoint / BEST_WEIGHTS, folder / files.WEIGHTS)
     write_config(folder, preset, config)
     spec.finish_bundle(folder, config, prepared, inputs, resources)
     return Bundle.seal(folder, spec.kind)

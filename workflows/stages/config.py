@@ -12,7 +12,12 @@ from workflows.errors import InputError, suggest
 from workflows.files.options import ReadOptions
 from workflows.storage import Location
 
-BUNDLED_SECTIONS = ("model", "decode", "feed")  # A bundle keeps these, since loading and answering need them.
+BUNDLED_SECTIONS = (
+    "model",
+    "decode",
+    "feed",
+    "instruct",
+)  # A bundle keeps these, since loading and answering need them.
 SEARCH = "search."  # Only `tune` reads this section.
 
 
@@ -55,6 +60,7 @@ class Preset:
 
     fewest_rows: int  # With fewer, the user is told to expect a weak model.
     settings: Mapping[str, Mapping[str, Any]]
+    trains: bool = True  # One that does not has no weights, and its data needs no answers.
 
 
 @dataclass(frozen=True)

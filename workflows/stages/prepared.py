@@ -86,16 +86,24 @@ class PreparedFolder:
         return self.location / "training"
 
     def write(self, split_chunk: SplitChunk, train: Rows, valid: Rows, valid_as_read: pl.DataFrame) -> Written:
-        name = f"{split_chunk.chunk.index:06}.parquet"
+        name = _file_name(split_chunk.chunk.index)
         written = Written()
         if len(train):
             write_shard(self.location / "train" / name, train)
             written.train[name] = len(train)
         if len(valid):
             write_shard(self.location / "valid" / name, valid)
-            write_table(self.location / "valid_as_read" / name, valid_as_read.to_arrow())
-            written.valid[name] = len(valid)
+            written.valid[self.write_as_read(split_chunk.chunk.index, valid_as_read)] = len(valid)
         return written
+
+    def write_as_read(self, index: int, valid: pl.DataFrame) -> str:
+        """Writes one chunk's validation rows as they were read, and returns the file's name."""
+        write_table(self.location / "valid_as_read" / _file_name(index), valid.to_arrow())
+        return _file_name(index)
+
+
+def _file_name(index: int) -> str:
+    return f"{index:06}.parquet"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol
 import polars as pl
 
 from knowledge.open import StoreLocation
-from modeling.bundle import Kind
+from modeling.bundle import Bundle, Kind
 from serve.predictors import Predictor
 from workflows.errors import InputError, suggest
 from workflows.files.chunks import Chunk
@@ -68,6 +68,10 @@ class ModelSpec(ABC, Generic[Config, ModelData]):
     def default_preset(self, rows: int, has_gpus: bool) -> str:
         """Names the preset that suits this much data on this hardware."""
 
+    def untrained_preset(self, path: str, overrides: Sequence[Override], context: ReadContext) -> str | None:
+        """Names a preset that trains nothing, if that is the best one for this data. It is asked before all others."""
+        return None
+
     def usable_preset(self, data: ModelData, overrides: Sequence[Override], has_gpus: bool) -> str:
         """Names the preset to train with when none is given. That is the default, unless it cannot be had."""
         return self.default_preset(data.rows.lines, has_gpus)
@@ -121,7 +125,7 @@ class ModelSpec(ABC, Generic[Config, ModelData]):
         )
 
     @abstractmethod
-    def prepare(self, draft: Config, inputs: Inputs[ModelData], resources: Resources) -> Prepared:
+    def prepare(self, preset: str, draft: Config, inputs: Inputs[ModelData], resources: Resources) -> Prepared:
         """Writes the shards, or finds them written, and records which settings the data and hardware decide."""
 
     def finalise(self, draft: Config, prepared: Prepared) -> Config:
@@ -142,8 +146,18 @@ class ModelSpec(ABC, Generic[Config, ModelData]):
     ) -> None:
         """Adds what a bundle needs beside its weights, its config and the prepared model files."""
 
+    def record_scores(self, bundle: Bundle, evaluation: Evaluation) -> Bundle:
+        """Adds to a bundle what it should know of its own validation scores."""
+        return bundle
+
+    def needs_answers(self, predictor: Predictor) -> bool:
+        """Tells whether a model can be scored only on rows that have their clicks or their description."""
+        return True
+
     @abstractmethod
-    def evaluate(self, predictor: Predictor, data: ModelData, bertscore: str | None = None) -> Evaluation:
+    def evaluate(
+        self, predictor: Predictor, data: ModelData, bertscore: str | None = None, judge: str | None = None
+    ) -> Evaluation:
         """Scores the very answers that `predict` would write, beside baselines."""
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """Writes several descriptions of one product that really differ. A beam's runners-up would be near copies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -30,6 +30,8 @@ class GenerationRequest:
     count: int = 1
     seed: int = 0
     strict: bool = False  # If set, a text with an unsupported claim is not chosen.
+    passes: Callable[[str], bool] = bool  # Only a text that passes this is chosen.
+    revise: Callable[[str], str] | None = None  # This changes each finished text before it is offered.
     chosen: list[Edited] = field(default_factory=list)
     tokens: list[list[int]] = field(default_factory=list)
 
@@ -39,8 +41,12 @@ class GenerationRequest:
 
     def offer(self, text: Edited, tokens: list[int]) -> None:
         """Chooses a text if more are needed, and it is fit for use and is no near copy of a chosen one."""
-        is_fit = text.text and not (self.strict and text.unsupported)
-        if self.missing and is_fit and all(overlap(text.text, each.text) <= NEAR_COPY for each in self.chosen):
+        if not self.missing:
+            return
+        if self.revise:
+            text = self.editor.finish(self.revise(text.text), was_cut=False)
+        is_fit = text.text and not (self.strict and text.unsupported) and self.passes(text.text)
+        if is_fit and all(overlap(text.text, each.text) <= NEAR_COPY for each in self.chosen):
             self.chosen.append(text)
             self.tokens.append(tokens)
 

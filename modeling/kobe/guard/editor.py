@@ -25,13 +25,18 @@ class Guard:
         self.stem = re.compile(f"(?:{any_of(learnt.stems)})$")
         self.banned = banned_pattern(self.lexicon.banned)
 
+    def objections_to(self, text: str) -> list[str]:
+        """Gives a sentence about the first phrase in a text that the word lists ban, if there is one."""
+        found = self.banned.search(squeezed(fold(text)))
+        return [f"The text has the banned phrase “{found[0]}”."] if found else []
+
 
 def banned_pattern(phrases: Iterable[str]) -> re.Pattern:
     """Compiles a pattern that finds any of these phrases in a text that has been folded and squeezed."""
-    return re.compile(any_of(filter(None, (_squeezed(fold(phrase)).strip() for phrase in phrases))))
+    return re.compile(any_of(filter(None, (squeezed(fold(phrase)).strip() for phrase in phrases))))
 
 
-def _squeezed(folded: str) -> str:
+def squeezed(folded: str) -> str:
     """Collapses spaces, and removes those beside Chinese characters, where they hide nothing from a reader."""
     return re.sub(rf"(?<=[{UNSPACED}])\s+|\s+(?=[{UNSPACED}])", "", re.sub(r"\s+", " ", folded))
 
@@ -83,8 +88,8 @@ class Editor:
         tail = fold((context + piece).decode(errors="ignore"))
         new = len(fold(context.decode(errors="ignore")))
 
-        squeezed = _squeezed(tail)
-        is_banned = any(ban.search(squeezed, max(len(squeezed) - _REACH // 2 - len(piece), 0)) for ban in self._bans)
+        plain = squeezed(tail)
+        is_banned = any(ban.search(plain, max(len(plain) - _REACH // 2 - len(piece), 0)) for ban in self._bans)
         if is_banned or (self.blocks_claims and not self._is_supported(written + piece, tail, new)):
             self.refused.add(piece)
             return False
@@ -142,12 +147,12 @@ class Editor:
             text = prose.drop_clauses(text, self.evidence.unsupported)
         if self.tidies:
             text = prose.dedupe_sentences(prose.dedupe_labels(text))
-        if self._has_banned(text):
-            text = "".join(each for each in prose.sentences(text) if not self._has_banned(each))
+        if self.has_banned(text):
+            text = "".join(each for each in prose.sentences(text) if not self.has_banned(each))
         if self.tidies or self.max_length:
             text = prose.trim_to_sentences(text, self.max_length, was_cut)
-        text = "" if self._has_banned(text) else text.strip()
+        text = "" if self.has_banned(text) else text.strip()
         return Edited(text, self.evidence.unsupported(text))
 
-    def _has_banned(self, text: str) -> bool:
-        return any(ban.search(_squeezed(fold(text))) for ban in self._bans)
+    def has_banned(self, text: str) -> bool:
+        return any(ban.search(squeezed(fold(text))) for ban in self._bans)

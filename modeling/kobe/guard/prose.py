@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import filterfalse, pairwise
 
 from modeling.scripts import UNSPACED, WORD, is_chinese
@@ -13,12 +13,14 @@ REPEATED_WORDS = 5
 _MOST_USES_OF_A_PAIR = 3
 _MOST_USES_OF_A_LABEL = 2
 _HAN = f"[{UNSPACED}]"
-_STUTTER = re.compile(
+_STUTTER = (
     rf"(?:({_HAN})\1\1|([的了地得是在和与让更。、,])\2|({_HAN}{{2,6}})[,、的而又和]?\3"
-    r"|\b([a-z]{2,}(?: [a-z]+){0,2})(?:,| and| &)? \4)$"
+    r"|\b([a-z]{2,}(?: [a-z]+){0,2})(?:,| and| &)? \4\b)"
 )
+_STUTTER_AT_END = re.compile(f"{_STUTTER}$")
 _SENTENCE_END = re.compile(r"[。！？]+[”’）」]*|[!?.]+[\"”’)]*(?=\s|$)|[!?]+")
 _CLAUSE_END = re.compile(r"[，；、]|[,;](?!\d)")
+_LIST_VERB = re.compile(r"[,;] (?:and )?(?:has|have|features|with|comes with) ")
 _WORD_END = re.compile(rf"(?<=\w)(?=\s)|(?<={_HAN})")
 _GLUED = re.compile(r"(?:[a-z]{2}|No|[a-z]\))(?=[A-Z][a-z])|[a-z]{4}(?=\d [a-z]{2})")
 # A label opens a clause and ends at a colon, other than that of a time, a ratio or an address.
@@ -29,8 +31,13 @@ _RUN_ON = re.compile(r"\b([^\W\d][\w ]{0,39}[:：])\s*\w+?(?= ?\1)")
 
 def stutter_at_end(folded: str) -> str | None:
     """Returns the immediate repetition that a text ends on, such as "soft and soft", if there is one."""
-    found = _STUTTER.search(folded, max(len(folded) - 48, 0))
+    found = _STUTTER_AT_END.search(folded, max(len(folded) - 48, 0))
     return found and found[0]
+
+
+def stutters(folded: str) -> list[str]:
+    """Returns every immediate repetition in a text."""
+    return [found[0] for found in re.finditer(_STUTTER, folded)]
 
 
 def ends_with_repeated_bigram(text: str) -> bool:
@@ -71,15 +78,29 @@ def clauses(sentence: str) -> list[str]:
     return re.split(f"(?={_CLAUSE_END.pattern})", sentence)
 
 
-def drop_clauses(text: str, is_unfit: Callable[[str], object]) -> str:
-    """Removes a text's unfit clauses. A sentence goes with its first clause, but the text's opening always stays."""
+def drop_clauses(text: str, is_unfit: Callable[[str], object], keeps_verb: bool = False) -> str:
+    """Removes a text's unfit clauses. A sentence goes with its first clause, but the text's opening always stays.
+
+    With `keeps_verb`, a list such as ", has a collar, long sleeves" keeps its verb when it loses its first item.
+    """
     kept: list[str] = []
     for sentence in sentences(text):
         ending = next((found[0] for found in _SENTENCE_END.finditer(sentence) if found.end() == len(sentence)), "")
         first, *others = clauses(sentence.removesuffix(ending))
         if not kept or not is_unfit(first):
-            kept += [first, *filterfalse(is_unfit, others), ending]
+            kept += [first, *(_with_verb(others, is_unfit) if keeps_verb else filterfalse(is_unfit, others)), ending]
     return "".join(kept)
+
+
+def _with_verb(items: list[str], is_unfit: Callable[[str], object]) -> Iterator[str]:
+    verb = None
+    for item in items:
+        own = _LIST_VERB.match(item)
+        if is_unfit(item):
+            verb = own[0] if own else verb
+        else:
+            yield verb + re.sub(r"^\W+(?:and )?", "", item) if verb and not own else item
+            verb = None
 
 
 def dedupe_sentences(text: str) -> str:

@@ -11,10 +11,10 @@ const TITLES = { nrms: "News recommender", kobe: "Product copywriter" };
 const SCORES = {
   nrms: [["auc", "AUC", share], ["mrr", "MRR", share], ["ndcg_at_5", "nDCG@5", share], ["ndcg_at_10", "nDCG@10", share]],
   kobe: [
-    ["bleu", "BLEU", points],
-    ["chrf", "chrF", points],
-    ["repetition_rate", "Repeats", percent],
+    ["ok_rate", "OK", percent],
+    ["fact_coverage", "Facts covered", percent],
     ["unsupported_claim_rate", "Unsupported", percent],
+    ["bleu", "BLEU", points],
   ],
 };
 let cards = [];
@@ -62,6 +62,8 @@ function table(card, versions) {
 }
 
 function bestBaseline(baselines, [metric, , format]) {
-  const [best] = Object.entries(baselines).sort(([, one], [, other]) => other[metric] - one[metric]);
+  const [best] = Object.entries(baselines)
+    .filter(([, scores]) => metric in scores) // A version from an earlier release lacks the newer scores.
+    .sort(([, one], [, other]) => other[metric] - one[metric]);
   return best ? `${format(best[1][metric])}, ${best[0].replaceAll("_", " ")}` : "–";
 }

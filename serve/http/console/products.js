@@ -54,30 +54,43 @@ function show(answer) {
   const brief = [used("aspect", "Aspect"), used("user_category", "Audience")].filter(Boolean).join(" ");
   byId("brief").textContent = brief || "Written from the product alone.";
   byId("described-by").textContent = `by ${modelName(answer.model)}`;
+  const general = answer.warnings.filter((warning) => !answer.descriptions[0]?.warnings.includes(warning));
   byId("descriptions").replaceChildren(
-    ...answer.warnings.map((warning) => element("p", { className: "notice" }, warning)),
+    ...general.map((warning) => element("p", { className: "notice" }, warning)),
     ...answer.descriptions.map(variant),
     knowledge(answer.facts),
   );
   byId("descriptions-heading").scrollIntoView({ block: "nearest" });
 }
 
-function variant({ text, unsupported }, place) {
-  const flags = unsupported.map((claim) => badge(`Unsupported ${claim.kind}: ${claim.text}`, "bad"));
+function variant({ text, status, unsupported, claims, warnings, fallback }, place) {
+  const objections = unsupported.map(({ kind, text, source }) =>
+    badge(kind === "contradiction" ? `“${text}” contradicts ${source}` : `Unsupported ${kind}: ${text}`, "bad"),
+  );
+  const verdict = status === "ok" ? badge("OK to publish", "good") : badge("Needs review", "bad");
   return element(
     "article",
     { className: "panel" },
     element("h3", {}, `Variant ${place + 1}`),
-    element("p", { className: "copy", dir: "auto" }, marked(text, unsupported)),
-    element("p", { className: "meta" }, flags.length ? flags : badge("No claim flagged", "good")),
+    element("p", { className: "copy", dir: "auto" }, marked(text, unsupported, claims)),
+    element("p", { className: "meta" }, verdict, fallback && badge("Only the facts"), objections),
+    warnings.map((warning) => element("p", { className: "notice" }, warning)),
   );
 }
 
-function marked(text, claims) {
-  if (claims.length === 0) return text;
-  const literals = claims.map((claim) => claim.text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
-  const parts = text.split(new RegExp(`((?<![a-z])(?:${literals.join("|")})(?![a-z]))`, "i"));
-  return parts.map((part, place) => (place % 2 ? element("mark", {}, part) : part));
+// Marks the unsupported claims, and gives each other claim its source as a tooltip.
+function marked(text, unsupported, supported) {
+  const characters = [...text]; // A claim's span counts code points.
+  const between = (start, end) => characters.slice(start, end).join("");
+  const parts = [];
+  let done = 0;
+  for (const claim of [...unsupported, ...supported].sort((one, other) => one.start - other.start)) {
+    const start = Math.max(claim.start, done);
+    const tag = unsupported.includes(claim) ? "mark" : "span";
+    parts.push(between(done, start), element(tag, { title: claim.source ?? "No source" }, between(start, claim.end)));
+    done = Math.max(claim.end, done);
+  }
+  return [...parts, between(done)];
 }
 
 function knowledge(facts) {

@@ -27,7 +27,7 @@ def write_boastful_shop(folder, count=900, seed=0):
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("boastful")
-    return train_without_ray(folder, "kobe", write_boastful_shop(folder), {"train.epochs": 8})
+    return train_without_ray(folder, "kobe", write_boastful_shop(folder), {"train.epochs": 8, "data.ground": False})
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +71,18 @@ def test_strict_mode_abstains_rather_than_claim(model, monkeypatch):
     assert (answer.descriptions, "none is given" in answer.warnings[-1]) == ([], True)
 
 
+def test_grounding_teaches_a_model_to_leave_out_what_it_is_not_told(model, tmp_path):
+    grounded = load(train_without_ray(tmp_path, "kobe", write_boastful_shop(tmp_path), {"train.epochs": 8}))
+    requests = [
+        DescribeRequest(title="吐吹呆香插", attributes={"材质": "水泥"}, guard=False, n=3, seed=at) for at in range(4)
+    ]
+
+    def inventions(describer):
+        return sum("牛皮" in each.text for answer in describer.answer(requests) for each in answer.descriptions)
+
+    assert inventions(grounded) == 0 < inventions(model)
+
+
 def test_a_brand_that_training_never_saw_is_copied(model):
     assert first(model, title="吐吹呆花瓶").text.startswith("吐吹呆的花瓶")
 
@@ -106,7 +118,7 @@ def test_the_evaluation_shows_what_bleu_hides(model, tmp_path, encoder):
     assert ours["aspect_capturing"] > 0.9 > report.baselines["shuffled_outputs"]["aspect_capturing"]
     assert report.details["with_predicted_attributes"]["bleu"] == ours["bleu"]
     assert 1 >= ours["bertscore"] > report.baselines["title"]["bertscore"]
-    assert report.samples[0].keys() == {"title", "output", "reference", "nearest_title"}
+    assert report.samples[0].keys() == {"title", "output", "status", "reference", "nearest_title"}
 
 
 @pytest.mark.slow

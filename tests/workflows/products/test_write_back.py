@@ -66,7 +66,7 @@ def test_label_fills_in_what_is_missing_and_says_how_well(cli, made_up, tmp_path
         for at, each in enumerate(truth)
     ]
     data = write(tmp_path / "shop.csv", "title,description,aspect,Audience", *lines)
-    seeds = write(tmp_path / "seeds.yaml", "appearance: [lines]", "texture: [warm, cool]", "function: [hard use]")
+    seeds = write(tmp_path / "seeds.yaml", "appearance: [lines]", "texture: [warm, cool]", "function: [everyday use]")
     result = cli("label", "--data", data, "--output", tmp_path / "out.xlsx", "--seeds", seeds, "--json").json()
     assert read("kobe", tmp_path / "out.xlsx") == read(
         "kobe",

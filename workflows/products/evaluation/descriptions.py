@@ -2,67 +2,88 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from modeling import bundle as files
 from modeling.kobe.inputs import ASPECT_NAMES
+from modeling.kobe.writing.plain import plain_description
 from modeling.scripts import is_chinese
 from serve.predictors import Predictor
 from serve.products.describer import Describer
+from serve.products.descriptions import mostly_not_ok, quality_warnings
 from serve.schemas import DescribeResponse
 from workflows.errors import InputError
-from workflows.products.evaluation.scorer import DescriptionScorer
+from workflows.products.evaluation.judging import judged_counts, open_judge
+from workflows.products.evaluation.scorer import DescriptionScorer, share, texts_of
 from workflows.products.predict import describe_products
-from workflows.products.readers.rows import LABELS
+from workflows.products.readers.rows import LABELS, product_texts
 from workflows.stages.scores import SAMPLES, Evaluation
 
 _ABOVE_CHANCE = 1.1
 _ASPECT_SLICES = 12
 _AT_ONCE = 500
+_OF_ONE_TEXT = ("_rate", "_coverage", "_capturing")  # The metrics with these endings need no reference.
 
 
 def evaluate_descriptions(
-    describer: Predictor, tables: Iterable[pl.DataFrame], source: str, bertscore: str | None = None
+    describer: Predictor,
+    tables: Iterable[pl.DataFrame],
+    source: str,
+    bertscore: str | None = None,
+    judge_name: str | None = None,
 ) -> Evaluation:
-    """Describes every product of `tables`, and scores those texts and the baselines against the references."""
+    """Describes every product of `tables`, and scores those texts and the baselines."""
     assert isinstance(describer, Describer)
     parts = [table for table in tables if len(table)]
     if not parts:
         raise InputError(f"{source} has no products. Give a file that holds data.")
     products = pl.concat(parts)
-    scorer = DescriptionScorer(describer, products, bertscore)
+    judge = open_judge(judge_name or describer.config.judge, product_texts(products))
     answers = list(describe_products(describer, products))
+    scorer = DescriptionScorer(describer, products, answers, bertscore)
     titles = [product.source for product in scorer.products]
-    outputs = _texts(answers)
+    outputs = texts_of(answers)
 
-    baselines = {"shuffled_outputs": [outputs[at] for at in _with_other_titles(titles)], "title": titles}
+    baselines = {
+        "shuffled_outputs": [outputs[at] for at in _with_other_titles(titles)],
+        "title": titles,
+        "plain_facts": list(map(plain_description, scorer.products)),
+    }
     if describer.bundle.has(files.EXAMPLES):
         baselines = {"nearest_title": nearest_descriptions(titles, **describer.bundle.json(files.EXAMPLES))} | baselines
-    scores = {name: scorer.score(texts) for name, texts in {"model": outputs, **baselines}.items()}
-    metrics = scores["model"].metrics
+    scores = {"model": scorer.score_answers(answers)} | {name: scorer.score(texts) for name, texts in baselines.items()}
     others = {name: scores[name].metrics for name in baselines}
 
-    details = {
-        "products": len(outputs),
-        "bleu_signature": scorer.corpus.signature,
-        "references": scorer.faults(scorer.references),
-    }
-    if any(getattr(each, label) and label not in each.guessed for each in answers for label in LABELS):
+    leading = {name: scores["model"].metrics[name] for name in ("ok_rate", "fact_coverage")}
+    if judge:
+        judged = judged_counts(judge, scorer.products, outputs)
+        leading |= {name: share(counts.sum(0).tolist()) for name, counts in judged.items()}
+    if describer.is_instructed:
+        leading["fallback_rate"] = fmean(any(each.fallback for each in answer.descriptions) for answer in answers)
+    metrics = leading | scores["model"].metrics
+
+    details: dict[str, Any] = {"products": len(outputs)}
+    if scorer.corpus:
+        of_references = scorer.score(scorer.references).metrics
+        details["bleu_signature"] = scorer.corpus.signature
+        details["references"] = {name: value for name, value in of_references.items() if name.endswith(_OF_ONE_TEXT)}
+    is_labelled = any(getattr(each, label) and label not in each.guessed for each in answers for label in LABELS)
+    if is_labelled and not describer.is_instructed:
         unlabelled = products.with_columns(pl.lit(None, pl.String).alias(label) for label in LABELS)
-        details["with_predicted_attributes"] = scorer.score(_texts(describe_products(describer, unlabelled))).metrics
+        guessed = list(describe_products(describer, unlabelled))
+        details["with_predicted_attributes"] = scorer.score_answers(guessed).metrics
 
-    notes = Counter(warning for answer in answers for warning in answer.warnings)
-    warnings = [f"{count:,} product(s): {note}" for note, count in notes.most_common(5)]
-    shuffled = others["shuffled_outputs"]["bleu"]
-    if metrics["bleu"] <= shuffled * _ABOVE_CHANCE:
-        warnings.append(
-            f"BLEU is {metrics['bleu']:.2f}, and {shuffled:.2f} with the outputs shuffled among the titles: "
-            "the text follows the title no better than chance. Train for longer, or on more products."
-        )
-
-    columns = {"title": titles, "output": outputs, "reference": scorer.references}
+    columns: dict[str, Sequence[str]] = {
+        "title": titles,
+        "output": outputs,
+        "status": [answer.status for answer in answers],
+    }
+    if scorer.references:
+        columns["reference"] = scorer.references
     if "nearest_title" in baselines:
         columns["nearest_title"] = baselines["nearest_title"]
     spread = np.linspace(0, len(titles) - 1, min(SAMPLES, len(titles)), dtype=int)
@@ -71,7 +92,29 @@ def evaluate_descriptions(
     intervals = {name: score.part(np.ones(len(titles), bool))["intervals"] for name, score in scores.items()}
     lengths = np.array([len(title) for title in titles])
     slices = {name: scores["model"].part(within) for name, within in _slices(answers, lengths).items()}
+    warnings = _warnings(describer, answers, metrics, others["shuffled_outputs"])
     return Evaluation(metrics, others, details, samples, warnings, intervals, slices)
+
+
+def _warnings(
+    describer: Describer, answers: Sequence[DescribeResponse], metrics: dict[str, float], shuffled: dict[str, float]
+) -> list[str]:
+    """Lists what is wrong with the model. What is wrong with single texts shows in their status."""
+    known = quality_warnings(describer.bundle)
+    notes = Counter(
+        warning
+        for answer in answers
+        for warning in answer.warnings
+        if warning not in known and not any(warning in each.warnings for each in answer.descriptions)
+    )
+    warnings = mostly_not_ok(metrics["ok_rate"]) or known
+    warnings += [f"{count:,} product(s): {note}" for note, count in notes.most_common(5)]
+    if "bleu" in metrics and not describer.is_instructed and metrics["bleu"] <= shuffled["bleu"] * _ABOVE_CHANCE:
+        warnings.append(
+            f"BLEU is {metrics['bleu']:.2f}, and {shuffled['bleu']:.2f} with the outputs shuffled among the titles: "
+            "the text follows the title no better than chance. Train for longer, or on more products."
+        )
+    return warnings
 
 
 def _slices(answers: Sequence[DescribeResponse], lengths: np.ndarray) -> dict[str, np.ndarray]:
@@ -85,10 +128,6 @@ def _slices(answers: Sequence[DescribeResponse], lengths: np.ndarray) -> dict[st
     slices |= {"with_facts": has_facts, "without_facts": ~has_facts}
     slices |= {"short_inputs": lengths <= np.median(lengths), "long_inputs": lengths > np.median(lengths)}
     return {name: within for name, within in slices.items() if within.any() and not within.all()}
-
-
-def _texts(answers: Iterable[DescribeResponse]) -> list[str]:
-    return [answer.descriptions[0].text if answer.descriptions else "" for answer in answers]
 
 
 def _with_other_titles(titles: list[str]) -> np.ndarray:

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from modeling.kobe.metrics import Scorer, bleu_of
 from serve.predictors import Predictor
 from serve.products.describer import Describer
+from workflows.products.evaluation.judging import judged_counts, judged_places, open_judge
+from workflows.products.evaluation.scorer import DescriptionScorer, metric_of, share, texts_of
 from workflows.products.predict import describe_products
 from workflows.products.readers.rows import product_texts, split_keys
 from workflows.products.titles import title_hashes, trained_titles
@@ -16,7 +17,10 @@ from workflows.terminal import note
 
 
 def compare_describers(candidate: Predictor, champion: Predictor, tables: Iterable[pl.DataFrame]) -> list[Comparison]:
-    """Compares BLEU, unless no product is new to both."""
+    """Compares the share of ok, the coverage of facts and the judge's verdicts, unless no product is new to both.
+
+    BLEU rewards a model that invents as its references do, so it counts only if none of those is better.
+    """
     assert isinstance(candidate, Describer)
     assert isinstance(champion, Describer)
     products = pl.concat(tables)
@@ -29,10 +33,21 @@ def compare_describers(candidate: Predictor, champion: Predictor, tables: Iterab
         return []
 
     products = products.filter(~is_known)
-    scorer = Scorer(products["description"].to_list())
+    hashes = title_hashes(split_keys(products))
+    answers = [list(describe_products(each, products)) for each in (candidate, champion)]
+    scorer = DescriptionScorer(candidate, products, answers[0])
+    ours, theirs = (scorer.score_answers(each).counts for each in answers)
 
-    def bleu_counts(describer: Describer) -> np.ndarray:
-        answers = describe_products(describer, products)
-        return scorer.bleu_counts([answer.descriptions[0].text if answer.descriptions else "" for answer in answers])
+    def comparison(name: str) -> Comparison:
+        return compare(name, metric_of(name), ours[name], theirs[name], hashes)
 
-    return [compare("bleu", bleu_of, bleu_counts(candidate), bleu_counts(champion), title_hashes(split_keys(products)))]
+    comparisons = [comparison("ok_rate"), comparison("fact_coverage")]
+    if judge := open_judge(candidate.config.judge or champion.config.judge, scorer.products):
+        judged = [judged_counts(judge, scorer.products, texts_of(each))["judge_contradiction_rate"] for each in answers]
+        sampled = hashes[judged_places(len(hashes))]
+        comparisons.append(
+            compare("judge_consistency", lambda counts: 1 - share(counts), judged[0], judged[1], sampled)
+        )
+    if "bleu" in ours and all(each.verdict != "better" for each in comparisons):
+        comparisons.append(comparison("bleu"))
+    return comparisons

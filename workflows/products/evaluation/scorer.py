@@ -1,6 +1,6 @@
 """Scores any texts as descriptions of one list of products."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -8,14 +8,35 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from modeling.kobe.guard.claims import Evidence
 from modeling.kobe.guard.lexicon import fold
 from modeling.kobe.guard.prose import repeats
 from modeling.kobe.metrics import BertScore, Scorer, bleu_of
+from modeling.kobe.verifier.verifier import CAUTIOUS, Verifier
 from modeling.nrms.catalogue import tiebreaks
 from serve.products.describer import Describer
+from serve.schemas import DescribeResponse
 from workflows.products.readers.rows import LABELS, product_texts
 from workflows.stages.scores import interval
+
+# For each metric, a table with a row of counts for each product. Apart from BLEU's, they are a part and its whole.
+Counts = dict[str, np.ndarray]
+
+
+def share(counts: Sequence[Any]) -> float:
+    return counts[0] / (counts[1] or 1)
+
+
+def metric_of(name: str) -> Any:
+    """Returns the function that turns a metric's total counts into its score."""
+    return bleu_of if name == "bleu" else share
+
+
+def flagged(flags: Iterable[object]) -> np.ndarray:
+    return np.array([[bool(flag), 1] for flag in flags], float)
+
+
+def texts_of(answers: Iterable[DescribeResponse]) -> list[str]:
+    return [answer.descriptions[0].text if answer.descriptions else "" for answer in answers]
 
 
 @dataclass(frozen=True)
@@ -23,49 +44,78 @@ class Scores:
     """The metrics of one text for each product, with the counts by which any subset can be scored."""
 
     metrics: dict[str, float]
-    bleu_counts: np.ndarray
-    flags: dict[str, list[bool]]  # For each fault, this says which products have it.
+    counts: Counts
     title_hashes: np.ndarray
 
     def part(self, within: np.ndarray) -> dict[str, Any]:
         """Returns the scores of the products that the mask `within` selects, with intervals."""
-        scores = {"bleu": (bleu_of, self.bleu_counts[within])} | {
-            name: (_share, np.column_stack([flags, np.ones(len(flags))])[within]) for name, flags in self.flags.items()
-        }
+        counts = {name: each[within] for name, each in self.counts.items()}
         hashes = self.title_hashes[within]
         return {
             "products": int(within.sum()),
-            "metrics": {name: score(counts.sum(0).tolist()) for name, (score, counts) in scores.items()},
-            "intervals": {name: interval(score, counts, hashes) for name, (score, counts) in scores.items()},
+            "metrics": {name: metric_of(name)(each.sum(0).tolist()) for name, each in counts.items()},
+            "intervals": {name: interval(metric_of(name), each, hashes) for name, each in counts.items()},
         }
 
 
-def _share(counts: Sequence[Any]) -> float:
-    return counts[0] / counts[1]
-
-
 class DescriptionScorer:
-    """Scores texts against the products' references, and checks them for faults such as unsupported claims."""
+    """Scores texts against their products' rows, and against the references if every product has one.
 
-    def __init__(self, describer: Describer, products: pl.DataFrame, bertscore: str | None) -> None:
+    `answers` are the model's own, whose encyclopedia entries any text may cite.
+    """
+
+    def __init__(
+        self,
+        describer: Describer,
+        products: pl.DataFrame,
+        answers: Sequence[DescribeResponse],
+        bertscore: str | None = None,
+    ) -> None:
         self.products = product_texts(products)
-        self.references = products["description"].to_list()
-        self.corpus = Scorer(self.references)
-        self._bertscore = BertScore(bertscore) if bertscore else None
-        self._evidence = [Evidence(describer.guard.lexicon, product) for product in self.products]
+        self.references = [] if products["description"].has_nulls() else products["description"].to_list()
+        self.corpus = Scorer(self.references) if self.references else None
+        self._bertscore = BertScore(bertscore) if bertscore and self.references else None
+        self._verifiers = [
+            Verifier(product, describer.guard.lexicon, [(fact.entity, fact.text) for fact in answer.facts], CAUTIOUS)
+            for product, answer in zip(self.products, answers, strict=True)
+        ]
         self._classifiers = {label: describer.classifiers.get(f"description.{label}") for label in LABELS}
         self._labels = {label: products[label].to_list() for label in LABELS}
         self._title_hashes = tiebreaks(product.source for product in self.products)
 
-    def score(self, texts: Sequence[str]) -> Scores:
-        meaning = {"bertscore": self._bertscore.mean(texts, self.references)} if self._bertscore else {}
-        metrics = self.corpus.all(texts) | meaning | self.faults(texts)
-        return Scores(metrics, self.corpus.bleu_counts(texts), self._flags(texts), self._title_hashes)
+    def score_answers(self, answers: Sequence[DescribeResponse]) -> Scores:
+        """Scores a model's answers, whose own status says which are ok."""
+        return self.score(texts_of(answers), flagged(answer.status == "ok" for answer in answers))
 
-    def faults(self, texts: Sequence[str]) -> dict[str, float]:
-        """Returns the scores that need no reference."""
+    def score(self, texts: Sequence[str], is_ok: np.ndarray | None = None) -> Scores:
+        counts = self._counts(texts) | ({} if is_ok is None else {"ok_rate": is_ok})
+        metrics = {name: share(each.sum(0).tolist()) for name, each in counts.items()} | self._shares(texts)
+        if self.corpus:
+            counts["bleu"] = self.corpus.bleu_counts(texts)
+            metrics |= self.corpus.all(texts)
+        if self._bertscore:
+            metrics["bertscore"] = self._bertscore.mean(texts, self.references)
+        return Scores(metrics, counts, self._title_hashes)
+
+    def _counts(self, texts: Sequence[str]) -> Counts:
+        pairs = list(zip(self._verifiers, texts, strict=True))
+        verdicts = [verifier.verify(text) for verifier, text in pairs]
+        covered = [verifier.coverage(text) for verifier, text in pairs]
+        return {
+            "ok_rate": flagged(
+                verdict.passes and any(facts) and not verifier.row_faults
+                for verdict, facts, verifier in zip(verdicts, covered, self._verifiers, strict=True)
+            ),
+            "fact_coverage": np.array([[sum(facts), len(facts)] for facts in covered], float),
+            "unsupported_claim_rate": flagged(verdict.unsupported for verdict in verdicts),
+            "unsupported_material_rate": flagged(
+                any(claim.kind == "material" for claim in verdict.unsupported) for verdict in verdicts
+            ),
+            "repetition_rate": flagged(map(repeats, texts)),
+        }
+
+    def _shares(self, texts: Sequence[str]) -> dict[str, float]:
         shares = {
-            **self._flags(texts),
             "attribute_coverage": [
                 fold(value) in folded
                 for product, folded in zip(self.products, map(fold, texts), strict=True)
@@ -74,14 +124,6 @@ class DescriptionScorer:
             **{f"{label}_capturing": self._captured(label, texts) for label in LABELS},
         }
         return {name: fmean(values) for name, values in shares.items() if values}
-
-    def _flags(self, texts: Sequence[str]) -> dict[str, list[bool]]:
-        claims = [evidence.unsupported(text) for evidence, text in zip(self._evidence, texts, strict=True)]
-        return {
-            "repetition_rate": list(map(repeats, texts)),
-            "unsupported_claim_rate": list(map(bool, claims)),
-            "unsupported_material_rate": [any(claim.kind == "material" for claim in each) for each in claims],
-        }
 
     def _captured(self, label: str, texts: Sequence[str]) -> list[bool]:
         """Tells, for each product whose label the classifier knows, whether it finds that label in the text."""

@@ -1,0 +1,1 @@
+"""Fits and scores the verifier of descriptions."""

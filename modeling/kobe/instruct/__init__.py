@@ -1,0 +1,1 @@
+"""Writes descriptions with an instruction-tuned language model, which needs no training."""

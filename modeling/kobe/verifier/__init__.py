@@ -1,0 +1,1 @@
+"""Checks a description against its product: every checkable claim needs a source."""

@@ -1,0 +1,1 @@
+"""Writes verified descriptions, with a trained KOBE or with an instruction-tuned model."""
