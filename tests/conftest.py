@@ -155,6 +155,14 @@ def describer(kobe_bundle):
 
 
 @pytest.fixture
+def chat():
+    from tests.chat_server import ChatServer
+
+    with ChatServer() as server:
+        yield server
+
+
+@pytest.fixture
 def cli(capsys):
     """Runs a command in this process."""
     from tests.support import Outcome

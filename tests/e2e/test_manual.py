@@ -6,15 +6,17 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import openpyxl
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 
 from tests import manual
 from tests.processes import Command
 from tests.sites import write_site
-from tests.support import FILM, SPACE, needs_model
+from tests.support import FILM, SPACE, needs_model, write
 from workflows.commands.serve import free_port
 from workflows.news.demo_data import write_click_log
 from workflows.products.demo_data import write_shop
@@ -65,7 +67,12 @@ def let_readers_click(port):
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
 @needs_model("sentence-transformers/all-MiniLM-L6-v2")
-def test_from_the_readme_to_a_newsroom_and_a_release(reader, tmp_path):
+def test_from_the_readme_to_a_newsroom_and_a_release(reader, tmp_path, monkeypatch):
+    # With NRMS's encoder alone at hand, KOBE falls back to a model from scratch.
+    encoder = "models--sentence-transformers--all-MiniLM-L6-v2"
+    (tmp_path / "hub").mkdir()
+    (tmp_path / "hub" / encoder).symlink_to(Path(HF_HUB_CACHE, encoder))
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     write_click_log(tmp_path / "mind/train", impressions=200)
     write_click_log(tmp_path / "mind/dev", impressions=50, seed=1)
     write_shop(tmp_path / "taodescribe", products=200)
@@ -113,15 +120,22 @@ def write_workbook(path, *rows):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1800)
 @needs_model("google/flan-t5-small")
+@needs_model("HuggingFaceTB/SmolLM2-1.7B-Instruct")
 def test_from_a_spreadsheet_to_a_described_catalogue(reader, tmp_path):
     texts = ("It has an elegant look.", "It feels soft.", "It is durable.")
     products = ((f"Shirt {number}", "slim", texts[number % 3]) for number in range(30))
     write_workbook(tmp_path / "products.xlsx", ("Title", "Fit", "Description"), *products)
     write_workbook(tmp_path / "new_products.xlsx", ("Title", "Fit"), ("Red cap", "loose"))
+    export = write(
+        tmp_path / "products_export.csv", "Handle,Title,Body (HTML)", "cap,Red cap,<p>A red cap.</p>", "hat,Hat,"
+    )
 
     reader.follow(manual.commands("descriptions") + manual.commands("data"))
     header, row = openpyxl.load_workbook(tmp_path / "described.xlsx").active.values
-    assert (header[:3], row[:2], row[-1]) == (("Title", "Fit", "description"), ("Red cap", "loose"), "kobe/1")
+    assert (header[:3], row[:2], row[-2]) == (("Title", "Fit", "description"), ("Red cap", "loose"), "kobe/1")
+    assert (tmp_path / "import.csv").read_text().splitlines()[:2] == export.read_text().splitlines()[:2]
+    assert len((tmp_path / "verified.jsonl").read_text().splitlines()) == 30
     assert (tmp_path / "kobe.yaml").exists()
-    assert (tmp_path / ".copydesk/reports/kobe/2.html").exists()
+    assert "an instruction-tuned model writes" in (tmp_path / ".copydesk/reports/kobe/1.html").read_text()

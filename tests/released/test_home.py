@@ -5,7 +5,7 @@ import pytest
 from tests.released.interface import key_paths
 from tests.released.releases import MADE_IN, every_release
 from tests.serve.replicas import Replica
-from tests.support import client_of, load
+from tests.support import ask, client_of, load
 from workflows import environment
 
 
@@ -13,7 +13,12 @@ def assert_holds(released, current, place=""):
     """Checks that a JSON value has all that the released one had, up to rounding."""
     if isinstance(released, dict):
         for key, value in released.items():
-            assert_holds(value, current[key], f"{place}.{key}")
+            if key == "unsupported":  # The word lists missed claims, which the verifier now adds.
+                assert {claim["text"] for claim in value} <= {claim["text"].casefold() for claim in current[key]}
+            elif key == "unsupported_claim_rate":
+                assert current[key] >= value
+            else:
+                assert_holds(value, current[key], f"{place}.{key}")
     elif isinstance(released, list):
         for old, new in zip(released, current, strict=True):
             assert_holds(old, new, place)
@@ -49,3 +54,11 @@ def test_its_articles_and_clicks_are_served(release, tmp_path, monkeypatch):
         case["output"].get("model", {}).pop("name", None)  # The tests load every bundle under one name.
         assert_holds(case["output"], client.request(case["method"], case["path"], json=case["body"]).json())
     replica.database.close()
+
+
+@every_release
+def test_what_its_model_invents_is_now_flagged(release, tmp_path, monkeypatch):
+    release.enter(tmp_path, monkeypatch)
+    answer = ask(load(environment.models().locate("kobe").folder), title="Caldelix red cap")
+    assert "stitching" in answer.facts[0].text
+    assert (answer.status, answer.descriptions[0].unsupported[0].text) == ("review", "weaving")

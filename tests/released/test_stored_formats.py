@@ -8,6 +8,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import make_url, select
 
+from modeling.bundle import Bundle
 from modeling.manifest import read_json, write_json
 from modeling.nrms.catalogue import Article
 from modeling.training.checkpoint import load_checkpoint
@@ -52,6 +53,19 @@ def test_kobe_gives_the_same_answers(stored):
         answer, expected = ask(describer, **case["request"]).model_dump(), case["answer"]
         assert [each["text"] for each in answer["descriptions"]] == [each["text"] for each in expected["descriptions"]]
         assert answer["facts"] == expected["facts"]
+
+
+@every("instruct")
+def test_an_instruct_bundle_keeps_its_voice_and_its_settings(stored, chat, tmp_path):
+    bundle = shutil.copytree(stored, tmp_path / "bundle")
+    config = bundle / "config.json"
+    config.write_text(config.read_text().replace("http://127.0.0.1:1/v1", chat.url))
+    chat.says("This wool hat is a lovely choice for a day out with friends.")
+
+    assert ask(load(Bundle.seal(bundle, "kobe").folder), title="Wool hat").status == "ok"
+    *_, example, question = chat.bodies[0]["messages"]
+    assert example["content"].startswith("Say hello to the wool Dune Cap")
+    assert "Tone: playful" in question["content"]
 
 
 @every_release

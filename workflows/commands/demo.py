@@ -79,7 +79,8 @@ def print_tour(tour: dict[str, Any]) -> None:
     print("POST /v1/recommend answers:", *(item["title"] for item in tour["recommended"]["items"]), sep="\n  ")
 
     shuffled = kobe["baselines"]["shuffled_outputs"]["bleu"]
-    print(f"\nKOBE: BLEU {kobe['metrics']['bleu']:.0f}, against {shuffled:.0f} for its own outputs shuffled.")
+    print(f"\nKOBE: {kobe['metrics']['ok_rate']:.0%} of its texts are ok to publish.", end=" ")
+    print(f"BLEU {kobe['metrics']['bleu']:.0f}, against {shuffled:.0f} for its own outputs shuffled.")
     first = tour["described"][0]
     print(f"{first['request']['title']!r} is by a brand that training never saw. The encyclopedia says:")
     print(*(f"  {fact['entity']}: {fact['text']}" for fact in first["response"]["facts"]), sep="\n")

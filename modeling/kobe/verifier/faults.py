@@ -8,7 +8,7 @@ from modeling.kobe.guard import prose
 from modeling.kobe.guard.lexicon import fold
 from modeling.kobe.verifier.languages import CHECKED, language_of, scripts_of
 from modeling.kobe.verifier.reading import CHOICE, Value
-from modeling.kobe.verifier.sources import Fact, Sources, excludes
+from modeling.kobe.verifier.sources import Fact, Sources, excludes, rivals_of
 
 _UNPRINTABLE = ("Cc", "Cf", "Co", "Cs")  # These are the Unicode categories of control and private characters.
 _HARMLESS_CONTROLS = "\n\t\u200d\xad"
@@ -72,6 +72,9 @@ def _conflicts(title: Fact, sources: Sources) -> Iterator[Fact]:
                 yield fact
             continue
         for value in own:
+            if value.meaning[-1] in fact.parts and not rivals_of(value).isdisjoint(fact.keys):
+                yield fact
+                break
             rivals = [other for other in fact.value.values if excludes(value, other)]
             alike = [each for each in said if any(each.kind == other.kind for other in rivals)]
             agrees = any(sources.implied_by(one) & sources.implied_by(other) for one in alike for other in rivals)

@@ -16,7 +16,7 @@ CHECKED = {"en": "English", "zh": "Chinese"}  # The verifier has word lists for 
 _OTHER_NAMES = {"英文": "en", "英语": "en", "中文": "zh", "汉语": "zh", "mandarin": "zh"}
 _KANA = re.compile("[\u3040-\u30ff]")
 _KANA_SHARE = 0.1
-_SURE = 0.9
+_SURE = 0.6
 _SAMPLED = 200
 _LEARNT_SHARE = 0.03
 

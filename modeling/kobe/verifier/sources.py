@@ -69,6 +69,10 @@ class Sources:
                 self.denied.setdefault(key, fact)
             else:
                 fact.keys.add(key)
+        fact.parts = {word.stem for at, word in enumerate(name.words) if at not in name.free and not word.is_han}
+        # "Sleeves: short" states "short sleeves".
+        joined = {(*key, part) for key in fact.keys if isinstance(key, tuple) for part in fact.parts}
+        fact.keys |= joined & vocabulary().rivals.keys()
         if is_affirmation(fact.value.text):
             fact.keys = {key for _, key in self._keys(name)}
         numbers, units = self.lexicon.measures_under(fact.name or "", fact.value.text)
@@ -81,7 +85,6 @@ class Sources:
         for count in (str(listed), SEVERAL) if listed > 1 else ("1",):
             self.counts |= {(count, subject): fact for subject in subjects}
 
-        fact.parts = {word.stem for at, word in enumerate(name.words) if at not in name.free and not word.is_han}
         for value in fact.value.values:
             if value.span[-1] not in fact.value.negated:
                 heads = [*fact.value.heads(value), *sorted(fact.parts)]
@@ -124,14 +127,18 @@ class Sources:
         """Returns a fact that makes another choice, such as "men" for "women", unless one makes this choice."""
         if value.meaning in self.stated:
             return None
-        rivals = vocabulary().rivals[value.meaning]  # type: ignore[index]
-        return next((fact for fact in self.facts if not rivals.isdisjoint(fact.keys)), None)
+        return next((fact for fact in self.facts if not rivals_of(value).isdisjoint(fact.keys)), None)
+
+
+def rivals_of(value: Value) -> set[Phrase]:
+    """Returns the choices that exclude a value, which are none unless it is a choice itself."""
+    return vocabulary().rivals[value.meaning] if isinstance(value.meaning, tuple) else set()
 
 
 def excludes(one: Value, other: Value) -> bool:
     """Tells whether two different values are answers to the same question."""
     if one.kind == CHOICE:
-        return other.meaning in vocabulary().rivals[one.meaning]  # type: ignore[index]
+        return other.meaning in rivals_of(one)
     if one.kind == other.kind == "number":
         return str(one.meaning).partition(" ")[2] == str(other.meaning).partition(" ")[2]
     return one.kind == other.kind

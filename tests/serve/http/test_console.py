@@ -64,6 +64,8 @@ def test_products_shows_variants_facts_and_flagged_claims(page, start_server, wa
     page.keyboard.press("Enter")
     expect(page.locator("article")).to_have_count(2)
     expect(page.locator("article").first).to_contain_text("campus")
+    expect(page.locator("article .badge").first).to_have_text("OK to publish")
+    expect(page.locator("article").first.get_by_title(f"entry: {brand}")).to_contain_text(craft)
     expect(page.locator(".facts dt")).to_have_text(brand)
     expect(page.locator(".facts dd")).to_contain_text(craft)
 
@@ -71,7 +73,7 @@ def test_products_shows_variants_facts_and_flagged_claims(page, start_server, wa
     page.get_by_label("Unsupported claims").select_option("flag")
     page.get_by_role("button", name="Write").click()
     expect(page.locator("article mark").first).to_have_text("skin")
-    expect(page.locator("article .badge").first).to_have_text("Unsupported material: skin")
+    expect(page.locator("article").first.locator(".badge")).to_have_text(["Needs review", "Unsupported material: skin"])
     assert fits_a_phone(page)
 
     page.get_by_label("Attributes").fill("<i>no colon</i>")

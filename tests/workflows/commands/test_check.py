@@ -52,7 +52,7 @@ def test_one_pass_finds_everything_wrong_with_a_log(cli, tmp_path):
 def test_one_pass_finds_everything_wrong_with_a_catalogue(cli, tmp_path):
     shop = write(tmp_path / "shop.csv", "sku,name,desc", "1,wool cap,warm", f"1,silk tie,{'很好' * 99}")
     dump = write(tmp_path / "dump", "cotton\tA fibre.")
-    report = cli("check", "kobe", shop, "--valid", shop, "--knowledge", dump, "--json").json()
+    report = cli("check", "kobe", shop, "--valid", shop, "--knowledge", dump, "--preset", "tiny", "--json").json()
     assert statuses(report) == {(name, "warn") for name in ("duplicates", "overlap", "lengths", "knowledge", "size")}
     write(dump, "wool\tA fibre.")
     assert "pass  knowledge: 50% of products match" in cli("check", "kobe", shop, "--knowledge", dump).out
@@ -79,6 +79,7 @@ def test_a_small_check_imports_neither_ray_nor_torch(made_up, kind, data):
 def test_init_writes_a_config_that_reads_the_same_data(cli, tmp_path):
     shop = write(tmp_path / "shop.csv", delimited([["no", "a: #b"], ["cap", "很好" * 99], ["hat", "warm"]]))
     config, flags = tmp_path / "kobe.yaml", ["--column", "title=no", "--column", "description=a: #b"]
+    flags += ["--preset", "tiny"]
     assert cli("init", "kobe", "--data", shop, "--output", config, *flags).code == 0
     assert cli("check", "kobe", shop, "--config", config).out != cli("check", "kobe", shop, *flags).out
     assert statuses(cli("check", "kobe", shop, "--config", config, "--json").json()) == {("size", "warn")}
@@ -86,6 +87,14 @@ def test_init_writes_a_config_that_reads_the_same_data(cli, tmp_path):
     overrides, preset, read = take_outer_settings(read_overrides(str(config), [], {}), None, given)
     assert (preset, read.columns) == ("tiny", {"title": "other", "description": "a: #b"})
     assert KOBE.resolve(preset, overrides).decode.max_tokens == 198
+
+
+def test_a_catalogue_without_descriptions_passes_for_the_preset_instruct(cli, tmp_path):
+    shop, config = write(tmp_path / "shop.csv", "title,material", "cap,wool", "hat,felt"), tmp_path / "kobe.yaml"
+    assert cli("check", "kobe", shop, "--preset", "instruct", "--json").json()["errors"] == []
+    assert cli("init", "kobe", "--data", shop, "--output", config, "--preset", "instruct").code == 0
+    overrides, preset, _ = take_outer_settings(read_overrides(str(config), [], {}), None, ReadOptions())
+    assert (preset, {each.key.partition(".")[0] for each in overrides}) == ("instruct", {"instruct"})
 
 
 def test_init_for_clicks(cli, made_up, tmp_path):

@@ -15,7 +15,9 @@ from modeling.nrms.activity import Activity
 from modeling.nrms.catalogue import Catalogue
 from modeling.nrms.feed.events import Events
 from serve.runtime.reloading import HotReloader, PlainSlot, ReplicaConfig
+from tests.chat_server import instruct_bundle
 from tests.support import FILM, SPACE, ask, load, prepare, train_without_ray, write, write_log
+from tests.workflows.saving import opened
 from workflows import environment
 from workflows.errors import InputError
 from workflows.news.spec import NRMS
@@ -166,8 +168,22 @@ def test_kobe_is_compared_only_on_titles_that_neither_was_trained_on(describer, 
     trained_on = products.filter(~products["title"].is_in(next(prepared.valid_as_read())["title"].implode())).head(30)
 
     assert compare_describers(describer, describer, [trained_on]) == []
-    (comparison,) = compare_describers(describer, describer, [trained_on, held_out])
-    assert (comparison.units, comparison.verdict) == (held_out["title"].n_unique(), "tie")
+    comparisons = compare_describers(describer, describer, [trained_on, held_out])
+    assert [each.metric for each in comparisons] == ["ok_rate", "fact_coverage", "bleu"]
+    assert {(each.units, each.verdict) for each in comparisons} == {(held_out["title"].n_unique(), "tie")}
+
+
+def test_a_writer_that_keeps_to_the_facts_beats_one_that_only_has_the_better_bleu(chat, tmp_path):
+    boast = "This cap is waterproof and has a lifetime warranty."
+    shop = write(tmp_path / "shop.csv", "title,material,description", *(f"Cap {at},Wool,{boast}" for at in range(12)))
+    honest, boastful = (load(instruct_bundle(tmp_path / name, shop, chat.url)) for name in ("honest", "boastful"))
+    boastful.decode = replace(boastful.decode, guard=False)
+    chat.says(boast)
+    tables = list(opened("kobe", shop).tables("Reading"))
+
+    assert {each.verdict for each in compare_describers(honest, boastful, tables)} == {"better"}
+    verdicts = {each.metric: each.verdict for each in compare_describers(boastful, honest, tables)}
+    assert verdicts == {"ok_rate": "worse", "fact_coverage": "worse", "bleu": "better"}
 
 
 @pytest.mark.parametrize(("lost", "verdict"), [(2, "tie"), (8, "worse")])

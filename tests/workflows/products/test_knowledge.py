@@ -55,7 +55,7 @@ def test_a_model_remembers_its_server_and_outlives_it(cli, made_up, tmp_path, mo
             assert answer.warnings[0].startswith("Written without knowledge: The knowledge server")
         monkeypatch.setattr("serve.products.facts.time.monotonic", lambda: float("inf"))
         answer = ask(describer, title=TITLE)
-        assert (answer.facts[0].entity, answer.warnings) == (BRAND, [])
+        assert (answer.facts[0].entity, answer.warnings) == (BRAND, answer.descriptions[0].warnings)
 
     outcome = cli("predict", bundle, "--data", made_up / "later_shop", "--output", tmp_path / "out.jsonl")
     assert (outcome.code, (tmp_path / "out.jsonl").exists()) == (1, False)

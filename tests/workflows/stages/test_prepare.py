@@ -72,7 +72,7 @@ def test_a_log_that_cannot_be_learnt_from_is_refused(tmp_path, log, message):
 
 
 def test_products_are_split_by_title(made_up, tmp_path):
-    _, prepared, _ = prepare(tmp_path, "kobe", made_up / "shop/products")
+    _, prepared, _ = prepare(tmp_path, "kobe", made_up / "shop/products", {"data.ground": False})
     train, valid = (
         set(map(tuple, every_row(split).lists["title"].tolist())) for split in (prepared.train, prepared.valid)
     )

@@ -50,7 +50,9 @@ def as_products(
     too_long = pl.any_horizontal(pl.col("aspect", "user_category").str.len_chars() > MAX_ID)
     rows = validator.reject(rows, place, too_long, f"a label has more than {MAX_ID} characters. Check the columns.")
     if answers:
-        cause = "the product has no description. Training needs one; --preset instruct and `copydesk predict` do not."
+        cause = (
+            "the product has no description. Add one, or use --preset instruct. `copydesk predict` does not need it."
+        )
         rows = validator.reject(rows, descriptions, pl.col("description").is_null(), cause)
     return rows.select(PRODUCTS.names())
 
