@@ -108,7 +108,7 @@ def _write_multilingual(folder, family):
         tokenizer = {}
         if family == "mbart-50":  # The first mBART has no token to start from, since it starts from a language's code.
             settings |= {"decoder_start_token_id": 2, "tokenizer_class": "MBart50Tokenizer"}
-    settings |= {"d_model": 32, "is_encoder_decoder": True}
+    settings |= {"d_model": 48, "is_encoder_decoder": True}
 
     torch.manual_seed(0)
     model = transformers.AutoModelForSeq2SeqLM.from_config(transformers.AutoConfig.for_model(**settings))

@@ -134,7 +134,7 @@ def test_from_a_spreadsheet_to_a_described_catalogue(reader, tmp_path):
 
     reader.follow(manual.commands("descriptions") + manual.commands("data"))
     header, row = openpyxl.load_workbook(tmp_path / "described.xlsx").active.values
-    assert (header[:3], row[:2], row[-2]) == (("Title", "Fit", "description"), ("Red cap", "loose"), "kobe/1")
+    assert (header[:3], row[:2], row[-2]) == (("Title", "Fit", "description"), ("Red cap", "loose"), "fast/1")
     assert (tmp_path / "import.csv").read_text().splitlines()[:2] == export.read_text().splitlines()[:2]
     assert len((tmp_path / "verified.jsonl").read_text().splitlines()) == 30
     assert (tmp_path / "kobe.yaml").exists()

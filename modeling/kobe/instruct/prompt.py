@@ -66,11 +66,11 @@ class Brief:
         return "\n".join([*facts, *map(_one_line, background + asked)])
 
     def _facts(self) -> Iterator[str]:
-        """Yields a line for each fact. What a product lacks is left out, since a small model reads past the "no"."""
+        """Yields the facts worth telling. A small model reads past a "no", and offers curtains to "men and women"."""
         if self.product.title:
             yield f"Product: {self.product.title}"
         for name, value in sorted((self.product.attributes or {}).items()):
-            if not is_denial(value):
+            if not is_denial(value) and value.casefold() != "unisex":
                 yield f"- {readable_name(name)}: {re.sub(r',(?![0-9 ])', ', ', value)}"
 
 

@@ -57,6 +57,15 @@ def test_an_invention_in_the_opening_or_a_bare_title_is_written_again(chat, writ
     assert len({body["seed"] for body in chat.bodies}) == 3
 
 
+def test_a_draft_that_is_cut_to_one_sentence_is_used_only_if_no_fuller_one_comes(chat, writer):
+    opening = "The Harbour Tote is a navy canvas bag from Tolvik."
+    chat.says(f"{opening} Pair it with a tote.", GOOD)
+    assert first(writer).text == GOOD
+    chat.says(f"{opening} It is waterproof.")
+    description = first(writer)
+    assert (description.text, description.fallback) == (opening, False)
+
+
 def test_at_worst_the_facts_are_stated_and_marked(chat, writer):
     chat.says(BAD)
     description = first(writer)

@@ -39,12 +39,7 @@ def test_mbart_reads_and_writes_the_language_of_the_descriptions(tmp_path, famil
 @pytest.mark.parametrize("family", ["mt5", "mbart", "mbart-50"])
 def test_a_multilingual_backbone_learns_and_its_bundle_writes(tmp_path, family):
     backbone = write_backbone(tmp_path / "backbone", family)
-    settings = {
-        "model.backbone": str(backbone),
-        "train.learning_rate": 0.02,
-        "train.epochs": 40,
-        "decode.search": "greedy",
-    }
+    settings = {"model.backbone": str(backbone), "train.learning_rate": 0.02, "train.epochs": 40}
     bundle = train_without_ray(tmp_path, "kobe", shop(tmp_path, "A red cap"), settings, preset="pretrained")
 
     assert ask(load(bundle), title="red cap").descriptions[0].text == "A red cap"
