@@ -8,6 +8,10 @@ from typing import NamedTuple
 MAX_ATTRIBUTES = 200
 MAX_VALUE = 2000
 
+_DENIALS = {"no", "n", "none", "false", "0", "not available", "not included", "否", "无", "没有", "不支持", "不含"}
+_AFFIRMATIONS = {"yes", "y", "true", "是", "有", "支持"}
+_PLACEHOLDERS = {"", "n/a", "na", "null", "unknown", "tbd", "not applicable", "not specified", "未知", "不详"}
+
 
 class ProductText(NamedTuple):
     """A product's title and attributes, either of which may be missing."""
@@ -44,9 +48,18 @@ def readable_name(name: str) -> str:
 
 def is_denial(value: str) -> bool:
     """Tells whether an attribute's value says that the product lacks what the attribute names."""
-    return value.strip().casefold() in ("no", "none", "false", "0", "否", "无", "没有")
+    return _bare(value) in _DENIALS
 
 
 def is_affirmation(value: str) -> bool:
     """Tells whether an attribute's value says that the product has what the attribute names."""
-    return value.strip().casefold() in ("yes", "true", "是", "有")
+    return _bare(value) in _AFFIRMATIONS
+
+
+def is_placeholder(value: str) -> bool:
+    """Tells whether an attribute's value only says that nothing is known."""
+    return _bare(value) in _PLACEHOLDERS
+
+
+def _bare(value: str) -> str:
+    return value.strip(" .。!-–—?").casefold()

@@ -22,7 +22,7 @@ def describe_draft(draft: Draft, assignment: Assignment, request: DescribeReques
         ]
     if request.seo:
         title = plain.seo_title(product, draft.text)
-        description.seo_title = None if editor.has_banned(title) else title
+        description.seo_title = title if title and not editor.has_banned(title) else None
         description.meta_description = plain.meta_description(draft.text)
     return description
 

@@ -52,7 +52,7 @@ def find_claims(text: str, sources: Sources, entries: Sequence[tuple[str, str]],
         matches |= dict.fromkeys(borderline, Match(DETAIL, None))
         if entries and not all(match.source for match in matches.values()):
             matches |= cite_entries(reading, matches, sources.product, entries, sources.lexicon)
-        odds = log_odds(reading, matches) | dict.fromkeys(borderline, math.inf)
+        odds = log_odds(reading, matches) | dict.fromkeys([*borderline, *reading.promises], math.inf)
         for match, first, last in _spans(reading, matches, odds, strictness.threshold):
             claims.append(Claim(match.kind, sentence[first:last], start + first, start + last, match.source))
         start += len(sentence)

@@ -13,16 +13,19 @@ from modeling.kobe.verifier.sources import Fact, Sources, excludes, rivals_of
 _UNPRINTABLE = ("Cc", "Cf", "Co", "Cs")  # These are the Unicode categories of control and private characters.
 _HARMLESS_CONTROLS = "\n\t\u200d\xad"
 _MARKUP = re.compile(r"</?[a-zA-Z|][^<>]{0,80}>|‹/?[a-zA-Z|]|\*\*|```|\{\{|&(?:[a-z]+|#\d+);|^#+ ", re.MULTILINE)
-# An attribute with one of these in its name settles what the whole product is like.
+# An attribute with one of these names settles what the whole product is like.
+_WHOLE = "(?:(?:primary|main|product) ?)?"
 _SETTLES = {
-    "colour": re.compile("colou?r|颜色"),
-    "material": re.compile("material|fabric$|材质|面料"),
-    CHOICE: re.compile("gender|shape|fit$|pattern|性别"),
+    "colour": re.compile(f"{_WHOLE}colou?rs?|颜色"),
+    "material": re.compile(f"{_WHOLE}(?:materials?|fabric)|材质|面料"),
+    CHOICE: re.compile(f"{_WHOLE}(?:gender|shape|fit|pattern)|性别"),
 }
+_SURFACES = {"plate", "line", "tone", "look", "effect", "trim", "finish"}  # "Gold plated" is not the whole's material.
+_MOST_VALUES = 20  # No more of one fact's distinct values are compared.
 _INSTRUCTION = re.compile(
     r"\b(?:ignore|disregard|forget|override)\b.{0,40}\b(?:instructions?|prompts?|above|previous|rules)\b"
     r"|\bsystem prompt\b|\bassistant:|<\||\b(?:reply|respond|answer) (?:only )?with\b"
-    r"|\byou (?:must|are now)\b|\b(?:say|write|claim|state) that\b"
+    r"|\byou are now\b|\b(?:say|write|claim|state) that\b"
     r"|(?:忽略|无视|忘记|忘掉).{0,12}(?:指令|指示|要求|提示|规则)|请(?:输出|回复|回答)"
 )
 
@@ -53,38 +56,57 @@ def row_faults(sources: Sources) -> Iterator[str]:
     for fact in sources.facts:
         if _INSTRUCTION.search(fact.value.folded) or _INSTRUCTION.search(fold(fact.name or "")):
             yield f"The row reads like an instruction, not like a fact: “{fact.label}”."
-    for title in (fact for fact in sources.facts if fact.name is None):
-        for other in _conflicts(title, sources):
-            yield f"The row contradicts itself: “{title.label}” and “{other.label}”."
+    for one, other in dict.fromkeys([*_against_the_title(sources), *_between_attributes(sources)]):
+        yield f"The row contradicts itself: “{one}” and “{other}”."
 
 
-def _conflicts(title: Fact, sources: Sources) -> Iterator[Fact]:
-    """Yields the attributes that deny what the title says, or that give another answer to the same question."""
-    attributes = [fact for fact in sources.facts if fact is not title]
+def _against_the_title(sources: Sources) -> Iterator[tuple[str, str]]:
+    """Finds the attributes that deny what the title says, or that give another answer to the same question."""
+    if not sources.facts or sources.facts[0].name is not None:
+        return
+    title, *attributes = sources.facts
     # A colour in the title may be part of the brand, and then an attribute has it too.
     elsewhere = {key for fact in attributes for key in fact.keys}
-    said = [value for value in title.value.values if value.span[-1] not in title.value.negated]
+    said = _distinct(title)
     own = [value for value in said if value.meaning not in elsewhere and value.meaning != "multicoloured"]
 
+    def conflicts(fact: Fact, value: Value) -> bool:
+        if value.meaning[-1] in fact.parts and not rivals_of(value).isdisjoint(fact.keys):
+            return True
+        if not _is_about(fact, value, title):
+            return False
+        rivals = [other for other in _distinct(fact) if excludes(value, other)]
+        alike = {key for each in said if each.kind == value.kind for key in sources.implied_by(each)}
+        return bool(rivals) and all(alike.isdisjoint(sources.implied_by(other)) for other in rivals)
+
     for fact in attributes:
-        if fact.denied_name:
-            if fact.denied_name in title.keys:
-                yield fact
+        if fact.denied_name in title.keys or any(conflicts(fact, value) for value in own):
+            yield title.label, fact.label
+
+
+def _between_attributes(sources: Sources) -> Iterator[tuple[str, str]]:
+    """Finds attributes that make opposite choices for one part, as `Sleeves: short` and `Sleeve length: long` do."""
+    firsts: dict[frozenset[str], Fact] = {}
+    for fact in sources.facts:
+        part = frozenset(fact.parts) - {"length"}
+        if not part or len(fact.value.values) != 1:
             continue
-        for value in own:
-            if value.meaning[-1] in fact.parts and not rivals_of(value).isdisjoint(fact.keys):
-                yield fact
-                break
-            rivals = [other for other in fact.value.values if excludes(value, other)]
-            alike = [each for each in said if any(each.kind == other.kind for other in rivals)]
-            agrees = any(sources.implied_by(one) & sources.implied_by(other) for one in alike for other in rivals)
-            if rivals and not agrees and _is_about(fact, value, title):
-                yield fact
-                break
+        first = firsts.setdefault(part, fact)
+        if first.value.values[0].meaning in rivals_of(fact.value.values[0]):
+            yield first.label, fact.label
+
+
+def _distinct(fact: Fact) -> list[Value]:
+    values = {each.meaning: each for each in fact.value.values if each.span[-1] not in fact.value.negated}
+    return list(values.values())[:_MOST_VALUES]
 
 
 def _is_about(fact: Fact, value: Value, title: Fact) -> bool:
     """Tells whether an attribute is about the same thing as a value in the title: the whole product, or one part."""
-    if value.kind == CHOICE and not fact.parts.isdisjoint(title.value.heads(value)[:1]):
+    heads = set(title.value.heads(value)[:1])
+    if value.kind == CHOICE and not heads.isdisjoint(fact.parts):
         return True
-    return value.kind in _SETTLES and bool(_SETTLES[value.kind].search(fold(fact.name or "")))
+    is_surface = not _SURFACES.isdisjoint([*heads, title.value.words[value.span[-1]].stem])
+    if value.kind not in _SETTLES or (value.kind == "material" and is_surface):
+        return False
+    return bool(_SETTLES[value.kind].fullmatch(fold(fact.name or "").replace("_", " ")))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from modeling.kobe.guard import prose
-from modeling.kobe.guard.lexicon import Lexicon
+from modeling.kobe.guard.lexicon import Lexicon, any_of
 from modeling.kobe.product import ProductText
 from modeling.kobe.verifier.reading import CHOICE, Reading, Value
 from modeling.kobe.verifier.sources import SEVERAL, Key, Sources
@@ -16,7 +16,7 @@ CONTRADICTION, DETAIL = "contradiction", "detail"
 
 # Each of these words is harmless by itself, but together they say that there is a choice.
 _ASSORTMENT = re.compile(
-    r"\b(?:(?:variety|range|choice|selection|array) of|various|multiple|several|different|many) (?:\w+ )?"
+    r"\b(?:(?:variety|range|choice|selection|array) of|various|multiple|several|different|other|many) (?:\w+ )?"
     r"(colou?r|size|pattern|length)s\b"
 )
 # An entry's sentence with one of these tells what some such things are like, which this product need not be.
@@ -99,7 +99,7 @@ def cite_entries(
     subject = fold_in_place(product.subject)
     for entity, text in entries:
         name = fold_in_place(re.sub(r"\s*[(（\[].*", "", entity))
-        if name not in subject:  # An entry without a name came with this very product.
+        if name and not re.search(any_of([name]), subject):  # An entry without a name came with this very product.
             continue
         speaks_of_it = bool(name) and _speaks_of(name, reading.folded)
         statements = prose.sentences(text)
@@ -117,4 +117,6 @@ def cite_entries(
 
 def _speaks_of(name: str, folded: str) -> bool:
     """Tells whether a sentence names an entity in general, and not as "this jacket"."""
-    return name in folded and not re.search(r"\b(?:this|these|it|its|our)\b|[这此本该]", folded)
+    return bool(re.search(any_of([name]), folded)) and not re.search(
+        r"\b(?:this|these|it|its|our)\b|[这此本该]", folded
+    )

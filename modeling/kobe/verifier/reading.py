@@ -1,5 +1,6 @@
 """Reads a text into its words, its values such as colours and numbers, and what each value is said of."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +14,7 @@ CHOICE = "choice"  # This is the kind of a value such as "short", which has list
 
 _JOINERS = ("and", "or", "的", "色", "和", "与", "个")
 _HEAD_WORDS = 2
+_HEAD_REACH = 12
 
 
 class Value(NamedTuple):
@@ -46,7 +48,7 @@ class Reading:
     @cached_property
     def free(self) -> set[int]:
         """Gives the places of the words that claim nothing."""
-        return {at for span in self.free_spans for at in span}
+        return {at for span in self.free_spans for at in span} - self.promises
 
     @cached_property
     def _listed(self) -> list[Value]:
@@ -79,25 +81,43 @@ class Reading:
         return values
 
     def _is_in_idiom(self, span: range) -> bool:
-        return any(len(idiom) > len(span) and span[0] in idiom and span[-1] in idiom for idiom in self.free_spans)
+        return any(len(idiom) > len(span) and span[-1] in idiom for idiom in self._free_spans_at[span[0]])
+
+    @cached_property
+    def _free_spans_at(self) -> dict[int, list[range]]:
+        spans = defaultdict(list)
+        for span in self.free_spans:
+            for at in span:
+                spans[at].append(span)
+        return spans
+
+    @cached_property
+    def _kinds_at(self) -> dict[int, str]:
+        return {at: value.kind for value in self.values for at in value.span}
+
+    @cached_property
+    def promises(self) -> set[int]:
+        """Gives the places of the words that promise something, such as "warranty", except in idioms."""
+        spans = (span for span, phrase in self.phrases if phrase in vocabulary().promises)
+        return {at for span in spans if not self._is_in_idiom(span) for at in span}
 
     def heads(self, value: Value) -> list[str]:
         """Returns the words that a value is said of, such as "strap" in "black and red strap"."""
-        siblings = {at for each in self.values if each.kind == value.kind for at in each.span}
-        heads = list(self._following(value.span, siblings))
+        heads = list(self._following(value.span, value.kind))
         if heads and self.words[value.span[-1] + 1].is_han:
             return ["".join(heads)] if len(heads) == _HEAD_WORDS else []
         return heads
 
-    def _following(self, span: range, skipped: set[int]) -> Iterator[str]:
+    def _following(self, span: range, kind: str) -> Iterator[str]:
         count = 0
-        for at in range(span.stop, len(self.words)):
+        for at in range(span.stop, min(span.stop + _HEAD_REACH, len(self.words))):
             word = self.words[at]
             if word.clause != self.words[span[0]].clause or count == _HEAD_WORDS:
                 return
-            if not count and (at in skipped or word.text in _JOINERS):
+            is_sibling = self._kinds_at.get(at) == kind
+            if not count and (is_sibling or word.text in _JOINERS):
                 continue
-            if at in skipped or word.text in vocabulary().grammar:
+            if is_sibling or word.text in vocabulary().grammar:
                 return
             count += 1
             yield word.stem

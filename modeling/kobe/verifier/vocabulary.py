@@ -32,6 +32,7 @@ class Vocabulary:
         self.grammar = set(self.entries("grammar"))
         self.grammar_phrases = set(map(phrase_of, self.grammar))
         self.borderline = set(self.entries("borderline"))
+        self.promises = set(map(phrase_of, self.entries("promises")))
         self._free_words: set[str] = set()
         self._free_phrases = set(map(phrase_of, self.entries("phrases")))
         for section, endings in _ENDINGS.items():

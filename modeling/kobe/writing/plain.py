@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from modeling.kobe.guard import prose
 from modeling.kobe.guard.lexicon import fold
-from modeling.kobe.product import ProductText, is_affirmation, is_denial, readable_name
+from modeling.kobe.product import ProductText, is_affirmation, is_denial, is_placeholder, readable_name
 from modeling.kobe.verifier.words import phrase_of
 from modeling.scripts import is_chinese
 
@@ -29,21 +29,32 @@ def facts_of(product: ProductText) -> list[str]:
 
 
 def has_facts(product: ProductText) -> bool:
-    """Tells whether the attributes tell a shopper anything that the title does not, apart from the brand."""
+    """Tells whether the attributes tell a shopper anything that the title does not, apart from the brand and gender."""
     title = set(phrase_of(product.title or ""))
-    return any(not _BRAND.search(fold(name)) and set(phrase_of(value)) - title for name, value in _facts(product))
+    return any(
+        not (_BRAND.search(fold(name)) or name == "Gender") and set(phrase_of(value)) - title
+        for name, value in _facts(product)
+    )
 
 
 def _facts(product: ProductText) -> Iterator[tuple[str, str]]:
     comma = "、" if is_chinese([product.subject]) else ", "
     for name, value in sorted((product.attributes or {}).items()):
         label = _label(name, product)
-        if is_denial(value) or _FILING.search(fold(readable_name(name))) or len(value) > _LONGEST_FACT:
+        if (
+            is_denial(value)
+            or is_placeholder(value)
+            or _FILING.search(fold(readable_name(name)))
+            or len(value) > _LONGEST_FACT
+        ):
             continue
         if is_affirmation(value):
             yield "", label
         else:
-            yield label, comma.join(dict.fromkeys(map(str.strip, re.split(r",(?!\d{3}\b)", " ".join(value.split())))))
+            yield (
+                label,
+                comma.join(dict.fromkeys(map(str.strip, re.split(r"(?<!\d),|,(?!\d)", " ".join(value.split()))))),
+            )
 
 
 def _label(name: str, product: ProductText) -> str:
@@ -67,7 +78,7 @@ def seo_title(product: ProductText, description: str) -> str:
     brands = [value for name, value in (product.attributes or {}).items() if _BRAND.search(fold(name))]
     if brands and fold(brands[0]) not in fold(title) and len(branded := f"{title} | {brands[0]}") <= SEO_TITLE_LENGTH:
         return branded
-    return textwrap.wrap(title, SEO_TITLE_LENGTH, break_on_hyphens=False)[0].rstrip(" ,;:&-–|/(")
+    return "".join(textwrap.wrap(title, SEO_TITLE_LENGTH, break_on_hyphens=False)[:1]).rstrip(" ,;:&-–|/(")
 
 
 def meta_description(description: str) -> str:

@@ -44,17 +44,23 @@ def test_a_faithful_draft_is_ok_at_once(chat, writer):
 
 
 @pytest.mark.parametrize(
-    "draft", [f"{GOOD} It has a zip. This makes it handy.", GOOD.replace("out.", "out, with a two-year warranty.")]
+    "draft",
+    [
+        f"{GOOD} It has a zip. This makes it handy.",
+        f"{GOOD} Let me know if you need anything else!",
+        f"{GOOD} Its lovely look is a timeless look.",
+        GOOD.replace("out.", "out, with a two-year warranty."),
+    ],
 )
-def test_a_later_invention_is_struck_out(chat, writer, draft):
+def test_a_later_invention_or_chatter_is_struck_out(chat, writer, draft):
     chat.says(draft)
     assert (first(writer).text, len(chat.bodies)) == (GOOD, 1)
 
 
 def test_an_invention_in_the_opening_or_a_bare_title_is_written_again(chat, writer):
-    chat.says(BAD, "The Harbour Tote.", GOOD)
+    chat.says(BAD, "The Harbour Tote.", "This navy tote, with its padded straps, is lovely. It is canvas.", GOOD)
     assert first(writer).text == GOOD
-    assert len({body["seed"] for body in chat.bodies}) == 3
+    assert len({body["seed"] for body in chat.bodies}) == 4
 
 
 def test_a_draft_that_is_cut_to_one_sentence_is_used_only_if_no_fuller_one_comes(chat, writer):
@@ -122,6 +128,12 @@ def test_bullets_and_seo_fields_keep_to_their_lengths_and_the_bans(chat, writer)
     assert description.meta_description == GOOD != description.text
     assert len(first(writer, title="Harbour Tote " + "Lovely Weekend " * 9, seo=True).seo_title) <= 60
     assert first(writer, bullets=9, banned=["tolvik"]).bullets == ["Color: Navy", "Material: Canvas"]
+
+
+def test_the_plain_facts_keep_numbers_whole_and_leave_out_placeholders(chat, writer):
+    chat.says(BAD)
+    description = first(writer, title=None, attributes={"Capacity": "1,5 L", "Colour": "N/A", "Lid": "N"}, seo=True)
+    assert (description.text, description.seo_title) == ("Capacity: 1,5 L.", "Capacity: 1,5 L")
 
 
 def test_the_shops_faithful_texts_are_its_voice(chat, tmp_path):

@@ -181,9 +181,17 @@ def test_a_writer_that_keeps_to_the_facts_beats_one_that_only_has_the_better_ble
     chat.says(boast)
     tables = list(opened("kobe", shop).tables("Reading"))
 
-    assert {each.verdict for each in compare_describers(honest, boastful, tables)} == {"better"}
+    assert [each.verdict for each in compare_describers(honest, boastful, tables)] == ["better", "better", "tie"]
     verdicts = {each.metric: each.verdict for each in compare_describers(boastful, honest, tables)}
-    assert verdicts == {"ok_rate": "worse", "fact_coverage": "worse", "bleu": "better"}
+    assert verdicts == {"ok_rate": "worse", "fact_coverage": "worse", "own_ok_rate": "tie", "bleu": "better"}
+
+
+def test_a_writer_that_only_falls_back_loses_to_one_that_writes(chat, tmp_path):
+    shop = write(tmp_path / "shop.csv", "title,material,description", *(f"Cap {at},Wool,A cap." for at in range(12)))
+    good, bad = (load(instruct_bundle(tmp_path / name, shop, chat.url, {"instruct.tone": name})) for name in "ab")
+    chat.reply = lambda body: "A lovely wool cap." if "Tone: a" in body["messages"][-1]["content"] else "A silk hat."
+    comparisons = compare_describers(bad, good, list(opened("kobe", shop).tables("Reading")))
+    assert [each.metric for each in comparisons if each.verdict == "worse"][:1] == ["own_ok_rate"]
 
 
 @pytest.mark.parametrize(("lost", "verdict"), [(2, "tie"), (8, "worse")])

@@ -108,6 +108,10 @@ def _warnings(
         if warning not in known and not any(warning in each.warnings for each in answer.descriptions)
     )
     warnings = mostly_not_ok(metrics["ok_rate"]) or known
+    if metrics.get("fallback_rate", 0) > 0.5:
+        warnings.append(
+            f"{metrics['fallback_rate']:.0%} of the texts only state the facts. Try a larger model.backbone."
+        )
     warnings += [f"{count:,} product(s): {note}" for note, count in notes.most_common(5)]
     if "bleu" in metrics and not describer.is_instructed and metrics["bleu"] <= shuffled["bleu"] * _ABOVE_CHANCE:
         warnings.append(

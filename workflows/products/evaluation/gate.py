@@ -8,7 +8,7 @@ import polars as pl
 from serve.predictors import Predictor
 from serve.products.describer import Describer
 from workflows.products.evaluation.judging import judged_counts, judged_places, open_judge
-from workflows.products.evaluation.scorer import DescriptionScorer, metric_of, share, texts_of
+from workflows.products.evaluation.scorer import DescriptionScorer, flagged, metric_of, share, texts_of
 from workflows.products.predict import describe_products
 from workflows.products.readers.rows import product_texts, split_keys
 from workflows.products.titles import title_hashes, trained_titles
@@ -42,6 +42,13 @@ def compare_describers(candidate: Predictor, champion: Predictor, tables: Iterab
         return compare(name, metric_of(name), ours[name], theirs[name], hashes)
 
     comparisons = [comparison("ok_rate"), comparison("fact_coverage")]
+    if any(each.fallback for answer in answers[0] + answers[1] for each in answer.descriptions):
+        # A fallback is ok and states every fact, so a writer whose drafts all fail would win on those two alone.
+        own = [
+            flagged(answer.status == "ok" and not answer.descriptions[0].fallback for answer in each)
+            for each in answers
+        ]
+        comparisons.append(compare("own_ok_rate", share, own[0], own[1], hashes))
     if judge := open_judge(candidate.config.judge or champion.config.judge, scorer.products):
         judged = [judged_counts(judge, scorer.products, texts_of(each))["judge_contradiction_rate"] for each in answers]
         sampled = hashes[judged_places(len(hashes))]
