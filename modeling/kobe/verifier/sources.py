@@ -20,7 +20,7 @@ _MOST_PARTS = 4
 _LONGEST_WORD = 30
 _NEGATING_PREFIXES = ("un", "non", "anti", "dis")
 _UNITS_IN_A_NAME = 3
-_READ_CHARACTERS = 20_000  # No more of a product is read, which bounds the work that one request can ask for.
+_READ_CHARACTERS = 10_000  # No more of a product is read, which bounds the work that one request can ask for.
 
 
 @dataclass
