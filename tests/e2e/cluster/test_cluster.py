@@ -77,7 +77,8 @@ def train_workers(node):
     found = []
     for process in node.family():
         with suppress(psutil.Error):
-            found += [process] if process.cmdline()[0].startswith("ray::RayTrainWorker") else []
+            # A process that is starting or ending has an empty command line.
+            found += [process] if " ".join(process.cmdline()).startswith("ray::RayTrainWorker") else []
     return found
 
 
