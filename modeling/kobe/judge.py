@@ -1,6 +1,7 @@
 """Judges descriptions with an entailment model. It shares nothing with the verifier, so no filter can game it."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import torch
@@ -31,11 +32,10 @@ class Judge:
 
     def judge(self, products: Sequence[ProductText], texts: Sequence[str]) -> list[Judgement]:
         clauses = list(map(_clauses, texts))
-        pairs = [
-            (premise_of(product), clause) for product, each in zip(products, clauses, strict=True) for clause in each
-        ]
-        labels = dict(zip(pairs, self.labels(pairs), strict=True))
-        found = ([labels[premise_of(p), clause] for clause in each] for p, each in zip(products, clauses, strict=True))
+        premises = map(premise_of, products)
+        pairs = [(premise, clause) for premise, each in zip(premises, clauses, strict=True) for clause in each]
+        labels = iter(self.labels(pairs))
+        found = (list(islice(labels, len(each))) for each in clauses)
         return [
             Judgement(len(each), len(each) - each.count("entailment"), each.count("contradiction")) for each in found
         ]

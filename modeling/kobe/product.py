@@ -46,6 +46,11 @@ def readable_name(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
+def split_list(value: str) -> list[str]:
+    """Splits an attribute's value at its commas, except at one within a number, as in "1,5 L"."""
+    return [part.strip() for part in re.split(r"(?<!\d),|,(?!\d)", value)]
+
+
 def is_denial(value: str) -> bool:
     """Tells whether an attribute's value says that the product lacks what the attribute names."""
     return _bare(value) in _DENIALS

@@ -37,6 +37,10 @@ def print_scores(metrics: Mapping[str, float], baselines: Mapping[str, Mapping[s
     )
 
 
+def print_statuses(statuses: Mapping[str, int]) -> None:
+    print("Texts: {ok:,} ok, {review:,} to review, {none:,} missing.".format(**statuses))
+
+
 def print_feed(feed: Mapping[str, Any] | None) -> None:
     """Prints the feed's scores, if there are any, and a heading for those of given lists."""
     if not feed:

@@ -22,7 +22,7 @@ from workflows.cli.options import (
     pairs,
     reads_files,
 )
-from workflows.cli.output import print_evaluation, print_json, print_table, stdout_reserved
+from workflows.cli.output import print_evaluation, print_json, print_statuses, print_table, stdout_reserved
 from workflows.errors import InputError
 from workflows.files.options import ReadOptions
 from workflows.terminal import note, warn
@@ -146,7 +146,7 @@ def _print_counts(written: "Written") -> None:
         print(
             f"The products without a text that is ok were left as they were, and are listed in {written.review_file}."
         )
-    print("Texts: {ok:,} ok, {review:,} to review, {none:,} missing.".format(**written.statuses))
+    print_statuses(written.statuses)
 
 
 def recommend(

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from workflows.cli.options import AsJson, DataPath, Knowledge, Model, reads_files
-from workflows.cli.output import print_json, stdout_reserved
+from workflows.cli.output import print_json, print_statuses, stdout_reserved
 from workflows.files.options import ReadOptions
 
 
@@ -32,4 +32,4 @@ def verify(
         print_json({"rows": sum(statuses.values()), "output": str(target), "statuses": statuses})
     else:
         print(f"Wrote {target}.")
-        print("Texts: {ok:,} ok, {review:,} to review, {none:,} missing.".format(**statuses))
+        print_statuses(statuses)

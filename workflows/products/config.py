@@ -21,6 +21,16 @@ class KobeRun(RunConfig):
     instruct: InstructConfig
 
 
+# These settings size a model from scratch. A backbone has its own sizes.
+SIZES = (
+    "model.width",
+    "model.heads",
+    "model.feed_forward",
+    "model.title_layers",
+    "model.knowledge_layers",
+    "model.decoder_layers",
+)
+
 # A preset lists only what it changes in the defaults, which are the paper's model.
 PRESETS = {
     "paper": Preset(

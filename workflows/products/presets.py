@@ -6,25 +6,16 @@ from modeling.errors import PretrainedError
 from modeling.kobe import defaults
 from modeling.kobe.instruct.config import is_url
 from modeling.scripts import is_chinese
-from workflows.products.config import PRESETS
+from workflows.products.config import PRESETS, SIZES
 from workflows.products.readers.discovery import Products
 from workflows.products.readers.rows import product_texts
 from workflows.stages.config import Override
 from workflows.terminal import warn
 
-FEWEST_TO_TRAIN = 1000  # With fewer descriptions, a model that is not trained writes better.
+FEWEST_TO_TRAIN = 1000  # With fewer descriptions, nothing is trained. This is an estimate.
 
 _ROWS_READ = 1000
-_FROM_SCRATCH = (
-    "model.width",
-    "model.heads",
-    "model.feed_forward",
-    "model.title_layers",
-    "model.knowledge_layers",
-    "model.decoder_layers",
-    "model.vocabulary_size",
-    "model.copy",
-)
+_FROM_SCRATCH = (*SIZES, "model.vocabulary_size", "model.copy")
 
 
 def best_preset(rows: int, has_gpus: bool) -> str:

@@ -20,7 +20,7 @@ from serve.products.facts import own_knowledge
 from workflows.errors import InputError
 from workflows.files.context import ReadContext
 from workflows.products import checks, presets
-from workflows.products.config import PRESETS, KobeRun
+from workflows.products.config import PRESETS, SIZES, KobeRun
 from workflows.products.knowledge import locate_knowledge, open_knowledge
 from workflows.products.readers.discovery import Products, open_products
 from workflows.products.readers.rows import product_texts
@@ -55,17 +55,7 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
     kind = "kobe"
     config_type = KobeRun
     presets = PRESETS
-    architecture = (
-        "model.mode",
-        "model.width",
-        "model.heads",
-        "model.feed_forward",
-        "model.title_layers",
-        "model.knowledge_layers",
-        "model.decoder_layers",
-        "model.backbone",
-        "model.copy",
-    )
+    architecture = ("model.mode", *SIZES, "model.backbone", "model.copy")
     unsearchable = (
         "model.vocabulary_size",
         "model.title_tokens",

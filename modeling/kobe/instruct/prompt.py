@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from modeling.kobe.instruct.chat import Message
-from modeling.kobe.product import ProductText, is_denial, is_placeholder, readable_name
+from modeling.kobe.product import ProductText, is_denial, is_placeholder, readable_name, split_list
 
 # A product's lines are cut to these lengths, so that the longest request fits a small model's context.
 _LINE_CHARACTERS = 300
@@ -78,7 +78,7 @@ class Brief:
 
 def _listed(name: str, value: str) -> str:
     """Spells out a list. Colours and sizes are to choose from, or a model would give one product all of them."""
-    *others, last = (part.strip() for part in re.split(r"(?<!\d),|,(?!\d)", value))
+    *others, last = split_list(value)
     return f"{', '.join(others)}{' or ' if _CHOICE.fullmatch(name) else ', '}{last}" if others else last
 
 

@@ -47,10 +47,13 @@ class Assignment:
         return language_of(self.product.subject)
 
     @property
+    def is_translated(self) -> bool:
+        return bool(self.language and code_of(self.language) != self.product_language)
+
+    @property
     def is_verifiable(self) -> bool:
         """Tells whether the text is to be in the product's own language, and that is one that the verifier reads."""
-        is_translated = self.language and code_of(self.language) != self.product_language
-        return self.product_language in CHECKED and not is_translated
+        return self.product_language in CHECKED and not self.is_translated
 
     def review(self, text: str) -> Verdict:
         """Verifies a text, and checks that it is what was asked for. The faults of the row itself are left out."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from modeling.kobe.guard import prose
 from modeling.kobe.guard.lexicon import fold
-from modeling.kobe.product import ProductText, is_affirmation, is_denial, is_placeholder, readable_name
+from modeling.kobe.product import ProductText, is_affirmation, is_denial, is_placeholder, readable_name, split_list
 from modeling.kobe.verifier.words import phrase_of
 from modeling.scripts import is_chinese
 
@@ -51,10 +51,7 @@ def _facts(product: ProductText) -> Iterator[tuple[str, str]]:
         if is_affirmation(value):
             yield "", label
         else:
-            yield (
-                label,
-                comma.join(dict.fromkeys(map(str.strip, re.split(r"(?<!\d),|,(?!\d)", " ".join(value.split()))))),
-            )
+            yield label, comma.join(dict.fromkeys(split_list(" ".join(value.split()))))
 
 
 def _label(name: str, product: ProductText) -> str:

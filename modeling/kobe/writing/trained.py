@@ -14,7 +14,7 @@ from modeling.kobe.decoding.variants import GenerationRequest, generate_variants
 from modeling.kobe.guard import prose
 from modeling.kobe.product import ProductText
 from modeling.kobe.stored import new_model
-from modeling.kobe.verifier.languages import TrainingInputs, code_of
+from modeling.kobe.verifier.languages import TrainingInputs
 from modeling.kobe.writing.assignment import Assignment, Draft
 
 
@@ -34,7 +34,7 @@ class TrainedWriter:
     def cannot_follow(self, assignment: Assignment) -> list[str]:
         wishes = {
             "take a tone": assignment.tone,
-            "translate": assignment.language and code_of(assignment.language) != assignment.product_language,
+            "translate": assignment.is_translated,
             "be told to use a word": assignment.keywords,
         }
         return [f"This model cannot {wish}. The preset instruct can." for wish, is_made in wishes.items() if is_made]
