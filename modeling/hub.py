@@ -69,14 +69,14 @@ def load_encoder_decoder(folder: Path) -> Any:
     return model
 
 
-def load_chat_model(folder: Path, dtype: torch.dtype) -> Any:
-    """Loads a causal language model whose layers all attend to the whole text, and refuses any other kind."""
+def load_chat_model(folder: Path) -> Any:
+    """Loads a causal language model in its stored type, and refuses one whose layers do not all see the whole text."""
     remedy = "Give an instruction-tuned model with safetensors weights, or the URL of a server that runs this one."
     with _explained(f"Cannot load the model in {folder}", remedy):
         if not load_tokenizer(folder).chat_template:
             raise ValueError("it has no chat template")
         model = _transformers().AutoModelForCausalLM.from_pretrained(
-            folder, use_safetensors=True, trust_remote_code=False, dtype=dtype, attn_implementation="sdpa"
+            folder, use_safetensors=True, trust_remote_code=False, dtype="auto", attn_implementation="sdpa"
         )
         kinds = getattr(model.config, "layer_types", None) or []
         if set(kinds) - {"full_attention"} or (not kinds and getattr(model.config, "sliding_window", None)):

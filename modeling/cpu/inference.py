@@ -1,8 +1,9 @@
 """Speeds up a trained model. Decoding multiplies a few rows by every weight, so the weights' layout matters."""
 
+import math
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 import torch
@@ -13,13 +14,15 @@ from modeling.cpu.linear import HAS_ONEDNN, TiedLinear, linear, onednn_linear
 Model = TypeVar("Model", bound=nn.Module)
 
 _USUAL_ROWS = 64
+_ROTATED_FEATURES = 128
 _WORTH_PACKING = 2**17  # With fewer weights than this, calling oneDNN takes longer than the product.
 
 
-def optimize_for_inference(model: Model, int8: bool = False) -> Model:
+def optimize_for_inference(model: Model, int8: bool = False, has_outliers: bool = False) -> Model:
     """Repacks a model's large linear layers in place on an x86 processor. The model cannot be trained afterwards.
 
-    With `int8`, every linear layer is quantised instead.
+    With `int8`, every linear layer is quantised instead. Set `has_outliers` for a large language model, a few of whose
+    activations dwarf the rest.
     """
     if not HAS_ONEDNN:
         return model.eval()
@@ -27,9 +30,10 @@ def optimize_for_inference(model: Model, int8: bool = False) -> Model:
     for parent in list(model.modules()):
         for name, layer in parent.named_children():
             if isinstance(layer, nn.Linear | TiedLinear) and layer.weight.is_cpu:
-                bias = None if layer.bias is None else layer.bias.detach()
+                bias = None if layer.bias is None else layer.bias.detach().float()
                 if int8:
-                    setattr(parent, name, Int8Linear(layer.weight.detach(), bias))
+                    kind = RotatedInt8Linear if has_outliers else Int8Linear
+                    setattr(parent, name, kind(layer.weight.detach().float(), bias))
                 elif layer.weight.numel() >= _WORTH_PACKING:
                     setattr(parent, name, PackedLinear(layer.weight.detach(), bias))
     return model.eval()
@@ -75,6 +79,19 @@ class Int8Linear(nn.Module):
         return torch.addcmul(self._bias, product, scales, out=product)
 
 
+class RotatedInt8Linear(Int8Linear):
+    """An int8 layer that first spreads each outlier over a block of features, so that it does not set the row's scale.
+
+    The weights get the same rotation, which leaves the product as it was (QuaRot, Ashkboos et al., NeurIPS 2024).
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__(_rotated(weight), bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(_rotated(x))
+
+
 class OneDnnInt8:
     """The int8 product x, scales ↦ round(x / scales) Wᵀ by oneDNN, for processors with VNNI."""
 
@@ -109,3 +126,16 @@ class FbgemmInt8:
 
 def _row_scales(x: Tensor, levels: int) -> Tensor:
     return x.abs().amax(-1, keepdim=True).clamp_(min=1e-20).div_(levels)
+
+
+def _rotated(x: Tensor) -> Tensor:
+    size = math.gcd(x.shape[-1], _ROTATED_FEATURES)
+    return (x.reshape(-1, size) @ _hadamard(size)).view(x.shape)
+
+
+@cache
+def _hadamard(size: int) -> Tensor:
+    """Returns the orthonormal Hadamard matrix of a size that is a power of two."""
+    if size == 1:
+        return torch.ones(1, 1)
+    return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / math.sqrt(2), _hadamard(size // 2))

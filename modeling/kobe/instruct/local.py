@@ -20,8 +20,11 @@ from modeling.kobe.instruct.chat import Message, Question, Reply
 _CHATS_AT_ONCE = 16
 _TOKENS_AT_ONCE = 4096  # A batch's questions have at most this many tokens, since its mask grows with their square.
 _LIKELIEST = 40  # A token is sampled from this many.
+_MOST_FLOAT32_WEIGHTS = 2 * 10**9  # A larger model is quantised, where float32 is the only other choice.
 _SHARED = -1  # This is the owner of the opening's tokens.
 _PLACE = "\ue000"  # This marks where a question goes in the chat template.
+# Some chat templates state today's date, but a request is to get the same text on any day.
+_FIXED_DATE = "{% macro strftime_now(pattern) %}1 January 2026{% endmacro %}"
 
 
 class LocalChatModel:
@@ -29,10 +32,8 @@ class LocalChatModel:
 
     def __init__(self, folder: Path, device: torch.device, int8: bool = False) -> None:
         self._tokenizer = hub.load_tokenizer(folder)
-        quantised = int8 and device.type == "cpu"
-        self._model = hub.load_chat_model(folder, torch.float32 if quantised else _fastest_type(device)).to(device)
-        if self._model.dtype == torch.float32:
-            optimize_for_inference(self._model, quantised)
+        self._model = _made_ready(hub.load_chat_model(folder), device, int8)
+        self._tokenizer.chat_template = _FIXED_DATE + self._tokenizer.get_chat_template()
         ends = self._model.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         self._device = device
@@ -89,6 +90,7 @@ class LocalChatModel:
                 position_ids=self._tensor([positions]),
                 attention_mask=_visible(owners_Q, owners_K)[None, None],
                 cache=self._cache,
+                use_cache=True,
                 logits_to_keep=self._tensor(list(map(len, unread.values()))).cumsum(0) - 1,
             ).logits[0]
 
@@ -116,6 +118,17 @@ def _draw(sorted_logits: Tensor, temperature: float, generator: torch.Generator)
     if not temperature:
         return 0
     return int(torch.multinomial((sorted_logits / temperature).softmax(0), 1, generator=generator))
+
+
+def _made_ready(model: Any, device: torch.device, int8: bool) -> Any:
+    """Converts a model from the type that it is stored in to the one that it runs in."""
+    dtype = _fastest_type(device)
+    is_too_large = dtype == torch.float32 and model.num_parameters() > _MOST_FLOAT32_WEIGHTS
+    if device.type == "cpu" and (int8 or is_too_large):
+        return optimize_for_inference(model, int8=True, has_outliers=True).float()
+    for weight in model.parameters():  # Buffers are left alone, since rotary frequencies need their precision.
+        weight.data = weight.data.to(dtype)
+    return optimize_for_inference(model) if dtype == torch.float32 else model.to(device)
 
 
 def _fastest_type(device: torch.device) -> torch.dtype:

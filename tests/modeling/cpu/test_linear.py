@@ -6,7 +6,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from modeling.cpu.inference import FbgemmInt8, Int8Linear, OneDnnInt8, PackedLinear, optimize_for_inference
+from modeling.cpu.inference import (
+    FbgemmInt8,
+    Int8Linear,
+    OneDnnInt8,
+    PackedLinear,
+    RotatedInt8Linear,
+    optimize_for_inference,
+)
 from modeling.cpu.linear import HAS_ONEDNN, OneDnnLinear
 from tests.modeling.toys import kobe_toy
 
@@ -42,6 +49,18 @@ def test_int8_is_close_and_each_row_has_its_own_scale(vnni, monkeypatch):
     errors = (layer(x) - F.linear(x, weight, bias)).norm(dim=-1) / F.linear(x, weight, bias).norm(dim=-1)
     assert 0 < errors.max() < 0.03
     torch.testing.assert_close(layer(x)[2], layer(x[2]), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("width", [256, 192])
+def test_rotation_keeps_an_outlier_from_drowning_the_other_features(width):
+    generator = torch.Generator().manual_seed(0)
+    x, weight = torch.randn(8, width, generator=generator), torch.randn(32, width, generator=generator)
+    x[:, 3], weight[:, 3] = 100, 0
+
+    def error(kind):
+        return (kind(weight, None)(x) - F.linear(x, weight)).norm()
+
+    assert error(RotatedInt8Linear) < 0.8 * error(Int8Linear)
 
 
 def test_a_frozen_model_gives_the_same_loss(monkeypatch):

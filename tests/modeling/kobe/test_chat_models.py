@@ -1,5 +1,7 @@
 """Real instruction-tuned and entailment models, in this process and behind a real server."""
 
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -38,7 +40,7 @@ def local():
 
 @needs_model(SMALL)
 def test_packed_chats_get_the_replies_of_transformers_own_generate(local):
-    model, tokenizer = hub.load_chat_model(hub.locate(SMALL), torch.float32), hub.load_tokenizer(hub.locate(SMALL))
+    model, tokenizer = hub.load_chat_model(hub.locate(SMALL)).float(), hub.load_tokenizer(hub.locate(SMALL))
 
     def plain(question):
         chat = [*OPENING, {"role": "user", "content": question.text}]
@@ -57,6 +59,22 @@ def test_a_sample_depends_on_its_seed_and_not_on_its_batch(local):
     together = local.replies(OPENING, samples, 12)
     assert together[1] == local.replies(OPENING, samples[1:2], 12)[0]
     assert len(set(together)) > 1
+
+
+@needs_model(SMALL)
+def test_a_model_in_int8_gives_the_same_answer():
+    assert "Paris" in LocalChatModel(hub.locate(SMALL), CPU, int8=True).replies(OPENING, QUESTIONS[:1], 12)[0].text
+
+
+@needs_model(SMALL)
+def test_a_template_that_states_the_date_gives_the_same_reply_on_any_day(tmp_path):
+    def reply(name, day):
+        folder = shutil.copytree(hub.locate(SMALL), tmp_path / name, copy_function=os.symlink)
+        tokenizer = hub.load_tokenizer(folder)
+        (folder / "chat_template.jinja").write_text(f"Today is {day}.\n{tokenizer.chat_template}")
+        return LocalChatModel(folder, CPU).replies(OPENING, [Question("What is the date today?")], 12)
+
+    assert reply("asking", "{{ strftime_now('%d %B %Y') }}") == reply("fixed", "1 January 2026")
 
 
 def test_a_model_that_cannot_chat_is_refused(tmp_path):
