@@ -13,6 +13,8 @@ from modeling.kobe.verifier.sources import Fact, Sources, excludes, rivals_of
 _UNPRINTABLE = ("Cc", "Cf", "Co", "Cs")  # These are the Unicode categories of control and private characters.
 _HARMLESS_CONTROLS = "\n\t\u200d\xad"
 _MARKUP = re.compile(r"</?[a-zA-Z|][^<>]{0,80}>|‹/?[a-zA-Z|]|\*\*|```|\{\{|&(?:[a-z]+|#\d+);|^#+ ", re.MULTILINE)
+# Words are compared without their signs, which matter for a temperature. The groups are the sign and the number.
+_TEMPERATURE = re.compile(r"((?<![\da-zA-Z°℃℉度])[-−–]|minus |零下)?(\d+(?:\.\d+)?) ?(?:[°℃℉度]|degrees)")
 # An attribute with one of these names settles what the whole product is like.
 _WHOLE = "(?:(?:primary|main|product) ?)?"
 _SETTLES = {
@@ -42,6 +44,10 @@ def text_faults(text: str, sources: Sources) -> Iterator[str]:
         yield f"The text stutters: “{stutter}”."
     elif prose.repeats(text) or prose.dedupe_sentences(text) != text:
         yield "The text repeats itself."
+    stated = _temperatures(row)
+    for is_negative, number in sorted(_temperatures(text) - stated):
+        if (not is_negative, number) in stated:
+            yield f"The text gives {number} degrees another sign than the row does."
 
     if (language := language_of(text)) not in CHECKED:
         yield f"The text seems to be in “{language}”, and only English and Chinese can be verified."
@@ -49,6 +55,11 @@ def text_faults(text: str, sources: Sources) -> Iterator[str]:
         scripts_of(text).keys() - scripts_of(row).keys() - {"LATIN", "CJK" if language == "zh" else ""}
     ):
         yield f"The text has letters of another script ({stray[0].title()})."
+
+
+def _temperatures(text: str) -> set[tuple[bool, str]]:
+    """Returns each temperature's number, after whether it is below zero."""
+    return {(bool(sign), number) for sign, number in _TEMPERATURE.findall(text)}
 
 
 def row_faults(sources: Sources) -> Iterator[str]:

@@ -123,10 +123,18 @@ def test_an_entry_is_cited_only_for_what_the_row_names_and_only_where_it_is_sure
         (SHIRT, "A <b>smart</b> shirt.", "markup"),
         (SHIRT, "A smart and lovely shirt 短袖.", "another script"),
         (SHIRT, "Cette chemise en lin est parfaite pour les journées chaudes.", "only English and Chinese"),
+        (ProductText("Sleeping bag", {"Limit": "-20°C"}), "A sleeping bag for 20°C.", "another sign"),
+        (ProductText("睡袋", {"温度": "5℃"}), "这款睡袋适合零下5℃。", "another sign"),
     ],
 )
 def test_a_text_that_is_unfit_in_another_way_has_a_fault(product, text, fault):
     assert fault in " ".join(Verifier(product, LEXICON).verify(text).faults)
+
+
+@pytest.mark.parametrize("text", ["A sleeping bag for minus 20 degrees.", "A sleeping bag for −20°C to 5°C."])
+def test_a_temperature_may_be_written_in_other_ways(text):
+    bag = ProductText("Sleeping bag", {"Limit": "-20°C", "Comfort": "0-5°C"})
+    assert Verifier(bag, LEXICON).verify(text).faults == []
 
 
 @pytest.mark.parametrize(
