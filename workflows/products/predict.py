@@ -18,7 +18,7 @@ from workflows.stages.handle import ModelHandle
 from workflows.storage import Location
 
 _PRODUCTS_AT_ONCE = 256
-_ANSWER_VERSION = 3  # Raise it when the same model answers differently, so that no old answer is reused.
+_ANSWER_VERSION = 4  # Raise it when the same model answers differently, so that no old answer is reused.
 
 
 def describe_products(describer: Describer, products: pl.DataFrame, **options: Any) -> Iterator[DescribeResponse]:
@@ -33,17 +33,23 @@ def describe_products(describer: Describer, products: pl.DataFrame, **options: A
 
 
 @dataclass(frozen=True)
-class TextPredictions:
-    """One run of `copydesk predict` with a KOBE model."""
+class DescriberTask:
+    """A task that loads its KOBE model once, wherever it runs."""
 
     model: ModelHandle
-    options: dict[str, Any]
 
     @cached_property
     def _describer(self) -> Describer:
         describer = self.model.load()
         assert isinstance(describer, Describer)
         return describer
+
+
+@dataclass(frozen=True)
+class TextPredictions(DescriberTask):
+    """One run of `copydesk predict` with a KOBE model."""
+
+    options: dict[str, Any]
 
     def answer(self, chunk: Chunk) -> bytes:
         responses = describe_products(self._describer, chunk.read(), **self.options)
