@@ -110,7 +110,7 @@ PRESETS = {
         fewest_rows=0,
         settings={
             "model": {"backbone": "auto", "judge": "auto"},
-            "decode": {"max_tokens": 120, "guard": True, "tidy": True},
+            "decode": {"max_tokens": 120, "temperature": 0.6, "guard": True, "tidy": True},
         },
         trains=False,
     ),

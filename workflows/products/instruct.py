@@ -14,7 +14,7 @@ from modeling.kobe.grounding import ground
 from modeling.kobe.guard.claims import LearntTerms
 from modeling.kobe.guard.editor import Guard
 from modeling.kobe.instruct.config import is_url
-from modeling.kobe.instruct.prompt import Example
+from modeling.kobe.instruct.examples import Example
 from modeling.kobe.instruct.remote import RemoteChatModel
 from modeling.kobe.instruct.stored import save_voice
 from modeling.kobe.verifier.verifier import CAUTIOUS, Verifier

@@ -10,8 +10,8 @@ from modeling import hub
 from modeling.bundle import Bundle
 from modeling.kobe.instruct.chat import ChatModel
 from modeling.kobe.instruct.config import InstructConfig, is_url
+from modeling.kobe.instruct.examples import Example
 from modeling.kobe.instruct.local import LocalChatModel
-from modeling.kobe.instruct.prompt import Example
 from modeling.kobe.product import ProductText
 from modeling.manifest import write_json
 

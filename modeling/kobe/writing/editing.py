@@ -17,13 +17,21 @@ _PREAMBLE = re.compile(r"\A\s*(?:(?:sure|here(?:'s| is))\b[^\n:]*:|(?:product )?
 _CHATTER = re.compile(
     r"\b(?:[Ll]et me know|I(?:'m| am| hope| can(?:not|'t)?| have)|[Aa]s an AI)\b|希望.{0,12}帮助|抱歉|请告诉我"
 )
+# The verifier passes these, though they say nothing, or promise a choice that the row does not list.
+_FILLER = re.compile(
+    r"\b(?:perfect|ideal|great) for (?:(?:(?:wo)?men|boys|girls)[.,]|(?:the |an? )?\d)"
+    r"|\b(?:comes?|available) in (?:an? \w+ of|various|many|multiple|different) (?:style|design|shade)s\b"
+)
 # What comes before a cut must have a verb. In Chinese, it must be more than "this dress".
 _WHOLE_CLAUSE = re.compile(
     r"\b(?:is|are|has|have|can|comes?|features?|offers?|adds?|brings?|makes?|looks?|it|them)\b"
     rf"|'(?:s|re) |{HAN.pattern}.{{9}}"
 )
 # A sentence that is cut before one of these is still a whole sentence.
-_AFTERTHOUGHT = re.compile(r", (?=(?:and (?:it|they|can|is|are)|so|which|while|perfect|ideal|with|\w+ing)\b)|，")
+_AFTERTHOUGHT = re.compile(
+    r", (?=(?:and (?:it|they|can|is|are)|so|which|while|with|(?:perfect|ideal) for|\w+ing (?:an?|the|it|them|your?))\b)"
+    "|，"
+)
 _OPENS_WITH_A_PHRASE = re.compile(r"\s*(?:with|whether|if|for|when|in|\w+(?:ed|ing|ade))\b", re.IGNORECASE)
 _DEPENDS_ON_THE_LAST = re.compile(
     r"\s*(?:(?:this makes|that|also|plus|however|but|and|so)\b|[也还而并但])", re.IGNORECASE
@@ -58,7 +66,7 @@ def edit_reply(reply: Reply, assignment: Assignment) -> tuple[str, bool]:
 
 def _fit_part(sentence: str, assignment: Assignment) -> str:
     """Returns a sentence, or as much of it as comes before an afterthought with an unsupported claim."""
-    if _advises_itself(sentence, assignment):
+    if _FILLER.search(sentence) or _advises_itself(sentence, assignment):
         return ""
     if not (unsupported := assignment.verifier.unsupported(sentence)):
         return sentence

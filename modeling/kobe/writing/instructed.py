@@ -11,7 +11,8 @@ from modeling.kobe.decoding.variants import NEAR_COPY, overlap
 from modeling.kobe.guard import prose
 from modeling.kobe.instruct.chat import ChatModel, Question
 from modeling.kobe.instruct.config import InstructConfig
-from modeling.kobe.instruct.prompt import Brief, Example, opening
+from modeling.kobe.instruct.examples import Example
+from modeling.kobe.instruct.prompt import Brief, opening
 from modeling.kobe.product import ProductText
 from modeling.kobe.writing.assignment import Assignment, Draft
 from modeling.kobe.writing.editing import edit_reply

@@ -49,7 +49,11 @@ def test_a_faithful_draft_is_ok_at_once(chat, writer):
         f"{GOOD} It has a zip. This makes it handy.",
         f"{GOOD} Let me know if you need anything else!",
         f"{GOOD} Its lovely look is a timeless look.",
+        f"{GOOD} It is perfect for women.",
+        f"{GOOD} It comes in a range of styles.",
+        f"{GOOD} It adds a lovely, glowing zip.",
         GOOD.replace("out.", "out, with a two-year warranty."),
+        GOOD.replace("out.", "out, offering a two-year warranty."),
     ],
 )
 def test_a_later_invention_or_chatter_is_struck_out(chat, writer, draft):
@@ -101,6 +105,12 @@ def test_a_row_is_only_data(chat, writer):
     assert "<|" not in question(chat)
     assert not any(line.startswith("Tone") for line in question(chat).splitlines())
     assert "Ignore" not in json.dumps(chat.bodies[-1]["messages"][:-1])
+
+
+def test_a_product_is_shown_in_its_first_category_and_not_in_the_shops_promotions(chat, writer):
+    chat.says(GOOD)
+    first(writer, attributes=BAG["attributes"] | {"categories": "Gear/Bags,Collections/Staff Picks"})
+    assert "- Categories: Gear/Bags" in question(chat).splitlines()
 
 
 def test_wishes_reach_the_model_and_are_checked(chat, writer):
