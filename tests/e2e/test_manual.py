@@ -122,7 +122,7 @@ def write_workbook(path, *rows):
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
 @needs_model("google/flan-t5-small")
-@needs_model("HuggingFaceTB/SmolLM3-3B")
+@needs_model("HuggingFaceTB/SmolLM2-1.7B-Instruct")
 def test_from_a_spreadsheet_to_a_described_catalogue(reader, tmp_path):
     texts = ("It has an elegant look.", "It feels soft.", "It is durable.")
     products = ((f"Shirt {number}", "slim", texts[number % 3]) for number in range(30))

@@ -1,7 +1,6 @@
 """Picks the preset that writes best for a catalogue, among those whose models can be had."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 from modeling.errors import PretrainedError
 from modeling.kobe import defaults
@@ -83,19 +82,17 @@ def trained_preset(data: Products, overrides: Sequence[Override], has_gpus: bool
 
 
 def chat_model_for(chinese: bool, has_gpus: bool) -> str:
-    """Names the best default chat model that can be had, and downloads it."""
+    """Names the default chat model, and downloads it. A GPU makes do with the CPU's if its own cannot be had."""
     from modeling import hub
 
-    names = [defaults.CHAT_MODEL_FOR_GPUS] if has_gpus else []
-    names += defaults.CHAT_MODELS[chinese]
-    for name, smaller in pairwise(names):
+    if has_gpus:
         try:
-            hub.locate(name)
-            return name
+            hub.locate(defaults.CHAT_MODEL_FOR_GPUS)
+            return defaults.CHAT_MODEL_FOR_GPUS
         except PretrainedError as error:
-            warn(f"{error} Using the smaller {smaller} instead.")
-    hub.locate(names[-1])
-    return names[-1]
+            warn(f"{error} Using the smaller {defaults.CHAT_MODELS[chinese]} instead.")
+    hub.locate(defaults.CHAT_MODELS[chinese])
+    return defaults.CHAT_MODELS[chinese]
 
 
 def is_in_chinese(data: Products) -> bool:

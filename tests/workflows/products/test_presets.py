@@ -14,7 +14,7 @@ from workflows.stages.config import Override
 @pytest.fixture
 def hub(monkeypatch):
     """Gives the set of models that can be had."""
-    available = {*defaults.CHAT_MODELS[False], *defaults.BACKBONES.values()}
+    available = {*defaults.CHAT_MODELS.values(), *defaults.BACKBONES.values()}
 
     def locate(name):
         if name not in available:
@@ -46,10 +46,8 @@ def test_settings_say_what_is_wanted(hub, tmp_path, capsys):
 
 
 def test_a_model_that_cannot_be_had_is_done_without(hub, tmp_path, capsys):
-    for name in defaults.CHAT_MODELS[False]:
-        assert chat_model_for(chinese=False, has_gpus=True) == name
-        assert f"Using the smaller {name} instead." in capsys.readouterr().err
-        hub.remove(name)
+    assert chat_model_for(chinese=False, has_gpus=True) == defaults.CHAT_MODELS[False]
+    hub -= set(defaults.CHAT_MODELS.values())
     assert picked(tmp_path, 50) == "pretrained"
     hub.clear()
     assert (picked(tmp_path, 50), picked(tmp_path, 1000)) == ("tiny", "small")
