@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import filterfalse, pairwise
 
+from modeling.kobe.product import ProductText, readable_name
 from modeling.scripts import UNSPACED, WORD, is_chinese
 
 REPEATED_CHARACTERS = 7
@@ -21,6 +22,8 @@ _STUTTER_AT_END = re.compile(f"{_STUTTER}$")
 _SENTENCE_END = re.compile(r"[。！？]+[”’）」]*|[!?.]+[\"”’)]*(?=\s|$)|[!?]+")
 _CLAUSE_END = re.compile(r"[，；、]|[,;](?!\d)")
 _LIST_VERB = re.compile(r"[,;] (?:and )?(?:has|have|features|with|comes with) ")
+_BEFORE_AN_ITEM = re.compile(r"\b(?:and|has|have)\b")
+_CAPITAL_IN_A_SENTENCE = re.compile(r"\b([a-z\d-]+ )([A-Z][a-z]+)\b(?!:)")
 _WORD_END = re.compile(rf"(?<=\w)(?=\s)|(?<={_HAN})")
 _GLUED = re.compile(r"(?:[a-z]{2}|No|[a-z]\))(?=[A-Z][a-z])|[a-z]{4}(?=\d [a-z]{2})")
 # A label opens a clause and ends at a colon, other than that of a time, a ratio or an address.
@@ -109,6 +112,36 @@ def dedupe_sentences(text: str) -> str:
     for sentence in sentences(text):
         firsts.setdefault(_words(sentence), sentence)
     return "".join(firsts.values())
+
+
+def dedupe_items(text: str) -> str:
+    """Removes the items that came before in a sentence's list, as in "has two pockets, and two pockets"."""
+    return "".join(map(_without_repeated_items, sentences(text)))
+
+
+def _without_repeated_items(sentence: str) -> str:
+    listed: set[tuple[str, ...]] = set()
+
+    def is_repeated(clause: str) -> bool:
+        items = {words for item in _BEFORE_AN_ITEM.split(clause) if len(words := _words(item)) > 1}
+        was_listed = not listed.isdisjoint(items)
+        listed.update(items)
+        return was_listed
+
+    return drop_clauses(sentence, is_repeated)
+
+
+def lower_names(text: str, product: ProductText) -> str:
+    """Turns the attributes' names that a model copied into a sentence into plain words: "1 Pockets" is "1 pocket"."""
+    names = {word for name in product.attributes or () for word in readable_name(name).title().split()}
+    names -= set(WORD.findall(" ".join([product.title or "", *product.values])))
+
+    def plain(found: re.Match) -> str:
+        if found[2] not in names:
+            return found[0]
+        return found[1] + (re.sub("(?<!s)s$", "", found[2]) if found[1] in ("1 ", "one ") else found[2]).lower()
+
+    return _CAPITAL_IN_A_SENTENCE.sub(plain, text)
 
 
 def ends_with_looping_label(text: str) -> bool:

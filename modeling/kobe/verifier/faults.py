@@ -42,7 +42,7 @@ def text_faults(text: str, sources: Sources) -> Iterator[str]:
         yield f"The text has markup: “{markup[0]}”."
     if stutter := next((each for each in prose.stutters(fold(text)) if each not in fold(row)), None):
         yield f"The text stutters: “{stutter}”."
-    elif prose.repeats(text) or prose.dedupe_sentences(text) != text:
+    elif prose.repeats(text) or prose.dedupe_items(prose.dedupe_sentences(text)) != text:
         yield "The text repeats itself."
     stated = _temperatures(row)
     for is_negative, number in sorted(_temperatures(text) - stated):

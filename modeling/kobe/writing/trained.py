@@ -56,5 +56,10 @@ def _request(assignment: Assignment, decode: DecodeConfig) -> GenerationRequest:
     if assignment.strict:
         request.passes = lambda text: assignment.review(text).passes
     if decode.revise and assignment.editor.blocks_claims and assignment.is_verifiable:
-        request.revise = partial(prose.drop_clauses, is_unfit=assignment.verifier.unsupported, keeps_verb=True)
+        request.revise = partial(_revised, assignment)
     return request
+
+
+def _revised(assignment: Assignment, text: str) -> str:
+    supported = prose.drop_clauses(text, assignment.verifier.unsupported, keeps_verb=True)
+    return prose.lower_names(prose.dedupe_items(supported), assignment.product)
