@@ -29,5 +29,9 @@ class UnavailableError(Exception):
     """A model is starting, restarting or has too much to do. The same request may work in a moment."""
 
 
+class TooEarlyError(Exception):
+    """A request names an impression that is still on its way to the database. The server asks again by itself."""
+
+
 class UnprotectedError(Exception):
     """A server's key is unusable, or is missing where others could reach the server."""

@@ -1,11 +1,21 @@
 """The requests and answers that the command line, the MLflow pyfunc and HTTP share."""
 
+import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Strict, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    Strict,
+    StringConstraints,
+    model_validator,
+)
 
 from modeling.kobe.product import MAX_ATTRIBUTES
 
@@ -13,6 +23,7 @@ _TEXT = r"^[^\x00]*$"  # PostgreSQL cannot store NUL.
 _MAX_NEW_CANDIDATES = 1000  # Each has to be encoded while other readers wait.
 _CANDIDATES_PER_PLAIN_REQUEST = 100
 _ERRORS_SHOWN = 10
+_MOST_FIELDS = 50
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -22,6 +33,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=_TEXT)]
+Ids = Annotated[list[Id], Field(fail_fast=True)]  # An error for each of very many would hold up other callers.
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 ArticleTitle = Annotated[Title, StringConstraints(pattern=_TEXT)]
 Moment = Annotated[datetime, Strict(False), AfterValidator(_in_utc)]  # A time without a zone is in UTC.
@@ -34,6 +46,14 @@ Attribute = Link | bool | int | Annotated[float, Field(allow_inf_nan=False)]
 class RequestBody(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, given: Any) -> Any:
+        """Refuses a flood of unknown fields at once. An error for each would hold up other callers."""
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            raise ValueError(f"there are {len(given):,} fields; the known ones are {', '.join(cls.model_fields)}")
+        return given
+
 
 class ArticleFields(RequestBody):
     title: ArticleTitle
@@ -42,8 +62,8 @@ class ArticleFields(RequestBody):
     published_at: Moment | None = None
     url: Link | None = None
     image: Link | None = Field(None, description="A picture's URL.")
-    tags: list[Id] | None = Field(None, max_length=100)
-    attributes: dict[Id, Attribute] | None = Field(
+    tags: Ids | None = Field(None, max_length=100)
+    attributes: Annotated[dict[Id, Attribute], Field(fail_fast=True)] | None = Field(
         None, max_length=100, description="Such as a price. Only handed back."
     )
 
@@ -57,28 +77,34 @@ class Candidate(ArticleFields):
 class Controls(RequestBody):
     """What an editor can ask of any list of articles, and how that list is logged."""
 
-    categories: list[Id] | None = Field(None, max_length=1000, description="Only articles in these.")
-    exclude_categories: list[Id] = Field([], max_length=1000, description="No article in these.")
-    tags: list[Id] | None = Field(None, max_length=1000, description="Only articles with one of these.")
-    exclude_tags: list[Id] = Field([], max_length=1000, description="No article with one of these.")
+    categories: Ids | None = Field(None, max_length=1000, description="Only articles in these.")
+    exclude_categories: Ids = Field([], max_length=1000, description="No article in these.")
+    tags: Ids | None = Field(None, max_length=1000, description="Only articles with one of these.")
+    exclude_tags: Ids = Field([], max_length=1000, description="No article with one of these.")
     max_age_hours: float | None = Field(
         None, gt=0, le=10**7, description="Only articles that were published this recently. Undated ones are left out."
     )
-    exclude: list[Id] = Field([], max_length=10_000, description="Never these, even if they are pinned.")
+    exclude: Ids = Field([], max_length=10_000, description="Never these, even if they are pinned.")
     max_per_category: int | None = Field(None, ge=1, le=10_000)
     diversity: float = Field(0, ge=0, le=1, description="How much unlikeness to the results above counts.")
     placement: Id | None = Field(None, description="Where on the site the list goes. It is kept in the log.")
     log: bool = Field(True, description="False for a preview, which is neither trained on nor counted as shown.")
+    _asked_at: float = PrivateAttr(default_factory=time.time)
+
+    @property
+    def asked_at(self) -> float:
+        """Returns when the request arrived. It is not logged if its reader has been erased since."""
+        return self._asked_at
 
 
 class RecommendRequest(Controls):
-    history: list[Id] = Field([], max_length=10_000, description="What the reader clicked, oldest first.")
+    history: Ids = Field([], max_length=10_000, description="What the reader clicked, oldest first.")
     user: Id | None = Field(None, description="Without a history, this reader's recorded clicks are used.")
-    candidates: list[Id | Candidate] | None = Field(
+    candidates: Annotated[list[Id | Candidate], Field(fail_fast=True)] | None = Field(
         None, max_length=10_000, description="What to rank. Default: the catalogue without what was read."
     )
     n: int | None = Field(None, ge=1, le=1000, description="Default: all candidates, or 10 of the catalogue.")
-    pin: list[Id] = Field([], max_length=100, description="These first, in this order.")
+    pin: Ids = Field([], max_length=100, description="These first, in this order.")
     after: Id | None = Field(None, description="The `impression_id` of the page before. No earlier page is repeated.")
     explain: bool = Field(False, description="Give each result's `because`.")
 
@@ -96,7 +122,9 @@ class RecommendRequest(Controls):
 
 class DescribeRequest(RequestBody):
     title: Title | None = Field(None, description="A product needs a title, attributes or both.")
-    attributes: dict[Id, Title] | None = Field(None, max_length=MAX_ATTRIBUTES, description="Such as colour: red.")
+    attributes: Annotated[dict[Id, Title], Field(fail_fast=True)] | None = Field(
+        None, max_length=MAX_ATTRIBUTES, description="Such as colour: red."
+    )
     aspect: Id | None = Field(None, description="Default: the likeliest for this product.")
     user_category: Id | None = Field(None, description="Default: the likeliest for this product.")
     n: int = Field(1, ge=1, le=10, description="How many different descriptions to write.")
@@ -141,6 +169,7 @@ class ModelCard(ModelId):
     aspect_names: dict[str, str] | None = Field(None, description="Other names that the aspects answer to.")
     user_categories: list[str] | None = None
     problem: str | None = Field(None, description="Why the server is not following its alias or its database.")
+    unlogged: int | None = Field(None, description="The answers that this replica could not log, if there are any.")
 
 
 class Headline(BaseModel):

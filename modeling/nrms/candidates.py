@@ -12,6 +12,8 @@ from modeling.nrms.signals import category_codes
 from modeling.nrms.texts import TextEncoder, TextVectors, texts_of
 from modeling.rows import Ragged
 
+_SPARE_SLOTS = 100
+
 
 class ArticleTable:
     """A catalogue with the arrays that ranking reads. Each array has one entry for each row of the catalogue."""
@@ -48,6 +50,9 @@ class ArticleTable:
                 self.tagged[tag].discard(row)
         rows = self.catalogue.put(articles)
         self._fill(rows, articles, None)
+        if len(self.texts) > len(self) * 5 // 4 + _SPARE_SLOTS:  # Each edited headline has left its vector behind.
+            used, self.slots = np.unique(self.slots, return_inverse=True)
+            self.texts = self.texts.only(used)
         return rows
 
     def _fill(self, rows: np.ndarray, articles: Sequence[Article], vectors: np.ndarray | None) -> None:

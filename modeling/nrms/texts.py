@@ -90,6 +90,15 @@ class TextVectors:
     def __contains__(self, text: str) -> bool:
         return text in self._slots
 
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def only(self, slots: np.ndarray) -> "TextVectors":
+        """Makes a table of these distinct slots alone, in this order."""
+        kept = TextVectors(self.encoder)
+        kept.add([self._texts[slot] for slot in slots.tolist()], self.take(slots))
+        return kept
+
     def add(self, texts: Sequence[str], vectors: np.ndarray | None = None) -> np.ndarray:
         """Returns the texts' slots, and gives new texts new ones. Their `vectors` may be passed if they are known."""
         new = [text for text in dict.fromkeys(texts) if text not in self._slots]

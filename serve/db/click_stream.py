@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from modeling.nrms.feed.events import READS_PAIRED
-from serve.db.engine import Database
+from serve.db.engine import BULK_WAIT_S, Database
 from serve.db.events import MAX_HISTORY
 from serve.db.tables import clicks
 
@@ -41,7 +41,7 @@ class ClickStream:
 
     def read(self) -> list[CountedClick]:
         """Returns the clicks that add anything, of those stored since the last call."""
-        with self._database.transaction() as connection:
+        with self._database.transaction(BULK_WAIT_S) as connection:
             new = self._unread(connection)
             by_reader = defaultdict(list)
             for click in (*new, *self._already_read(connection, new)):

@@ -1,24 +1,21 @@
-"""Stores what readers were shown and what they clicked."""
+"""Stores readers' clicks, and reads back what they were shown and clicked."""
 
-import threading
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain
 
 import numpy as np
 import sqlalchemy as sa
 
-from modeling.nrms.activity import ATTENTION, CLICKS, COUNTS, JUDGED, PERIOD_S, SHOWN, Activity, period_of
-from modeling.nrms.catalogue import Article
+from modeling.nrms.activity import ATTENTION, CLICKS, COUNTS, JUDGED, PERIOD_S, SHOWN, Activity
 from modeling.nrms.feed.features import PASSES_KEPT, PASSES_KEPT_S
 from modeling.nrms.signals import PERIODS_NEEDED
-from serve.db.engine import Database
-from serve.db.records import ClickEvent, Impression
-from serve.db.tables import clicks, impressions, logged_articles, showings
+from serve.db.engine import BULK_WAIT_S, Database
+from serve.db.records import ClickEvent
+from serve.db.tables import clicks, impressions, showings
 
 MAX_HISTORY = 500
 
-_ARTICLES_REMEMBERED = 10**6
 _NEWEST_CLICKS = (
     sa.select(clicks.c.item)
     .where(clicks.c.reader == sa.bindparam("reader"))
@@ -40,9 +37,6 @@ class EventStore:
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._logged_articles: set[str] = set()
-        self._uncounted: list[Impression] = []
-        self._counting = threading.Lock()
 
     def add_clicks(self, events: Sequence[ClickEvent]) -> int:
         """Records clicks, and returns how many were new. A reader's click that comes again, with its time, is not."""
@@ -80,66 +74,6 @@ class EventStore:
         with self.database.transaction() as connection:
             found = {each: connection.scalars(_NEWEST_CLICKS, {"reader": each}).all() for each in readers}
         return {reader: list(dict.fromkeys(newest))[::-1] for reader, newest in found.items()}
-
-    def erase(self, reader: str) -> tuple[int, int]:
-        """Deletes a reader's clicks and impressions, and returns how many of each there were.
-
-        An impression without a user is deleted too if this reader clicked in it.
-        """
-        clicked_in = sa.select(clicks.c.impression).where(clicks.c.reader == reader)
-        theirs = (impressions.c.reader == reader, impressions.c.reader.is_(None) & impressions.c.id.in_(clicked_in))
-        with self.database.transaction() as connection:
-            shown = sum(connection.execute(impressions.delete().where(each)).rowcount for each in theirs)
-            clicked = connection.execute(clicks.delete().where(clicks.c.reader == reader)).rowcount
-        self.database.scrub()
-        return clicked, shown
-
-    def record(
-        self, served: Sequence[Impression], find: Callable[[str], Article | None], one_offs: Mapping[str, Article]
-    ) -> None:
-        """Stores impressions, with the articles that they name. `find` looks in the catalogue, which lacks one-offs."""
-        unlogged = {name for each in served for name in (*each.history, *each.shown)} - self._logged_articles
-        articles = [article for name in sorted(unlogged) if (article := one_offs.get(name) or find(name))]
-        with self.database.transaction() as connection:
-            connection.execute(impressions.insert(), [each._asdict() for each in served])
-            if articles:
-                insert = self.database.insert(logged_articles).on_conflict_do_nothing()
-                connection.execute(insert, [{**each._asdict(), "one_off": each.id in one_offs} for each in articles])
-
-        if len(self._logged_articles) > _ARTICLES_REMEMBERED:
-            self._logged_articles = set()
-        self._logged_articles.update(article.id for article in articles)
-        with self._counting:
-            self._uncounted += [each for each in served if each.kind != "similar"]
-
-    def count_showings(self) -> None:
-        """Adds the impressions recorded since the last call to the stored counts of showings.
-
-        Doing so for each answer would cost more than the answer.
-        """
-        with self._counting:
-            served, self._uncounted = self._uncounted, []
-
-        counts: dict[tuple[int, str], list[float]] = defaultdict(lambda: [0, 0, 0])
-        for each in served:
-            period = int(period_of(each.time))
-            for item in each.shown:
-                count = counts[period, item]
-                count[0] += 1
-                count[1] += 1 / len(each.shown)
-                count[2] += each.kind == "candidates"
-        if not counts:
-            return
-
-        # Every replica writes the rows in the same order, or two could deadlock.
-        rows = [
-            {"period": period, "item": item, "shown": shown, "attention": attention, "listed": listed}
-            for (period, item), (shown, attention, listed) in sorted(counts.items())
-        ]
-        insert = self.database.insert(showings)
-        sums = {name: showings.c[name] + insert.excluded[name] for name in ("shown", "attention", "listed")}
-        with self.database.transaction() as connection:
-            connection.execute(insert.on_conflict_do_update(index_elements=["period", "item"], set_=sums), rows)
 
     def showings_from(self, period: int) -> Sequence[sa.Row]:
         """Returns the `period`, `item`, `shown` and `listed` of each stored count from this period on."""
@@ -179,7 +113,7 @@ class EventStore:
 
     def _counted(self, query: sa.Select, to_rows: ToRows, *kinds: int) -> Activity:
         """Runs a query whose rows hold an item, a period and a count of each kind, and returns them as activity."""
-        with self.database.transaction() as connection:
+        with self.database.transaction(BULK_WAIT_S) as connection:
             found = connection.execute(query).all()
         if not found:
             return Activity.none()

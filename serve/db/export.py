@@ -1,13 +1,15 @@
 """Reads the logged articles, impressions and clicks back for training."""
 
+import heapq
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from modeling.nrms.activity import period_of
 from modeling.nrms.catalogue import Article
-from serve.db.engine import Database
+from serve.db.engine import BULK_WAIT_S, Database
 from serve.db.items import entry_of
 from serve.db.records import CatalogueEntry
 from serve.db.tables import clicks, impressions, items, logged_articles
@@ -29,80 +31,84 @@ class Labelled(NamedTuple):
 
 def logged(database: Database) -> list[tuple[Article, bool]]:
     """Returns every article that an impression names, and whether it is known to have been a one-off."""
-    with database.transaction() as connection:
+    with database.transaction(BULK_WAIT_S) as connection:
         return [(Article(*row[:-1]), bool(row.one_off)) for row in connection.execute(logged_articles.select())]
 
 
 def entries(database: Database) -> list[CatalogueEntry]:
     """Returns every article that was published or retracted."""
-    with database.transaction() as connection:
+    with database.transaction(BULK_WAIT_S) as connection:
         return list(map(entry_of, connection.execute(items.select())))
 
 
 def last_model(database: Database) -> str | None:
     """Names the model that gave the newest logged answer."""
-    with database.transaction() as connection:
+    with database.transaction(BULK_WAIT_S) as connection:
         return connection.scalar(sa.select(impressions.c.model).order_by(impressions.c.time.desc()).limit(1))
 
 
 def all_clicks(database: Database, at_once: int) -> Iterator[Sequence[sa.Row]]:
     """Yields each click's `number`, `reader`, `item`, `time`, `type` and `imported`, in pages."""
-    query = sa.select(*clicks.c["number", "reader", "item", "time", "type", "imported"]).order_by(clicks.c.number)
-    last = 0
-    while True:
-        with database.transaction() as connection:
-            if not (page := connection.execute(query.where(clicks.c.number > last).limit(at_once)).all()):
-                return
-        last = page[-1].number
-        yield page
+    return _pages(database, sa.select(*clicks.c["number", "reader", "item", "time", "type", "imported"]), at_once)
 
 
 def labelled_impressions(database: Database, since: float, at_once: int) -> Iterator[tuple[list[Labelled], list[int]]]:
     """Yields the impressions from `since` on in pages, oldest first, each page with the numbers of its clicks."""
-    after = (since, "")
-    order = impressions.c["time", "id"]
-    while True:
-        query = impressions.select().where(sa.tuple_(*order) > after).order_by(*order).limit(at_once)
-        with database.transaction() as connection:
-            if not (page := connection.execute(query).all()):
-                return
-            by_number = _clicked(connection, page)
-        after = (page[-1].time, page[-1].id)
-        clicked = set(by_number.values())
-        labelled = [
-            Labelled(
-                impression=each.id,
-                user=each.reader,
-                time=each.time,
-                history=each.history,
-                candidates=each.shown,
-                labels=[int((each.id, item) in clicked) for item in each.shown],
-                kind=each.kind,
-            )
-            for each in page
-            if each.shown
-        ]
-        yield labelled, list(by_number)
+    inferred = _inferred_clicks(database, since, at_once)
+    named = sa.select(*clicks.c["number", "item", "impression"]).join(
+        impressions, impressions.c.id == clicks.c.impression
+    )
+    for page in _pages(database, _impressions_from(since, *impressions.c), at_once, keys=2):
+        with database.transaction(BULK_WAIT_S) as connection:
+            found = connection.execute(named.where(impressions.c.time.between(page[0].time, page[-1].time))).all()
+        by_impression = {each.id: inferred.pop(each.id, {}) for each in page}
+        for number, item, impression in found:
+            by_impression.get(impression, {})[number] = item
+
+        labelled, numbers = [], []
+        for each in (each for each in page if each.shown):
+            its_clicks = by_impression[each.id]
+            labels = [int(item in its_clicks.values()) for item in each.shown]
+            labelled.append(Labelled(each.id, each.reader, each.time, each.history, each.shown, labels, each.kind))
+            numbers += [number for number, item in its_clicks.items() if item in each.shown]
+        yield labelled, numbers
 
 
-def _clicked(connection: sa.Connection, page: Sequence[sa.Row]) -> dict[int, tuple[str, str]]:
-    """Returns the clicks on a page of impressions by their numbers, as pairs of an impression's id and an item.
+def _inferred_clicks(database: Database, since: float, at_once: int) -> dict[str, dict[int, str]]:
+    """Returns, by impression and number, the items of the clicks that name no impression of the log.
 
-    A click that names no impression of the log belongs to the last one that showed its reader the item shortly before.
+    Such a click belongs to the last impression that showed its reader the item shortly before. The clicks and the
+    impressions are read together in the order of time, so that the busiest reader costs no more than many others.
     """
-    start, end = page[0].time, page[-1].time
-    columns = sa.select(*clicks.c["number", "item"], *impressions.c["id", "shown"])
-    named = columns.join(impressions, impressions.c.id == clicks.c.impression).where(
-        impressions.c.time.between(start, end)
-    )
+    unnamed = clicks.c.reader.is_not(None) & ~sa.exists().where(impressions.c.id == clicks.c.impression)
+    query = sa.select(*clicks.c["number", "time", "reader", "item"]).where(unnamed, clicks.c.time >= since)
+    clicked = sorted(chain.from_iterable(_pages(database, query, at_once)), key=lambda click: click.time)
+    if not clicked:
+        return {}
+    shown = _pages(database, _impressions_from(since, *impressions.c["reader", "shown"]), at_once, keys=2)
 
-    before = impressions.c.time.between(clicks.c.time - _ATTRIBUTION_S, clicks.c.time)
-    in_log = impressions.alias()
-    unnamed = (
-        columns.join(impressions, (impressions.c.reader == clicks.c.reader) & before)
-        .where(~sa.exists().where(in_log.c.id == clicks.c.impression))
-        .where(clicks.c.period.between(int(period_of(start)), int(period_of(end + _ATTRIBUTION_S))))
-        .order_by(impressions.c.time)
-    )
-    found = (row for query in (named, unnamed) for row in connection.execute(query))
-    return {row.number: (row.id, row.item) for row in found if row.item in row.shown}
+    wanted = {(click.reader, click.item) for click in clicked}
+    last_shown: dict[tuple[str, str], sa.Row] = {}
+    inferred: dict[str, dict[int, str]] = defaultdict(dict)
+    for row in heapq.merge(chain.from_iterable(shown), clicked, key=lambda row: row.time):
+        if "shown" in row._fields:
+            last_shown |= {(row.reader, item): row for item in row.shown if (row.reader, item) in wanted}
+        elif (impression := last_shown.get((row.reader, row.item))) and row.time - impression.time <= _ATTRIBUTION_S:
+            inferred[impression.id][row.number] = row.item
+    return inferred
+
+
+def _impressions_from(since: float, *columns: sa.ColumnElement) -> sa.Select:
+    return sa.select(*dict.fromkeys([*impressions.c["time", "id"], *columns])).where(impressions.c.time >= since)
+
+
+def _pages(database: Database, query: sa.Select, at_once: int, keys: int = 1) -> Iterator[Sequence[sa.Row]]:
+    """Yields a query's rows in pages, in the order of its first `keys` columns. Each page is a short transaction."""
+    order = list(query.selected_columns)[:keys]
+    rest = query = query.order_by(*order).limit(at_once)
+    while True:
+        with database.transaction(BULK_WAIT_S) as connection:
+            if not (page := connection.execute(rest).all()):
+                return
+        rest = query.where(sa.tuple_(*order) > tuple(page[-1][:keys]))
+        yield page

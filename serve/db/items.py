@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import sqlalchemy as sa
@@ -11,6 +12,7 @@ from modeling.nrms.pretrained import PretrainedEncoder
 from serve.db.engine import Database
 from serve.db.records import CatalogueEntry
 from serve.db.tables import items, revision, vectors
+from serve.errors import DatabaseError
 
 _CHANGES_AT_ONCE = 10_000
 _KEYS_AT_ONCE = 1000
@@ -62,7 +64,7 @@ class ItemStore:
         found = np.empty((len(texts), encoder.size), np.float16)
         for start in range(0, len(texts), _KEYS_AT_ONCE):
             part = texts[start : start + _KEYS_AT_ONCE]
-            digests = [hashlib.blake2b(f"{encoder.fingerprint}{t}".encode(), digest_size=16).digest() for t in part]
+            digests = _digests(encoder, part)
             with self._database.transaction() as connection:
                 rows = connection.execute(vectors.select().where(vectors.c.digest.in_(digests)))
                 stored = {row.digest: row.vector for row in rows}
@@ -70,13 +72,25 @@ class ItemStore:
             if missing := {digest: text for digest, text in zip(digests, part, strict=True) if digest not in stored}:
                 encoded = encoder.encode(list(missing.values())).astype("<f2")
                 stored |= {digest: vector.tobytes() for digest, vector in zip(missing, encoded, strict=True)}
-                with self._database.transaction() as connection:
+                # A database that takes no writes must not keep a retraction from being followed.
+                with suppress(DatabaseError), self._database.transaction() as connection:
                     new = [{"digest": digest, "vector": stored[digest]} for digest in sorted(missing)]
                     connection.execute(self._database.insert(vectors).on_conflict_do_nothing(), new)
 
             joined = b"".join(stored[digest] for digest in digests)
             found[start : start + len(part)] = np.frombuffer(joined, "<f2").reshape(len(part), -1)
         return found
+
+    def forget_vectors(self, encoder: PretrainedEncoder, texts: Sequence[str]) -> None:
+        """Drops the vectors of texts that were replaced. Should one be needed after all, it is encoded again."""
+        for start in range(0, len(texts), _KEYS_AT_ONCE):
+            digests = _digests(encoder, texts[start : start + _KEYS_AT_ONCE])
+            with self._database.transaction() as connection:
+                connection.execute(vectors.delete().where(vectors.c.digest.in_(digests)))
+
+
+def _digests(encoder: PretrainedEncoder, texts: Sequence[str]) -> list[bytes]:
+    return [hashlib.blake2b(f"{encoder.fingerprint}{text}".encode(), digest_size=16).digest() for text in texts]
 
 
 def _find(connection: sa.Connection, ids: Sequence[str]) -> dict[str, CatalogueEntry]:

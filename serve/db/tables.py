@@ -88,6 +88,14 @@ impressions = Table(
     Index("ix_newsroom_impressions_reader_time", "reader", "time"),
 )
 
+# This holds the last hour's erasures, by a digest of the reader's id.
+erasures = Table(
+    "newsroom_erasures",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("time", Double, nullable=False),
+)
+
 # This keeps every article that an impression names, so that the log outlives the model that knew them.
 # A one-off was only ever a request's candidate, and in no catalogue.
 logged_articles = Table("newsroom_logged_articles", metadata, *_article(), Column("one_off", Boolean))

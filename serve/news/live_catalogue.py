@@ -40,9 +40,13 @@ class LiveCatalogue:
                 return
             texts, vectors = self._encode(view, entries)
             with view.lock:
+                replaced = _replaced_texts(view, entries)
                 view.ranker.articles.texts.add(texts, vectors)
                 view.update(entries)
             view.revision = revision
+            if isinstance(encoder := view.ranker.articles.texts.encoder, PretrainedEncoder):
+                with suppress(DatabaseError):
+                    self._items.forget_vectors(encoder, replaced)
 
     def attach(self, view: CatalogueView, start_serving: Callable[[], None]) -> None:
         """Makes this the view that follows writes.
@@ -137,6 +141,13 @@ class LiveCatalogue:
 
     def _in_model(self, ids: Sequence[str]) -> dict[str, CatalogueEntry]:
         return {each: CatalogueEntry(article) for each in ids if (article := self.view.find(each))}
+
+
+def _replaced_texts(view: CatalogueView, entries: Sequence[CatalogueEntry]) -> list[str]:
+    """Lists the texts that these entries are about to replace."""
+    config = view.ranker.model.config
+    before = [known for entry in entries if (known := view.ranker.catalogue.find(entry.article.id))]
+    return sorted(set(texts_of(before, config)) - set(texts_of((entry.article for entry in entries), config)))
 
 
 def _required(item_id: str, entry: CatalogueEntry | None) -> CatalogueEntry:

@@ -2,11 +2,15 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from serve.db.engine import Database
+from serve.db.erasure import erase
 from serve.db.events import EventStore
+from serve.db.impression_log import ImpressionLog, may_be_on_its_way
 from serve.db.items import ItemStore
+from serve.db.lookups import Lookups
 from serve.db.records import ClickEvent
 from serve.errors import DatabaseError, RequestError
 from serve.news.live_catalogue import LiveCatalogue
@@ -16,9 +20,9 @@ from serve.news.schemas import Click, Erased, Reader, Similar, SimilarQuery
 from serve.predictors import Predictor
 from serve.schemas import moment_of
 
-REFRESH_S = 0.25
 _COUNT_EVERY_S = 2
 _CLOCK_SKEW_S = 300
+_PAUSES_S = (0.01, 0.03, 0.1, 0.3, 0.6)  # A click waits about a second for an impression that is on its way.
 
 
 class Newsroom:
@@ -29,14 +33,20 @@ class Newsroom:
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self.catalogue = LiveCatalogue(ItemStore(database), clock)
         self.events = EventStore(database)
-        self.problem: str | None = None
+        self.log = ImpressionLog(database)
+        self._database = database
+        self._lookups = Lookups(database)
         self._clock = clock
         self._counted_at = clock()
+
+    @property
+    def problem(self) -> str | None:
+        return self._database.problem
 
     def install(self, predictor: Predictor) -> list[str]:
         """Puts a version into service, and returns its warnings. The slow work is done while the old one answers."""
         assert isinstance(predictor, Recommender)
-        online = OnlineRecommender(predictor, self.events, self._clock)
+        online = OnlineRecommender(predictor, self.events, self._lookups, self.log, self._clock)
         self.catalogue.catch_up(online.view)
         online.follow_activity()
         warnings = online.warm_up()
@@ -44,17 +54,15 @@ class Newsroom:
         return warnings
 
     def refresh(self) -> None:
-        """Catches up with the other replicas. While the database is away, everything stays as it was."""
-        try:
-            self.catalogue.refresh()
-            if (now := self._clock()) - self._counted_at >= _COUNT_EVERY_S:
-                self._counted_at = now
-                self.events.count_showings()
-            self.predictor.follow_activity()
-        except DatabaseError as error:
-            self.problem = str(error)
-        else:
-            self.problem = None
+        """Catches up with the other replicas. A step that the database fails stays undone, and the others go on."""
+        for step in (self.catalogue.refresh, self._count_showings, self.predictor.follow_activity):
+            with suppress(DatabaseError):
+                step()
+
+    def _count_showings(self) -> None:
+        if (now := self._clock()) - self._counted_at >= _COUNT_EVERY_S:
+            self._counted_at = now
+            self.log.count_showings()
 
     def similar(self, item_id: str, query: SimilarQuery) -> Similar:
         self.catalogue.item(item_id)  # This refuses an article that is unknown or retracted.
@@ -73,25 +81,39 @@ class Newsroom:
                 )
             events.append(ClickEvent(click.user, click.item, when, click.impression_id, click.type, click.value))
 
-        named = {click.impression_id for click in clicks if click.impression_id}
-        shown = self.events.shown_in(named) if named else {}
+        shown = self._shown_in({click.impression_id for click in clicks if click.impression_id})
         self.events.add_clicks(events)
         return [
             click.model_copy(update={"time": moment_of(event.time), "warnings": _warnings(click, shown)})
             for click, event in zip(clicks, events, strict=True)
         ]
 
+    def _shown_in(self, named: set[str]) -> dict[str, list[str] | None]:
+        """Returns what each known impression showed, or None for one that cannot be read yet."""
+        shown: dict[str, list[str]] = {}
+        pauses = iter(_PAUSES_S)
+        try:
+            while unread := named - shown.keys():
+                shown |= self.events.shown_in(unread)
+                if not any(map(may_be_on_its_way, named - shown.keys())) or not (pause := next(pauses, 0)):
+                    break
+                time.sleep(pause)
+        except DatabaseError:  # The clicks' own table may still take them.
+            return dict.fromkeys(named)
+        return {**dict.fromkeys(filter(may_be_on_its_way, named)), **shown}
+
     def reader(self, user: str) -> Reader:
         return Reader(user=user, history=self.events.histories([user])[user])
 
     def erase(self, user: str) -> Erased:
-        clicks, impressions = self.events.erase(user)
+        self.log.write()
+        clicks, impressions = erase(self._database, user)
         return Erased(user=user, clicks=clicks, impressions=impressions)
 
 
-def _warnings(click: Click, shown: Mapping[str, list[str]]) -> list[str]:
+def _warnings(click: Click, shown: Mapping[str, list[str] | None]) -> list[str]:
     impression = click.impression_id
-    if impression is None or click.item in shown.get(impression, []):
+    if impression is None or (items := shown.get(impression, [])) is None or click.item in items:
         return []
     fault = f"did not show {click.item}" if impression in shown else "is not known"
     return [f"The impression {impression} {fault}. The click is kept, and counts for the reader and the item."]

@@ -2,9 +2,8 @@
 
 import secrets
 import threading
-import uuid
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,10 @@ import numpy as np
 from modeling.nrms.activity import Activity, period_of
 from modeling.nrms.catalogue import Article
 from serve.db.events import MAX_HISTORY, EventStore
+from serve.db.impression_log import ImpressionLog, Served, may_be_on_its_way, new_id
+from serve.db.lookups import Lookups
 from serve.db.records import Impression
-from serve.errors import DatabaseError
+from serve.errors import DatabaseError, TooEarlyError
 from serve.news.controls import filter_warnings
 from serve.news.feed_follower import FeedFollower
 from serve.news.recommender import Recommender, Visit
@@ -30,17 +31,30 @@ class _Asked(NamedTuple):
     visit: Visit = Visit()
     earlier_pages: Sequence[str] | None = ()  # This is None if `after` names an impression that is not in the log.
 
+    @property
+    def is_too_early(self) -> bool:
+        return self.earlier_pages is None and may_be_on_its_way(self.request.after or "")
+
 
 class OnlineRecommender:
     """A predictor over a recommender and the event store. Any thread may call its methods."""
 
     request_type = RecommendRequest
 
-    def __init__(self, recommender: Recommender, events: EventStore, clock: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        recommender: Recommender,
+        events: EventStore,
+        lookups: Lookups,
+        log: ImpressionLog,
+        clock: Callable[[], float],
+    ) -> None:
         self.identity = recommender.identity
         self.view = recommender.view
         self._recommender = recommender
         self._events = events
+        self._lookups = lookups
+        self._log = log
         self._clock = clock
 
         self._following = threading.Lock()
@@ -54,7 +68,8 @@ class OnlineRecommender:
     @property
     def card(self) -> ModelCard:
         with self.view.lock:
-            return self._recommender.card
+            card = self._recommender.card
+        return card.model_copy(update={"unlogged": self._log.unlogged}) if self._log.unlogged else card
 
     def warm_up(self) -> list[str]:
         with self.view.lock:
@@ -84,14 +99,24 @@ class OnlineRecommender:
     def check(self, request: RecommendRequest) -> None:
         """Refuses nothing, since a server can answer every well-formed request."""
 
-    def answer(self, requests: Sequence[RecommendRequest]) -> list[RecommendResponse | DatabaseError]:
-        """Answers each request. Without the database, one that needs nothing from it is answered, but not logged."""
+    def answer(self, requests: Sequence[RecommendRequest]) -> list[RecommendResponse | Exception]:
+        """Answers each request. Without the database, one that needs nothing from it is still answered."""
         now = self._clock()
+        prepared = self._prepare(requests, now)
+        answers = iter(self._answer([each for each in prepared if isinstance(each, _Asked)], now))
+        return [next(answers) if isinstance(each, _Asked) else each for each in prepared]
+
+    def _prepare(self, requests: Sequence[RecommendRequest], now: float) -> list[_Asked | Exception]:
+        """Completes each request from the database, or gives the reason why it cannot be answered now."""
+        look_up = partial(self._look_up, requests, now)
         try:
-            return list(self._answer(self._look_up(requests, now), now))
+            asked = self._lookups.run(look_up) if any(each.user or each.after for each in requests) else look_up()
         except DatabaseError as error:
-            answers = iter(self._answer([_Asked(each) for each in requests if not _needs_database(each)], now))
-            return [error if _needs_database(request) else next(answers) for request in requests]
+            return [error if _needs_database(each) else _Asked(each) for each in requests]
+        return [self._not_yet() if each.is_too_early else each for each in asked]
+
+    def _not_yet(self) -> Exception:
+        return DatabaseError(problem) if (problem := self._events.database.problem) else TooEarlyError()
 
     def _look_up(self, requests: Sequence[RecommendRequest], now: float) -> list[_Asked]:
         """Adds to each request what the database knows of its reader and of its earlier pages."""
@@ -138,8 +163,8 @@ class OnlineRecommender:
                 impression = self._impression(kind, request, request.user, request.history, response.items, now)
                 if earlier:
                     impression = impression._replace(after=request.after, first_position=len(earlier) + 1)
-                logged.append((impression, response))
-        self._log(logged, one_offs)
+                logged.append((Served(impression, request.asked_at, self.view.find, one_offs), response))
+        self._queue(logged)
         return responses
 
     def similar(self, item_id: str, query: SimilarQuery) -> Similar:
@@ -155,14 +180,15 @@ class OnlineRecommender:
 
         response = Similar(items=items, warnings=warnings, model=self.identity)
         if query.log:
-            self._log([(self._impression("similar", query, query.user, [item_id], items, now), response)], {})
+            impression = self._impression("similar", query, query.user, [item_id], items, now)
+            self._queue([(Served(impression, query.asked_at, self.view.find, {}), response)])
         return response
 
     def _impression(
         self, kind: str, controls: Controls, user: str | None, history: list[str], items: list[ScoredItem], now: float
     ) -> Impression:
         return Impression(
-            id=uuid.uuid4().hex,
+            id=new_id(),
             reader=user,
             time=now,
             model=self.identity.label,
@@ -174,15 +200,11 @@ class OnlineRecommender:
             probabilities=[item.probability for item in items],
         )
 
-    def _log(
-        self, answered: Sequence[tuple[Impression, RecommendResponse | Similar]], one_offs: Mapping[str, Article]
-    ) -> None:
-        """Stores the impressions, and only then gives each answer its id."""
-        if answered:
-            with suppress(DatabaseError):
-                self._events.record([impression for impression, _ in answered], self.view.find, one_offs)
-                for impression, response in answered:
-                    response.impression_id = impression.id
+    def _queue(self, answered: Sequence[tuple[Served, RecommendResponse | Similar]]) -> None:
+        """Hands the impressions to the log, and gives each answer its id if the log takes them."""
+        if answered and self._log.add([served for served, _ in answered]):
+            for served, response in answered:
+                response.impression_id = served.impression.id
 
 
 def _needs_database(request: RecommendRequest) -> bool:

@@ -78,10 +78,10 @@ def test_a_checkpoint_resumes_to_the_same_end(stored):
     )
 
 
-@every("newsroom.db")
+@every("newsroom*.db")
 def test_a_database_keeps_its_catalogue_readers_and_log(stored, home, nrms_bundle):
     home.mkdir()
-    shutil.copy(stored, home)
+    shutil.copy(stored, home / "newsroom.db")
     replica = Replica(nrms_bundle)
     assert replica.get("/v1/items/moon").json()["published_at"] == "2024-03-04T06:00:00Z"
     assert (replica.get("/v1/items/N1").status_code, replica.get("/v1/users/ann").json()["history"]) == (404, ["moon"])

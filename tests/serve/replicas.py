@@ -20,11 +20,21 @@ class Clock:
 
 
 class Replica(TestClient):
+    """Stores each impression as soon as it is answered, unless `logs_at_once` is turned off."""
+
+    logs_at_once = True
+
     def __init__(self, bundle, clock=time.time):
         self.database = Database.open(database_url(environment.home()))
         self.newsroom = Newsroom(self.database, clock)
         self.newsroom.install(load(bundle))
         super().__init__(app_of(newsroom=self.newsroom))
+
+    def request(self, *arguments, **options):
+        response = super().request(*arguments, **options)
+        if self.logs_at_once and not self.newsroom.problem:
+            self.newsroom.log.write()
+        return response
 
     def recommend(self, **body):
         return self.post("/v1/recommend", json=body).raise_for_status().json()

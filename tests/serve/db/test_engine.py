@@ -10,7 +10,7 @@ from serve.db.engine import VERSION_TABLE, Database, database_url
 from serve.db.tables import metadata
 from serve.errors import DatabaseError, DatabaseUrlError
 from serve.schemas import RecommendRequest
-from tests.processes import Command
+from tests.processes import Command, wait_until
 from tests.support import SPACE, problem
 
 _CLICK_AND_WAIT = """
@@ -65,8 +65,8 @@ def test_a_crash_of_postgresql_loses_nothing_and_spares_what_needs_no_database(p
         assert "COPYDESK_DATABASE_URL" in replica.newsroom.problem
     finally:
         postgres.start()
-    replica.newsroom.refresh()
-    assert (replica.recommend(user="ann")["fallback"], replica.newsroom.problem) == (None, None)
+    wait_until(lambda: replica.newsroom.refresh() or not replica.newsroom.problem, "the problem to pass", 10)
+    assert replica.recommend(user="ann")["fallback"] is None
 
 
 @pytest.mark.parametrize(
