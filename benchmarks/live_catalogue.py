@@ -115,7 +115,8 @@ def measure(url: str, size: int) -> None:
 
 
 def main(model: str, size: int) -> None:
-    from workflows.commands.serve import free_port, serving
+    from workflows.cluster.ray_serve import free_port
+    from workflows.commands.serve import serving
 
     source = environment.models().locate(model).folder
     with tempfile.TemporaryDirectory() as scratch:

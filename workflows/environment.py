@@ -44,6 +44,13 @@ def set_library_defaults() -> None:
             os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
 
 
+def keep_apart(folder: Path) -> None:
+    """Makes this process use a local Ray and a database in this folder, whatever is configured. Call it before Ray."""
+    os.environ.pop("RAY_ADDRESS", None)
+    os.environ["COPYDESK_DATABASE_URL"] = f"sqlite:///{folder / 'newsroom.db'}"
+    set_library_defaults()
+
+
 def home() -> Path:
     return models().home
 
@@ -63,3 +70,8 @@ def ray_address() -> str | None:
 
 def models() -> ModelStore:
     return ModelStore.from_environment()
+
+
+def ends_with_the_job(path: Path) -> bool:
+    """Tells whether a path is in the folder that Ray made for this job's code, and deletes after it."""
+    return "working_dir_files" in Path.cwd().parts and path.resolve().is_relative_to(Path.cwd())

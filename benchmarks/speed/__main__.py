@@ -63,8 +63,8 @@ def nrms(peers: Path, mind: Path) -> None:
 
 def serving(behaviors: Path) -> None:
     ours = Side.run("copydesk", "serving", "recommend", behaviors)
-    for name, side in {"An empty Ray Serve endpoint": "proxied", "The same, without Serve's proxy": "direct"}.items():
-        compare("`/v1/recommend`, requests", ours, Side.run(name, "serving", side, behaviors), "requests_per_s")
+    empty = Side.run("An empty Ray Serve endpoint", "serving", "empty", behaviors)
+    compare("`/v1/recommend`, requests", ours, empty, "requests_per_s")
 
 
 def kobe(samples: Path, scratch: Path) -> None:

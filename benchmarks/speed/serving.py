@@ -1,6 +1,6 @@
 """Measures requests a second on loopback, with real histories.
 
-python -m benchmarks.speed.serving recommend|proxied|direct BEHAVIORS.tsv
+python -m benchmarks.speed.serving recommend|empty BEHAVIORS.tsv
 """
 
 import asyncio
@@ -21,33 +21,31 @@ _ROUNDS = 5
 
 
 @contextmanager
-def empty_endpoint(port: int, direct: bool) -> Iterator[None]:
-    """Serves an endpoint that does nothing, behind Serve's proxy or, like `copydesk serve`, on the replica's port."""
+def empty_endpoint(port: int) -> Iterator[None]:
+    """Serves an endpoint that does nothing, behind HAProxy as `copydesk serve` does."""
     import ray.serve
 
     from serve.deployment import GATEWAY_LIMITS, actor_options
+    from workflows.cluster.ray_serve import deployed, serve_session
     from workflows.cluster.session import ray_session
-    from workflows.commands.serve import QUIET, start_serve
 
     async def empty(_: object) -> dict:
         return {}
 
-    with ray_session():
-        options = GATEWAY_LIMITS | {"ray_actor_options": actor_options(start_serve(HOST, port, direct))}
-        ray.serve.run(ray.serve.deployment(empty, **options).bind(), logging_config=QUIET)
-        yield
+    with ray_session(), serve_session(HOST, port) as ingress:
+        options = GATEWAY_LIMITS | {"ray_actor_options": actor_options(ingress.variables)}
+        with deployed(ray.serve.deployment(empty, **options).bind()):
+            yield
 
 
 def main(side: str, behaviors: Path) -> None:
-    from workflows.commands.serve import free_port, serving
+    from workflows.cluster.ray_serve import free_port
+    from workflows.commands.serve import serving
 
     histories = [line.split("\t")[3].split() for line in behaviors.read_text(encoding="utf-8").splitlines()]
     requests = cycle([post("/v1/recommend", {"history": each}) for each in histories if each])
     port = free_port()
-    if side == "recommend":
-        server = serving({"nrms": "nrms"}, HOST, port)
-    else:
-        server = empty_endpoint(port, direct=side == "direct")
+    server = serving({"nrms": "nrms"}, HOST, port) if side == "recommend" else empty_endpoint(port)
     with server:
         rates = [asyncio.run(closed_loop(port, requests, _CONNECTIONS, _ROUND_S)).rate for _ in range(_ROUNDS + 1)]
     timing.report({"requests_per_s": statistics.median(rates[1:])})

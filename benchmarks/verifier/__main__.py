@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.verifier.sentences import LABELS, Sentence, read_sentences
+from modeling.devices import best_device
 from modeling.kobe.guard.lexicon import Lexicon
 from modeling.kobe.judge import Judge, premise_of
 from modeling.kobe.verifier.claims import Strictness
@@ -36,7 +37,7 @@ def main(path: Path, judge_name: str | None = None) -> None:
         "The verifier of a model's text": partial(by_verifier, CAUTIOUS),
     }
     if judge_name:
-        methods[judge_name] = partial(by_judge, Judge(judge_name))
+        methods[judge_name] = partial(by_judge, Judge(judge_name, best_device()))
 
     for name, flag in methods.items():
         flag(sentences[:1])  # This loads whatever is loaded on first use.

@@ -37,6 +37,8 @@ class Metrics:
         self._guarded = Counter("guarded", "Answers in which the guard acted.", ["replica", "action"], **ours)
         self._load = Gauge("queue_load", "At 1, requests are refused.", ["replica", "kind"], **ours)
         self._version = Gauge("model_version", "In service. 0 is a folder.", ["replica", "kind", "name"], **ours)
+        self._unlogged = Gauge("unlogged_answers", "Answers that could not be logged.", ["replica"], **ours)
+        self._away = Gauge("database_problem", "1 while the database fails or stalls.", ["replica"], **ours)
         self._count_outcomes: dict[Kind, Callable[[Sequence[Any]], None]] = {
             "nrms": self._count_fallbacks,
             "kobe": self._count_guard_actions,
@@ -47,6 +49,10 @@ class Metrics:
         self._version.labels(self._replica, kind, identity().name).set_function(lambda: identity().version or 0)
         self._load.labels(self._replica, kind).set_function(load)
         self._count_answers(kind, [])  # A rate needs its counters from the start.
+
+    def watch_database(self, problem: Callable[[], str | None], unlogged: Callable[[], int]) -> None:
+        self._away.labels(self._replica).set_function(lambda: float(bool(problem())))
+        self._unlogged.labels(self._replica).set_function(unlogged)
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         self._latency.labels(self._replica, method, route, status).observe(seconds)

@@ -29,6 +29,7 @@ class ReplicaConfig:
     start_with: str  # This version of `model` is known to work, in case the alias no longer points at one that does.
     knowledge: KnowledgeUse = field(default_factory=KnowledgeUse)
     int8: bool = False
+    use_gpu: bool = False
 
 
 class ModelSlot(Protocol):
@@ -114,7 +115,7 @@ class HotReloader:
     def _load(self, reference: str) -> None:
         config = self._config
         resolved = config.models.locate(reference).require(config.kind)
-        predictor = load_predictor(resolved.folder, resolved.identity, config.knowledge, config.int8)
+        predictor = load_predictor(resolved.folder, resolved.identity, config.knowledge, config.int8, config.use_gpu)
         for warning in self._slot.install(predictor):
             logger.warning(warning)
 

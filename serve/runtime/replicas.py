@@ -10,17 +10,16 @@ from typing import TYPE_CHECKING, Any
 from fastapi import FastAPI
 from ray.serve.handle import DeploymentHandle
 from sqlalchemy import URL
-from starlette.types import ASGIApp
 
 from modeling.bundle import Kind
 from serve.db.engine import Database
 from serve.errors import DatabaseError, DatabaseUrlError, UnavailableError
 from serve.http.app import Service, create_app
 from serve.http.key import ApiKey
-from serve.http.middleware.load_shedding import LoadShedding
 from serve.registry.store import ModelStore
 from serve.registry.versions import VersionList
 from serve.runtime.backends import Backend, LocalBackend
+from serve.runtime.ingress import admit_for
 from serve.runtime.logs import log_to_stderr, logger
 from serve.runtime.metrics import Metrics
 from serve.runtime.reloading import HotReloader, ModelSlot, PlainSlot, ReplicaConfig
@@ -34,6 +33,8 @@ if TYPE_CHECKING:
 
 _MAX_DECODING_THREADS = 8
 _DECODING_NICENESS = 19
+_REFRESH_S = 0.25
+_PROBE_EVERY_S = 1  # An idle gateway still finds out whether it could log.
 
 
 class DescriberReplica:
@@ -81,17 +82,16 @@ class Gateway:
     ) -> None:
         log_to_stderr()
         metrics = shared_metrics()
-        _prepare_a_direct_port(metrics)
         database = _open_database(database_url, is_vital=nrms is not None)
 
         backends: dict[Kind, Backend] = {}
         if nrms and database:
-            from serve.news.newsroom import REFRESH_S, Newsroom  # A gateway without a recommender needs no torch.
+            from serve.news.newsroom import Newsroom  # A gateway without a recommender needs no torch.
 
             self._newsroom = Newsroom(database)
             self._recommender = _start_backend(nrms, self._newsroom, metrics)
             backends["nrms"] = self._recommender
-            threading.Thread(target=_keep_refreshing, args=(self._newsroom, REFRESH_S), daemon=True).start()
+            _start_newsroom(self._newsroom, metrics)
         if kobe:
             backends["kobe"] = RemoteBackend(kobe)
 
@@ -104,6 +104,7 @@ class Gateway:
             key=key,
             loopback_only=loopback_only,
         )
+        admit_for(self._service)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return create_app(self._service, echoes_id=False)
@@ -112,10 +113,11 @@ class Gateway:
         return {LOAD: self._recommender.load if self._recommender else 0}
 
     def __del__(self) -> None:
-        """Stores the last showings. Ray Serve calls this once the last request has been answered."""
+        """Stores the last impressions. Ray Serve calls this once the last request has been answered."""
         if self._newsroom:
             with suppress(DatabaseError):
-                self._newsroom.events.count_showings()
+                self._newsroom.log.write()
+                self._newsroom.log.count_showings()
 
 
 def _open_database(url: URL, is_vital: bool) -> Database | None:
@@ -135,21 +137,31 @@ def _start_backend(config: ReplicaConfig, slot: ModelSlot, metrics: Metrics) -> 
     return LocalBackend(config.kind, lambda: slot.predictor, metrics, lambda: reloader.card)
 
 
-def _keep_refreshing(newsroom: "Newsroom", seconds: float) -> None:
+def _start_newsroom(newsroom: "Newsroom", metrics: Metrics) -> None:
+    metrics.watch_database(lambda: newsroom.problem, lambda: newsroom.log.unlogged)
+    for task in (_keep_refreshing, _keep_logging):
+        threading.Thread(target=task, args=(newsroom,), daemon=True).start()
+
+
+def _keep_refreshing(newsroom: "Newsroom") -> None:
+    reported = None
     while True:
-        time.sleep(seconds)
+        time.sleep(_REFRESH_S)
         try:
             newsroom.refresh()
         except Exception:  # A thread that ended would leave retracted articles in service.
             logger.exception("The catalogue could not be refreshed.")
+        if (problem := newsroom.problem) != reported:
+            logger.warning(problem or "The database is back.")
+            reported = problem
 
 
-def _prepare_a_direct_port(metrics: Metrics) -> None:
-    """Sheds load on a replica's own port, and lets that port be reused: after a restart Ray would find it taken."""
-    from ray.serve._private import http_util, replica
-
-    def start(app: ASGIApp, *arguments: Any, **options: Any) -> Any:
-        options["enable_so_reuseport"] = True
-        return http_util.start_asgi_http_server(LoadShedding(app, metrics), *arguments, **options)
-
-    replica.start_asgi_http_server = start
+def _keep_logging(newsroom: "Newsroom") -> None:
+    while True:
+        newsroom.log.wait(_PROBE_EVERY_S)
+        try:
+            newsroom.log.write()
+        except DatabaseError:
+            time.sleep(_REFRESH_S)
+        except Exception:
+            logger.exception("Impressions could not be logged.")

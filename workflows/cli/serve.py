@@ -13,6 +13,7 @@ from serve.runtime.scaling import CLUSTER_MAX_REPLICAS, Scaling
 from workflows import environment
 from workflows.cli.options import AsJson, Int8, Knowledge
 from workflows.cli.output import print_json, stdout_reserved
+from workflows.cluster.log_lines import whole_log_lines
 from workflows.errors import InputError
 from workflows.terminal import note
 
@@ -36,7 +37,10 @@ def serve(
     cpu: Annotated[bool, Option("--cpu", help="Leave the GPUs to others.")] = False,
 ) -> None:
     """Answer HTTP requests until Ctrl-C. By default, with the champions named nrms and kobe."""
-    on_cluster = environment.ray_address() is not None
+    from serve.db.engine import database_url, is_shared
+
+    needs_database = bool(nrms or not kobe)
+    on_cluster = bool(environment.ray_address()) and (not needs_database or is_shared(database_url(environment.home())))
     try:
         scaling = Scaling.of(min_replicas, max_replicas, on_cluster=on_cluster, use_gpus=not cpu)
     except ValueError as error:
@@ -48,7 +52,7 @@ def serve(
     from workflows.commands.serve import serving
 
     settings = Settings(int8=int8, scaling=scaling, allow_no_key=allow_no_key)
-    with stdout_reserved(), serving(served, host, port, knowledge, settings, show_logs=True) as url:
+    with whole_log_lines(), stdout_reserved(), serving(served, host, port, knowledge, settings, show_logs=True) as url:
         _stay(" and ".join(served.values()), url)
 
 
@@ -75,6 +79,7 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Train, register, serve and query both models on small, made-up data."""
+    environment.keep_apart(environment.home() / "demo")
     from workflows.commands.demo import print_tour, toured
 
     stdout = sys.stdout

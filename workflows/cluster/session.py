@@ -19,6 +19,7 @@ from workflows import environment
 from workflows.errors import InputError, RunError
 from workflows.terminal import note
 
+_TRIES = 2
 _PORTS = {"": 6379, "http": 80, "https": 443}
 _OBJECT_STORE_BYTES = 512 * 2**20  # Data travels as Parquet files, and not through Ray's memory.
 
@@ -81,25 +82,39 @@ def _local(min_cpus: int, show_logs: bool) -> Iterator[None]:
     scratch = Path(tempfile.mkdtemp(prefix="cd-", dir=None if len(tempfile.gettempdir()) < 20 else "/tmp"))
     others = set(psutil.Process().children(recursive=True))
     try:
-        with private_home(scratch / "home"), _muted():
-            ray.init(
-                "local",
-                num_cpus=min_cpus if min_cpus > cores() else None,
-                object_store_memory=_OBJECT_STORE_BYTES,
-                include_dashboard=False,
-                _temp_dir=str(scratch),
-                log_to_driver=show_logs,
-                logging_level=logging.ERROR,
-            )
+        with private_home(scratch / "home"):
+            for tries_left in reversed(range(_TRIES)):
+                try:
+                    _start(scratch, min_cpus, show_logs)
+                    break
+                except Exception as error:  # Ray raises many kinds, the plain Exception among them.
+                    _stop(others)
+                    if not tries_left:
+                        raise RunError(
+                            f"Ray did not start in {_TRIES} tries: {' '.join(str(error).split())[:200]} The machine "
+                            f"may be too busy. Ray's logs are in {environment.home() / 'ray-logs'}."
+                        ) from None
+                    note("Ray did not start. Trying again.")
         _stop_on_sigterm()
         yield
     finally:
         with _uninterrupted():
-            ours = set(psutil.Process().children(recursive=True)) - others
-            ray.shutdown()
-            _end(ours)
+            _stop(others)
             _keep_logs(scratch / "session_latest" / "logs")
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _start(scratch: Path, min_cpus: int, show_logs: bool) -> None:
+    with _muted():
+        ray.init(
+            "local",
+            num_cpus=min_cpus if min_cpus > cores() else None,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            include_dashboard=False,
+            _temp_dir=str(scratch),
+            log_to_driver=show_logs,
+            logging_level=logging.ERROR,
+        )
 
 
 @contextmanager
@@ -158,8 +173,10 @@ def _uninterrupted() -> Iterator[None]:
             signal.signal(number, handler or signal.SIG_DFL)
 
 
-def _end(processes: set[psutil.Process]) -> None:
-    """Kills Ray's processes. `ray.shutdown` does not wait for workers, which would outlive us by a few seconds."""
+def _stop(others: set[psutil.Process]) -> None:
+    """Ends every child but the others. `ray.shutdown` does not wait for workers, which would outlive us a little."""
+    processes = set(psutil.Process().children(recursive=True)) - others
+    ray.shutdown()
     for process in processes:
         with suppress(psutil.Error):
             process.kill()

@@ -11,9 +11,10 @@ from typing import Any
 from modeling.bundle import Kind
 from serve.http.key import VARIABLE
 from workflows import environment
+from workflows.cluster.ray_serve import free_port
 from workflows.cluster.session import ray_session
 from workflows.commands.request import TrainRequest
-from workflows.commands.serve import free_port, require_free, serving
+from workflows.commands.serve import require_free, serving
 from workflows.commands.train import train
 from workflows.news.demo_data import headlines, write_click_log
 from workflows.products.demo_data import unseen_brands, write_shop

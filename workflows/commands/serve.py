@@ -1,30 +1,25 @@
 """`copydesk serve`: runs the Ray Serve application for as long as a block lasts."""
 
-import logging
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-import ray.serve
-
 from modeling.bundle import Kind
 from serve.db.engine import VARIABLE, Database, database_url
-from serve.deployment import Settings, application
+from serve.deployment import Settings, application, replica_gpus
 from serve.http.key import ApiKey, require_protection
 from serve.products.facts import KnowledgeUse
 from workflows import environment
 from workflows.cluster.preflight import check_nodes, model_requirements
+from workflows.cluster.ray_serve import deployed, serve_session
 from workflows.cluster.session import ray_session
+from workflows.cluster.waiting import wait_for_room
 from workflows.commands.find import find_model
 from workflows.commands.specs import SPECS
-from workflows.errors import InputError, RunError
+from workflows.errors import InputError
 from workflows.stages.findings import enforce
 from workflows.terminal import warn
-
-QUIET = {"log_level": "WARNING", "enable_access_log": False}
-
-_APPLICATION = "copydesk"
 
 
 @contextmanager
@@ -50,7 +45,7 @@ def serving(
         takes_knowledge = SPECS[kind].takes_knowledge
         found = find_model(model, kind, knowledge if takes_knowledge else None, batch=False)
         requirements += model_requirements(found)
-        predictor = found.load()
+        predictor = replace(found, use_gpu=False).load()
         if takes_knowledge:
             use = found.knowledge
             for warning in predictor.warm_up():
@@ -61,43 +56,12 @@ def serving(
     require_free(host, port)
     with ray_session(show_logs=show_logs):
         enforce(check_nodes(requirements))
-        logging.getLogger("ray.serve").disabled = True
-        direct = environment.ray_address() is None and settings.scaling.max_replicas == 1
-        variables = start_serve(host, port, direct)
-        built = application(environment.models(), served, use, settings, variables)
-        try:
-            try:
-                ray.serve.run(built, name=_APPLICATION, logging_config=QUIET)
-            except RuntimeError as error:
-                raise RunError(f"The models did not start: {error}") from error
-            yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        finally:
-            ray.serve.delete(_APPLICATION)  # This lets the requests in flight finish.
-
-
-def start_serve(host: str, port: int, direct: bool) -> dict[str, str]:
-    """Starts Ray Serve, and returns the environment variables that the gateway needs.
-
-    If `direct`, the gateway takes the port itself. Serve's proxy costs more than a recommendation does, and with one
-    gateway it has nothing to balance.
-    """
-    variables = {}
-    if direct:
-        variables = {
-            "RAY_SERVE_ENABLE_DIRECT_INGRESS": "1",
-            "RAY_SERVE_DIRECT_INGRESS_MIN_HTTP_PORT": str(port),
-            "RAY_SERVE_DIRECT_INGRESS_MAX_HTTP_PORT": str(port + 1),
-            "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "0",
-            "RAY_SERVE_PORT_QUARANTINE_S": "0",  # A restarted gateway needs the same port.
-            "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
-            "RAY_SERVE_FREEZE_GC_ON_STARTUP": "1",
-        }
-    ray.serve.start(
-        http_options={"host": host, "port": free_port() if direct else port},
-        controller_options={"runtime_env": {"env_vars": variables}} if direct else None,
-        logging_config=QUIET,
-    )
-    return variables
+        if gpus := replica_gpus(settings, len(served)):
+            wait_for_room(cpus=0, gpus=gpus)
+        with serve_session(host, port) as ingress:
+            require_protection(ingress.host, ApiKey.from_environment(), settings.allow_no_key)
+            with deployed(application(environment.models(), served, use, settings, ingress.variables)):
+                yield ingress.url
 
 
 def _check_database() -> None:
@@ -117,8 +81,3 @@ def require_free(host: str, port: int) -> None:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
         raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --port or --host.") from None
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]

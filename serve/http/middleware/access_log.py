@@ -10,8 +10,8 @@ from serve.http.problems import response_to
 from serve.runtime.logs import fields, logger
 from serve.runtime.metrics import Metrics
 
-_HEADER = b"x-request-id"
-_PLAIN_ID = re.compile(rb"[\w.:=/+-]{1,128}")
+ID_HEADER = b"x-request-id"
+PLAIN_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 _METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS")
 _PROBES = ("/health/live", "/health/ready", "/metrics")
 
@@ -30,8 +30,8 @@ class AccessLog:
             await self._app(scope, receive, send)
             return
 
-        given = dict(scope["headers"]).get(_HEADER, b"")
-        request_id = given.decode() if _PLAIN_ID.fullmatch(given) else str(uuid.uuid4())
+        given = dict(scope["headers"]).get(ID_HEADER, b"")
+        request_id = given.decode() if PLAIN_ID.fullmatch(given) else str(uuid.uuid4())
         scope["request_id"] = request_id
         start = time.perf_counter()
         status = 0  # It stays 0 if the caller leaves first.
@@ -41,7 +41,7 @@ class AccessLog:
             if message["type"] == "http.response.start":
                 status = message["status"]
                 if self._echoes_id:
-                    message["headers"] = [*message["headers"], (_HEADER, request_id.encode())]
+                    message["headers"] = [*message["headers"], (ID_HEADER, request_id.encode())]
             await send(message)
 
         try:

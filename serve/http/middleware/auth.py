@@ -1,11 +1,13 @@
 """Decides who may use the routes."""
 
 import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from serve.http.key import ApiKey, is_loopback, unprotected_message
+from serve.http.key import VARIABLE, ApiKey, is_loopback, unprotected_message
 
 # The open routes are listed, so that a new route is closed.
 _OPEN = re.compile(r"/(|console/.*|health/.*|metrics|docs|openapi\.json)")
@@ -21,16 +23,44 @@ class Auth:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            self._check(scope)
+            self.check(scope)
         await self._app(scope, receive, send)
 
-    def _check(self, scope: Scope) -> None:
+    def check(self, scope: Scope) -> None:
+        """Raises HTTPException unless the request may go on."""
         if self._loopback_only:
             host, _ = scope.get("server") or ("", None)
             if not is_loopback(host):
                 raise HTTPException(403, unprotected_message(host))
+        if _OPEN.fullmatch(route_path(scope)):
+            return
 
-        if self._key and not _OPEN.fullmatch(scope["path"].removeprefix(scope.get("root_path", ""))):
-            authorization = dict(scope["headers"]).get(b"authorization", b"")
-            if not self._key.opens(authorization):
-                raise HTTPException(401, "Send the server's key in the header `Authorization: Bearer KEY`.")
+        headers = dict(scope["headers"])
+        if self._key and not self._key.opens(headers.get(b"authorization", b"")):
+            raise HTTPException(401, "Send the server's key in the header `Authorization: Bearer KEY`.")
+        if self._loopback_only and _is_from_a_foreign_page(headers):
+            raise HTTPException(
+                403,
+                f"A page of another site may not use a server that has no key. Set {VARIABLE}. If this is your own "
+                "proxy, let it add a Via header, or give --allow-no-key.",
+            )
+
+
+def route_path(scope: Scope) -> str:
+    return scope["path"].removeprefix(scope.get("root_path", ""))
+
+
+def _is_from_a_foreign_page(headers: Mapping[bytes, bytes]) -> bool:
+    """Tells whether a browser sent the request for a page that is not on this machine, and not through a proxy.
+
+    A page can forge neither `Via` nor `Sec-Fetch-Site`. Browsers send the latter only to localhost and over TLS, so a
+    foreign name that resolves to loopback does not get it.
+    """
+    if b"via" in headers or headers.get(b"sec-fetch-site") == b"same-origin":
+        return False
+    if not (page := headers.get(b"origin") or headers.get(b"referer")):
+        return False
+    try:
+        return not is_loopback(urlsplit(page.decode()).hostname or "")
+    except ValueError:
+        return True

@@ -10,11 +10,11 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from serve.errors import RequestError
+from serve.http.middleware.auth import route_path
 
 MAX_BODY_BYTES = 4 * 2**20
 BODY_TIMEOUT_S = 30
 _JSON = re.compile(rb"application/(.+\+)?json\s*(;|$)", re.IGNORECASE)
-_CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 class RequestValidation:
@@ -28,20 +28,28 @@ class RequestValidation:
             await self._app(scope, receive, send)
             return
 
-        headers = dict(scope["headers"])
         _check_address(scope)
-        if body := await _read_body(receive, headers.get(b"content-length", b"")):
-            _check_json(body, headers.get(b"content-type", b""))
-        unread: list[Message] = [{"type": "http.request", "body": body}]
+        if body := await read_body(scope, receive):
+            _check_json(body, dict(scope["headers"]).get(b"content-type", b""))
+        await self._app(scope, replaying(body, receive), send)
 
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
 
-        await self._app(scope, replay, send)
+def replaying(body: bytes, receive: Receive) -> Receive:
+    """Makes a `receive` that first gives a body which has been read already."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        if unread:
+            return unread.pop()
+        while (message := await receive())["type"] == "http.request":
+            pass  # This is a body that the route has no use for.
+        return message
+
+    return replay
 
 
 def _check_address(scope: Scope) -> None:
-    """Refuses an address that is not UTF-8, or whose path has a control character.
+    """Refuses an address that is not UTF-8, or whose path has a NUL.
 
     Servers turn bad bytes into U+FFFD, which would make different ids the same.
     """
@@ -50,11 +58,16 @@ def _check_address(scope: Scope) -> None:
         unquote_to_bytes(scope["query_string"]).decode()
     except UnicodeDecodeError:
         raise RequestError("The address is not UTF-8. Encode ids as UTF-8, and then with percent signs.") from None
-    if _CONTROL.search(path):
-        raise RequestError("The path has a control character. Leave it out of the id.")
+    if "\0" in path:
+        raise RequestError("The path has the control character NUL, which no id can have.")
 
 
-async def _read_body(receive: Receive, declared: bytes) -> bytes:
+async def read_body(scope: Scope, receive: Receive) -> bytes:
+    """Reads a body within the limits. Where no route takes one, it does not wait for any."""
+    if scope["method"] not in ("POST", "PUT", "PATCH") or not route_path(scope).startswith("/v1/"):
+        return b""
+
+    declared = dict(scope["headers"]).get(b"content-length", b"")
     too_large = HTTPException(413, f"The body is over {MAX_BODY_BYTES // 2**20} MiB. Send it as several requests.")
     if declared.isdigit() and int(declared) > MAX_BODY_BYTES:
         raise too_large

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import TYPE_CHECKING, Annotated
 
 from fastapi import APIRouter, Depends, Path, Query
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from serve.errors import RequestError, UnavailableError
 from serve.news.schemas import (
@@ -32,6 +33,13 @@ ItemId = Annotated[Id, Path(alias="id")]
 UserId = Annotated[Id, Path()]
 
 
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # An id may have slashes and line breaks.
+
+
+register_url_convertor("any_text", _AnyText())
+
+
 def newsroom_routes(newsroom: Callable[[], "Newsroom"]) -> APIRouter:
     """Builds the routes. `newsroom` raises NotFoundError on a server that has none."""
     in_flight = 0
@@ -58,28 +66,28 @@ def newsroom_routes(newsroom: Callable[[], "Newsroom"]) -> APIRouter:
         """Publish or replace many articles at once."""
         return ItemList(items=newsroom().catalogue.publish({item.id: item for item in body.items}))
 
-    @routes.get("/items/{id:path}/similar")
+    @routes.get("/items/{id:any_text}/similar")
     def similar(name: ItemId, query: Annotated[SimilarQuery, Query()]) -> Similar:
         """The articles that are most like this one."""
         return newsroom().similar(name, query)
 
-    @routes.put("/items/{id:path}")
+    @routes.put("/items/{id:any_text}")
     def publish(name: ItemId, body: ItemFields) -> Item:
         """Publish an article, or replace it."""
         _require_same_id(name, body)
         return newsroom().catalogue.publish({name: body})[0]
 
-    @routes.patch("/items/{id:path}")
+    @routes.patch("/items/{id:any_text}")
     def change(name: ItemId, body: ItemChanges) -> Item:
         """Change some of an article's fields."""
         _require_same_id(name, body)
         return newsroom().catalogue.change(name, body)
 
-    @routes.get("/items/{id:path}")
+    @routes.get("/items/{id:any_text}")
     def item(name: ItemId) -> Item:
         return newsroom().catalogue.item(name)
 
-    @routes.delete("/items/{id:path}")
+    @routes.delete("/items/{id:any_text}")
     def retract(name: ItemId) -> Item:
         """Retract an article, whichever model's catalogue has it."""
         return newsroom().catalogue.retract(name)
@@ -94,12 +102,12 @@ def newsroom_routes(newsroom: Callable[[], "Newsroom"]) -> APIRouter:
         """Record many clicks at once."""
         return RecordedClicks(clicks=newsroom().record(body.clicks))
 
-    @routes.get("/users/{user:path}")
+    @routes.get("/users/{user:any_text}")
     def reader(user: UserId) -> Reader:
         """What a reader has clicked."""
         return newsroom().reader(user)
 
-    @routes.delete("/users/{user:path}")
+    @routes.delete("/users/{user:any_text}")
     def erase(user: UserId) -> Erased:
         """Erase a reader's clicks, and all that was shown to them."""
         return newsroom().erase(user)

@@ -1,5 +1,6 @@
 """The routes that report on the service: its models, their versions, its health and its metrics."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 
 from fastapi import APIRouter
@@ -51,8 +52,9 @@ def status_routes(
         return Health(status="ready")
 
     @routes.get("/metrics", response_class=PlainTextResponse)
-    def prometheus() -> PlainTextResponse:
+    async def prometheus() -> PlainTextResponse:
         """Every replica's metrics, for Prometheus."""
-        return PlainTextResponse(metrics.page(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        page = await asyncio.to_thread(metrics.page)  # FastAPI's own threads may all be waiting for the database.
+        return PlainTextResponse(page, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return routes

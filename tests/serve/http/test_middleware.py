@@ -4,10 +4,12 @@ import re
 
 import pytest
 from fastapi.testclient import TestClient
+from pydantic import ValidationError
 
 from serve.errors import UnprotectedError
 from serve.http.key import ApiKey, require_protection
 from serve.http.middleware import validation
+from serve.schemas import RecommendRequest
 from tests.support import app_of, client_of, problem
 
 JSON = {"content-type": "application/json"}
@@ -51,7 +53,7 @@ def test_a_byte_order_mark_is_fine_and_a_form_is_not(recommender):
     assert (status, "Content-Type" in detail) == (422, True)
 
 
-@pytest.mark.parametrize("address", ["/v1/items/%FF", "/v1/users/%ED%A0%80", "/v1/users/a%0A", "/v1/items?q=%FF"])
+@pytest.mark.parametrize("address", ["/v1/items/%FF", "/v1/users/%ED%A0%80", "/v1/users/a%00", "/v1/items?q=%FF"])
 def test_a_badly_encoded_address_gets_a_422(address):
     assert problem(client_of().get(address))[0] == 422
 
@@ -112,3 +114,31 @@ def test_a_blank_key_is_no_key_and_an_unusable_one_is_not_echoed(monkeypatch):
     with pytest.raises(UnprotectedError) as refusal:
         ApiKey.from_environment()
     assert "芝麻" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"host": "desk.example"}, 200),
+        ({"origin": "http://localhost:3000"}, 200),
+        ({"origin": "https://desk.example", "sec-fetch-site": "same-origin"}, 200),
+        ({"origin": "http://desk.example", "via": "1.1 nginx"}, 200),
+        ({"origin": "https://other.example", "sec-fetch-site": "cross-site"}, 403),
+        ({"origin": "http://other.example", "host": "other.example", "x-forwarded-for": "127.0.0.1"}, 403),
+        ({"referer": "http://other.example/page"}, 403),
+        ({"origin": "null"}, 403),
+        ({"origin": "http://["}, 403),
+    ],
+)
+def test_a_server_without_a_key_refuses_another_sites_page(headers, status):
+    client = TestClient(app_of(loopback_only=True), base_url="http://127.0.0.1")
+    assert client.get("/v1/models", headers=headers).status_code == status
+
+
+def test_a_flood_of_mistakes_makes_few_errors():
+    flood = dict.fromkeys(map(str, range(5000)), 1)
+    for body in (flood, {"history": [1] * 5000}, {"candidates": [{"id": "a", "title": "a", **flood}] * 50}):
+        with pytest.raises(ValidationError) as refusal:
+            RecommendRequest.model_validate(body)
+        assert refusal.value.error_count() <= 2

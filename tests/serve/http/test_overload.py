@@ -1,5 +1,6 @@
 """Tests the server under overload. Events, not clocks, hold the queues full."""
 
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,8 +8,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 from serve.errors import UnavailableError
-from serve.http.middleware.load_shedding import LoadShedding
-from serve.http.routes import newsroom
+from serve.http.key import ApiKey
+from serve.http.middleware.admission import Admission
+from serve.http.routes import models, newsroom
 from serve.runtime.backends import CAPACITY
 from serve.runtime.batching import FULL_BATCH, Batcher
 from serve.runtime.metrics import Metrics
@@ -88,7 +90,7 @@ def test_load_shedding_refuses_unread_what_the_queue_has_no_room_for(recommender
     held, metrics = Held(describer, "answer"), Metrics()
     app = app_of(recommender, held)
     monkeypatch.setitem(CAPACITY, "kobe", 1)
-    with TestClient(LoadShedding(app, metrics)) as client, ThreadPoolExecutor() as pool:
+    with TestClient(Admission(app, metrics)) as client, ThreadPoolExecutor() as pool:
         waiting = pool.submit(client.post, "/v1/describe", json={"title": "cap"})
         wait_until(lambda: held.calls, "a full queue")
         refused = client.post("/v1/describe/batch", content="not even JSON")
@@ -109,3 +111,40 @@ def test_requests_that_wait_for_the_database_are_bounded_too(nrms_bundle, monkey
         assert problem(client.get("/v1/items/N1"))[0] == 503
         held.go.set()
         assert {each.result().status_code for each in waiting} == {client.get("/v1/items/N1").status_code} == {200}
+
+
+def test_callers_who_send_half_a_body_take_no_place(recommender, monkeypatch):
+    monkeypatch.setitem(CAPACITY, "nrms", 1)
+    inner, entered = app_of(recommender), []
+
+    async def behind(scope, receive, send):
+        entered.append(scope["path"])
+        await inner(scope, receive, send)
+
+    async def ask(path, key, is_whole):
+        headers = [(b"authorization", key), (b"content-type", b"application/json"), (b"x-request-id", b"\xff")]
+        scope = {"type": "http", "method": "POST", "path": path, "query_string": b"", "headers": headers}
+        received, sent = asyncio.Queue(), asyncio.Queue()
+        received.put_nowait({"type": "http.request", "body": b"{}", "more_body": not is_whole})
+        await admission(scope, received.get, sent.put)
+        return sent.get_nowait()["status"], b"x-request-id" in dict(scope["headers"])
+
+    async def scene():
+        slow = [asyncio.create_task(ask("/v1/recommend", b"Bearer k", False)) for _ in range(3)]
+        await asyncio.sleep(0)
+        assert await ask("/health/live", b"", False) == (405, False)
+        assert (await ask("/v1/recommend", b"", False))[0] == 401
+        assert await ask("/v1/recommend", b"Bearer k", True) == (200, False)
+        assert (entered, any(each.done() for each in slow)) == (["/health/live", "/v1/recommend"], False)
+
+    admission = Admission(behind, Metrics(), ApiKey.of("k"))
+    asyncio.run(scene())
+
+
+def test_a_batch_ends_where_its_answer_grows_too_large(recommender, monkeypatch):
+    client, body = client_of(recommender), {"requests": [{"n": 1000}] * 12}
+    whole = client.post("/v1/recommend/batch", json=body).json()["results"]
+    monkeypatch.setattr(models, "MAX_ANSWER_BYTES", 1000)
+    cut = client.post("/v1/recommend/batch", json=body).json()["results"]
+    assert (all("items" in each for each in whole), cut[:5]) == (True, whole[:5])
+    assert [(each["status"], "in another" in each["detail"]) for each in cut[5:]] == [(422, True)] * 7
