@@ -125,7 +125,8 @@ class Connection:
         if status in (401, 403):
             return KnowledgeError(
                 f"{server} refused the credentials ({status}). Set COPYDESK_ES_API_KEY, or COPYDESK_ES_USER and "
-                "COPYDESK_ES_PASSWORD, for an account that may use this index."
+                f"COPYDESK_ES_PASSWORD. On the indexes {self.address.alias}*, the account needs the privileges read "
+                "and view_index_metadata, and to load them, also write and manage."
             )
         reason = str(reply.get("error", reply) if isinstance(reply, dict) else reply)[:300]
         if status == _NO_ANSWER and "SSL" in reason:

@@ -22,6 +22,8 @@ from knowledge.store import FORMAT
 
 _BATCH_DOCUMENTS = 2000
 _SENDERS = 2
+_WHILE_LOADING = {"number_of_replicas": 0, "refresh_interval": "-1", "translog.durability": "async"}
+_AFTERWARDS = {"auto_expand_replicas": "0-1", "refresh_interval": None, "translog.durability": None}
 
 
 def current_indexes(connection: Connection) -> list[str]:
@@ -62,8 +64,7 @@ def publish(
 
 
 def _load(source: EmbeddedStore, connection: Connection, index: str, advance: Callable[[int], None]) -> None:
-    while_loading = {"number_of_replicas": 0, "refresh_interval": "-1", "translog.durability": "async"}
-    connection.request("PUT", f"/{index}", {"settings": while_loading, "mappings": {"dynamic": False}})
+    is_tuned = _create(connection, index)
     hashes = array("I")
 
     def documents() -> Iterator[Document]:
@@ -74,7 +75,8 @@ def _load(source: EmbeddedStore, connection: Connection, index: str, advance: Ca
     _store(connection, index, documents(), advance)
     filter_documents = list(MentionFilter(np.sort(np.asarray(hashes))).documents())
     _store(connection, index, filter_documents, lambda _: None)
-    connection.request("POST", f"/{index}/_flush")
+    if is_tuned:
+        connection.request("POST", f"/{index}/_flush")
     connection.request("POST", f"/{index}/_refresh")
 
     stored = (connection.request("GET", f"/{index}/_count") or {}).get("count", 0)
@@ -84,8 +86,21 @@ def _load(source: EmbeddedStore, connection: Connection, index: str, advance: Ca
 
     meta = {"format": FORMAT, **asdict(source.info), "filter_documents": len(filter_documents)}
     connection.request("PUT", f"/{index}/_mapping", {"_meta": {"copydesk": meta}})
-    afterwards = {"auto_expand_replicas": "0-1", "refresh_interval": None, "translog.durability": None}
-    connection.request("PUT", f"/{index}/_settings", {"index": afterwards})
+    if is_tuned:
+        connection.request("PUT", f"/{index}/_settings", {"index": _AFTERWARDS})
+
+
+def _create(connection: Connection, index: str) -> bool:
+    """Creates an index, and tells whether it is tuned for loading. Elasticsearch Serverless allows no such tuning."""
+    plain = {"mappings": {"dynamic": False}}
+    try:
+        connection.request("PUT", f"/{index}", {"settings": _WHILE_LOADING, **plain})
+    except KnowledgeError as error:
+        if "serverless" not in str(error):
+            raise
+        connection.request("PUT", f"/{index}", plain)
+        return False
+    return True
 
 
 def _store(connection: Connection, index: str, documents: Iterable[Document], advance: Callable[[int], None]) -> None:

@@ -42,20 +42,20 @@ class Version:
 class Registry:
     """A connection to MLflow's model registry. Its `runs` are the training runs."""
 
-    def __init__(self, home: Path, tracking_uri: str) -> None:
+    def __init__(self, home: Path, tracking_uri: str, registry_uri: str | None, experiment: str | None) -> None:
         self._home = home
         self._uri = tracking_uri
         home.mkdir(parents=True, exist_ok=True)
 
         # Two commands that both find no database would both try to create its tables.
         with FileLock(home / "mlflow.lock"), explained():
-            self._client = mlflow.MlflowClient(self._uri, self._uri)
-            if self._uri.startswith("sqlite"):
+            self._client = mlflow.MlflowClient(self._uri, registry_uri or self._uri)
+            if (registry_uri or self._uri).startswith("sqlite"):
                 self._client.search_registered_models(max_results=1)
 
         # Without a server the default artifact folder is relative, and would follow the working folder.
         has_server = self._uri.startswith(("http", "databricks"))
-        self.runs = Runs(self._client, None if has_server else (home / "artifacts").as_uri())
+        self.runs = Runs(self._client, None if has_server else (home / "artifacts").as_uri(), experiment)
 
     def versions(self, name: str | None = None) -> list[Version]:
         """Lists copydesk's versions, by name and then oldest first."""

@@ -11,12 +11,22 @@ from importlib import metadata
 from pathlib import Path
 
 import mlflow
+import pandas as pd
+from mlflow.models import ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, Schema
+from pydantic import BaseModel
 
-from modeling.bundle import Bundle
+from modeling.bundle import Bundle, Kind
+from serve.schemas import DescribeRequest, DescribeResponse, RecommendRequest, RecommendResponse
 
 CARRIED_PACKAGES = ("serve", "modeling", "knowledge")
 _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rf"^( *from )(?=(?:{'|'.join(CARRIED_PACKAGES)})[. ])".encode(), re.MULTILINE)
+# Each kind has its request, its answer and an example of a request.
+_INTERFACES: dict[Kind, tuple[type[BaseModel], type[BaseModel], dict]] = {
+    "nrms": (RecommendRequest, RecommendResponse, {"history": ["N1", "N2"], "n": 3}),
+    "kobe": (DescribeRequest, DescribeResponse, {"title": "Navy linen shirt", "attributes": {"Fit": "slim"}}),
+}
 _REQUIREMENTS = (
     "mlflow",
     "numba",
@@ -38,6 +48,7 @@ _REQUIREMENTS = (
 
 def save_pyfunc(bundle: Bundle, folder: Path) -> None:
     """Writes a model folder that `mlflow.pyfunc.load_model` opens without copydesk being installed."""
+    request, response, example = _INTERFACES[bundle.kind]
     with tempfile.TemporaryDirectory() as scratch:
         package = copy_code(Path(scratch))
         mlflow.pyfunc.save_model(
@@ -45,9 +56,19 @@ def save_pyfunc(bundle: Bundle, folder: Path) -> None:
             python_model=str(package / "serve" / "pyfunc.py"),
             artifacts={"bundle": str(bundle.folder)},
             code_paths=[str(package)],
+            signature=ModelSignature(_columns(request), _columns(response, "model", "impression_id")),
+            input_example=pd.DataFrame([example]),
             # A local build tag, as in 2.13.0+cpu, names nothing that pip can fetch.
             pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in _REQUIREMENTS],
         )
+
+
+def _columns(body: type[BaseModel], *left_out: str) -> Schema:
+    """Lists a body's fields as optional columns of any type.
+
+    The predictor checks the types itself. MLflow's check would refuse a column of numbers or truth values with gaps.
+    """
+    return Schema([ColSpec(AnyType(), name, required=False) for name in body.model_fields if name not in left_out])
 
 
 def copy_code(folder: Path) -> Path:

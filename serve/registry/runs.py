@@ -48,7 +48,8 @@ class RunRecord:
 class Runs:
     """The runs in copydesk's MLflow experiment."""
 
-    def __init__(self, client: mlflow.MlflowClient, artifact_location: str | None) -> None:
+    def __init__(self, client: mlflow.MlflowClient, artifact_location: str | None, experiment: str | None) -> None:
+        self._name = experiment or EXPERIMENT
         self._client = client
         self._artifact_location = artifact_location
 
@@ -79,15 +80,18 @@ class Runs:
         with explained():
             wanted = f"tags.`{_RESUMABLE_TAG}` = '{name}'"
             order = ["attributes.start_time DESC"]
-            runs = self._client.search_runs([self._experiment()], wanted, max_results=100, order_by=order)
+            # A run may have begun in the default experiment, before another was named.
+            found = map(self._client.get_experiment_by_name, {self._name, EXPERIMENT})
+            experiments = [each.experiment_id for each in found if each] or [self._experiment()]
+            runs = self._client.search_runs(experiments, wanted, max_results=100, order_by=order)
         # A run that died before it logged its params has nothing to match or to lose.
         return [_record(run) for run in takewhile(lambda run: run.info.status != "FINISHED", runs) if run.data.params]
 
     def _experiment(self) -> str:
         """Returns the experiment's id, and creates the experiment unless another process does so first."""
-        if (experiment := self._client.get_experiment_by_name(EXPERIMENT)) is None:
+        if (experiment := self._client.get_experiment_by_name(self._name)) is None:
             with unless_it_exists():
-                return self._client.create_experiment(EXPERIMENT, self._artifact_location)
+                return self._client.create_experiment(self._name, self._artifact_location)
             return self._experiment()
         return experiment.experiment_id
 

@@ -59,6 +59,8 @@ class ModelStore:
 
     home: Path
     tracking_uri: str | None = None
+    registry_uri: str | None = None  # None means that the tracking server is the registry too.
+    experiment: str | None = None
 
     def registry(self) -> "Registry":
         for name, value in MLFLOW_DEFAULTS.items():
@@ -67,7 +69,8 @@ class ModelStore:
         # MLflow takes seconds to import, and a bundle in a folder does not need it.
         from serve.registry.client import Registry
 
-        return Registry(self.home, f"{_SQLITE}{self.database}" if self.database else str(self.tracking_uri))
+        uri = f"{_SQLITE}{self.database}" if self.database else str(self.tracking_uri)
+        return Registry(self.home, uri, self.registry_uri, self.experiment)
 
     @property
     def database(self) -> Path | None:
@@ -81,10 +84,12 @@ class ModelStore:
 
         Its paths are made absolute, since Ray's workers have another working folder.
         """
-        uri = os.environ.get("MLFLOW_TRACKING_URI") or None
-        if uri and uri.startswith(_SQLITE):
-            uri = f"{_SQLITE}{Path(uri.removeprefix(_SQLITE)).resolve()}"
-        return cls(Path(os.environ.get("COPYDESK_HOME") or ".copydesk").expanduser().resolve(), uri)
+        return cls(
+            home=Path(os.environ.get("COPYDESK_HOME") or ".copydesk").expanduser().resolve(),
+            tracking_uri=_absolute(os.environ.get("MLFLOW_TRACKING_URI")),
+            registry_uri=_absolute(os.environ.get("MLFLOW_REGISTRY_URI")),
+            experiment=os.environ.get("MLFLOW_EXPERIMENT_NAME"),
+        )
 
     def locate(self, model: str) -> ResolvedModel:
         """Finds a bundle's folder or a registered model, and downloads the bundle if it is remote."""
@@ -96,6 +101,10 @@ class ModelStore:
         registry = self.registry()
         version = registry.find(reference)
         return ResolvedModel(registry.fetch(version), ModelId(name=version.name, version=version.version), version.kind)
+
+
+def _absolute(uri: str | None) -> str | None:
+    return f"{_SQLITE}{Path(uri.removeprefix(_SQLITE)).resolve()}" if uri and uri.startswith(_SQLITE) else uri or None
 
 
 def _is_folder(model: str) -> bool:

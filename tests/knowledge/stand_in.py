@@ -16,6 +16,8 @@ class StandIn:
         self.statuses = []  # These are the statuses of the next replies.
         self.item_statuses = {}  # This maps an id to the statuses of its next bulk writes.
         self.shard_failures = 0
+        self.is_serverless = False
+        self.only_name = None  # The key opens this name alone.
 
     def answer(self, method, path, headers, body):
         self.requests.append((method, path, headers, body))
@@ -28,6 +30,10 @@ class StandIn:
         name, _, action = path.strip("/").partition("/")
         if not name:
             return 200, {"version": {"number": "8.19.0"}}
+        if self.only_name not in (None, name):
+            return 403, {"error": "security_exception"}
+        if self.is_serverless and (action in ("_flush", "_settings") or b'"settings"' in body):
+            return 410 if action == "_flush" else 400, {"error": "not available when running in serverless mode"}
         if name == "_aliases":
             *_, last = json.loads(body)["actions"]
             self.aliases[last["add"]["alias"]] = last["add"]["index"]

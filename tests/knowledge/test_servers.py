@@ -12,9 +12,10 @@ from knowledge.elastic import ElasticStore
 from knowledge.embedded import EmbeddedStore
 from knowledge.entries import Entry
 from knowledge.errors import KnowledgeError, StoreUnavailableError
+from knowledge.open import check_store
 from knowledge.publish import publish
 from tests.knowledge.stand_in import stand_in
-from workflows.commands.serve import free_port
+from workflows.cluster.ray_serve import free_port
 
 OLD, NEW = [Entry("wool", "old")], [Entry("wool", "new"), Entry("silk", "new")]
 
@@ -142,3 +143,16 @@ def test_a_bad_url_is_refused_without_being_quoted(url):
     with pytest.raises(KnowledgeError, match="not valid") as refusal:
         Address.parse(url)
     assert "s3cr" not in str(refusal.value)
+
+
+def test_serverless_is_loaded_without_tuning(elasticsearch, connect, embed):
+    elasticsearch.is_serverless = True
+    assert wool(publish(embed(NEW), connect(elasticsearch.url))) == "new"
+
+
+def test_a_key_for_the_alias_alone_fails_the_check(elasticsearch, connect, embed):
+    connection = connect(elasticsearch.url)
+    publish(embed(NEW), connection)
+    elasticsearch.only_name = connection.address.alias
+    with pytest.raises(KnowledgeError, match=rf"indexes {elasticsearch.only_name}\*.*view_index_metadata"):
+        check_store(connection.address, connection.retries)

@@ -1,16 +1,21 @@
 import ast
 import json
+import os
 import shutil
 import subprocess
 import sys
 
+import httpx
+import mlflow
 import pytest
 
 from modeling.bundle import Bundle
 from serve.errors import UnknownModelError
 from serve.registry.packaging import CARRIED_PACKAGES, copy_code
 from serve.registry.store import ModelStore
+from tests.processes import BIN, Command, answers, wait_until
 from tests.support import ask
+from workflows.cluster.ray_serve import free_port
 from workflows.products.demo_data import unseen_brands
 
 FRESH_PROCESS = """
@@ -79,6 +84,44 @@ def test_the_pyfunc_predicts_in_a_fresh_process_from_the_registry_alone(models, 
     assert answers["kobe"] == [ask(describer, **row).model_dump(exclude={"model"}) for row in requests["kobe"]]
     for answer, row in zip(answers["nrms"], requests["nrms"], strict=True):
         assert answer["items"] == [pytest.approx(item.model_dump()) for item in ask(recommender, **row).items]
+
+
+@pytest.mark.slow
+def test_mlflows_own_server_takes_each_of_its_formats(models, recommender, tmp_path):
+    port, source = free_port(), models.registry().versions("nrms")[0].source
+    rows = [{"history": ["N1", "N2"], "n": 3}, {"candidates": ["N3", {"id": "x", "title": "Mars"}], "explain": True}]
+    example = json.loads(mlflow.artifacts.load_text(f"{source}/serving_input_example.json"))
+    bodies = [(example, rows[:1]), ({"inputs": rows[0]}, rows[:1])]
+    bodies += [({key: rows}, rows) for key in ("inputs", "instances", "dataframe_records")]
+    arguments = ["models", "serve", "--model-uri", source, "--port", port, "--env-manager", "local"]
+    with (
+        Command(tmp_path, *arguments, program=[BIN / "mlflow"], PATH=f"{BIN}:{os.environ['PATH']}") as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
+    ):
+        server.wait_for("Uvicorn running")
+        wait_until(lambda: answers(f"http://127.0.0.1:{port}/ping"), "the model")
+        for body, asked in bodies:
+            response = client.post("/invocations", json=body)
+            assert response.status_code == 200, (body, response.text)
+            served = [[item["id"] for item in each["items"]] for each in response.json()["predictions"]]
+            assert served == [[item.id for item in ask(recommender, **row).items] for row in asked]
+
+
+def test_mlflows_variables_name_the_registry_and_the_experiment(migrated_mlflow, nrms_bundle, tmp_path, monkeypatch):
+    uris = {name: f"sqlite:///{shutil.copy(migrated_mlflow, tmp_path / name)}" for name in ("TRACKING", "REGISTRY")}
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uris["TRACKING"])
+    begun = ModelStore.from_environment().registry().runs.start("earlier", {"a": "1"})
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", uris["REGISTRY"])
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "/Shared/news")
+    registry = ModelStore.from_environment().registry()
+    with registry.runs.start("nrms", {}) as run:
+        registry.register("nrms", run, Bundle.open(nrms_bundle))
+
+    tracking, registered = (mlflow.MlflowClient(uri, uri) for uri in uris.values())
+    assert [len(each.search_model_versions()) for each in (tracking, registered)] == [0, 1]
+    assert tracking.get_experiment(tracking.get_run(run.id).info.experiment_id).name == "/Shared/news"
+    assert [each.id for each in registry.runs.unfinished("earlier")] == [begun.id]
+    assert ModelStore.from_environment().locate("nrms").kind == "nrms"
 
 
 def test_the_carried_code_imports_no_other_copy_of_copydesk(tmp_path):
