@@ -1,4 +1,4 @@
-"""Gets the next batch to the device while the current one is being computed."""
+"""Chooses the device, and gets the next batch to it while the current one is being computed."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +11,17 @@ from torch import Tensor
 T = TypeVar("T")
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def best_device(use_gpu: bool = True) -> torch.device:
+    """Returns a GPU if there is one and it may be used. Ray hides no GPU from a process that was given none."""
+    device = torch.device("cuda" if use_gpu and torch.cuda.is_available() else "cpu")
+    choose_kernels(device)
+    return device
+
+
+def choose_kernels(device: torch.device) -> None:
+    """Turns off cuDNN's attention on a GPU. It plans anew for each shape, and packed batches seldom repeat one."""
+    if device.type == "cuda":
+        torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def on_device(array: np.ndarray, device: torch.device) -> Tensor:

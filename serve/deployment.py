@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import ray.serve
@@ -14,14 +14,16 @@ from ray.job_submission import JobSubmissionClient
 from knowledge.address import Address
 from modeling.bundle import Kind
 from modeling.cpu.variables import FORGET_KERNELS
-from serve.db.engine import database_url
-from serve.errors import UnknownModelError
+from serve.cluster.gpus import GpuSupply
+from serve.db.engine import VARIABLE, database_url, is_shared
+from serve.errors import DatabaseUrlError, UnknownModelError
 from serve.http.key import ApiKey, require_protection
 from serve.http.problems import RETRY_AFTER_S
 from serve.products.facts import KnowledgeUse
 from serve.registry.references import Reference
 from serve.registry.store import ModelStore
 from serve.runtime.backends import CAPACITY
+from serve.runtime.ingress import ADMISSION
 from serve.runtime.reloading import ReplicaConfig
 from serve.runtime.replicas import DescriberReplica, Gateway
 from serve.runtime.scaling import Scaling
@@ -48,6 +50,7 @@ class Settings:
     scaling: Scaling = field(default_factory=Scaling)
     allow_no_key: bool = False
     may_share_serve: bool = True  # On a cluster, someone else may have started Serve on another address.
+    may_replace: bool = False  # `serve deploy` replaces the application that is running.
 
 
 def actor_options(variables: Mapping[str, str] | None = None, gpus: float = 0) -> dict[str, Any]:
@@ -65,18 +68,17 @@ def application(
     """Builds the gateway, and a describer if KOBE is served. A model that is named by an alias follows that alias."""
     key = ApiKey.from_environment()
     loopback_only = not (key or settings.allow_no_key)
-    if loopback_only and settings.may_share_serve and (host := _serve_host()) is not None:
-        require_protection(host, key, settings.allow_no_key)
+    if loopback_only and settings.may_share_serve and (address := serve_address()):
+        require_protection(address[0], key, settings.allow_no_key)
 
-    configs, registered_names = _replica_configs(models, served, knowledge, settings.int8)
-    cluster_gpus = ray.cluster_resources().get("GPU", 0) if ray.is_initialized() else 0
-    gpus = settings.scaling.gpu_share(len(configs), cluster_gpus)
+    gpus = replica_gpus(settings, len(served))
+    configs, registered_names = _replica_configs(models, served, knowledge, settings.int8, use_gpu=gpus > 0)
     shared = {**settings.scaling.options(), "graceful_shutdown_timeout_s": _FINISH_WITHIN_S}
 
     describer = ray.serve.deployment(
         DescriberReplica, name="kobe", ray_actor_options=actor_options(gpus=gpus), **_DESCRIBER_LIMITS, **shared
     )
-    gateway_options = actor_options(gateway_variables, gpus if "nrms" in configs else 0)
+    gateway_options = actor_options({**ADMISSION, **(gateway_variables or {})}, gpus if "nrms" in configs else 0)
     gateway = ray.serve.deployment(
         ray.serve.ingress()(Gateway), name="gateway", ray_actor_options=gateway_options, **GATEWAY_LIMITS, **shared
     )
@@ -86,8 +88,18 @@ def application(
     return gateway.bind(nrms, kobe, database_url(models.home), models, registered_names, key, loopback_only)
 
 
+def replica_gpus(settings: Settings, models: int) -> float:
+    """Returns the share of a GPU that each replica of so many models gets."""
+    if not (settings.scaling.use_gpus and ray.is_initialized()):
+        return 0
+    supply = GpuSupply.of_cluster(may_autoscale=settings.may_share_serve)
+    if settings.may_replace and ray.serve.status().applications:  # The replicas that are replaced free their GPUs.
+        supply = replace(supply, free=supply.up)
+    return settings.scaling.gpu_share(models, supply.usable)
+
+
 def _replica_configs(
-    models: ModelStore, served: Mapping[Kind, str], knowledge: KnowledgeUse, int8: bool
+    models: ModelStore, served: Mapping[Kind, str], knowledge: KnowledgeUse, int8: bool, use_gpu: bool
 ) -> tuple[dict[Kind, ReplicaConfig], list[str]]:
     """Returns each served model's config, and the names of those models that are in the registry."""
     configs: dict[Kind, ReplicaConfig] = {}
@@ -97,14 +109,20 @@ def _replica_configs(
         is_registered = resolved.identity.version is not None
         followed = model if is_registered and Reference.parse(model).alias else resolved.reference
         configs[kind] = ReplicaConfig(
-            kind=kind, models=models, model=followed, start_with=resolved.reference, knowledge=knowledge, int8=int8
+            kind=kind,
+            models=models,
+            model=followed,
+            start_with=resolved.reference,
+            knowledge=knowledge,
+            int8=int8,
+            use_gpu=use_gpu,
         )
         if is_registered:
             registered_names.append(resolved.identity.name)
     return configs, registered_names
 
 
-def _serve_host() -> str | None:
+def serve_address() -> tuple[str, int] | None:
     """Asks Serve's REST API where it listens, since on a cluster whoever started Serve chose that.
 
     Returns None where there is no dashboard to ask.
@@ -116,7 +134,8 @@ def _serve_host() -> str | None:
         dashboard = JobSubmissionClient(ray.get_runtime_context().gcs_address).get_address()
         url = f"{dashboard}/api/serve/applications/"
         reply = urllib3.request("GET", url, headers={"Authorization": f"Bearer {token}"} if token else {}, timeout=10)
-        return reply.json()["http_options"]["host"] or ""
+        options = reply.json()["http_options"]
+        return options["host"] or "", options["port"]
     except (OSError, RuntimeError, ValueError, KeyError, TypeError, AuthenticationError, urllib3.exceptions.HTTPError):
         return None
 
@@ -147,6 +166,13 @@ def build(arguments: dict[str, Any]) -> ray.serve.Application:
         raise UnknownModelError("The args name no model. Give nrms, kobe or both.")
 
     knowledge = KnowledgeUse(Address.parse(given.knowledge) if given.knowledge else None)
-    scaling = Scaling.of(given.min_replicas, given.max_replicas, on_cluster=True, use_gpus=not given.cpu)
-    settings = Settings(int8=given.int8, scaling=scaling, allow_no_key=given.allow_no_key)
-    return application(ModelStore.from_environment(), served, knowledge, settings)
+    models = ModelStore.from_environment()
+    can_spread = "nrms" not in served or is_shared(database_url(models.home))
+    scaling = Scaling.of(given.min_replicas, given.max_replicas, on_cluster=can_spread, use_gpus=not given.cpu)
+    if scaling.max_replicas > 1 and not can_spread:
+        raise DatabaseUrlError(
+            "On SQLite, each node would have its own catalogue and clicks. For more than one replica, set "
+            f"{VARIABLE} to a PostgreSQL database on the cluster's nodes."
+        )
+    settings = Settings(int8=given.int8, scaling=scaling, allow_no_key=given.allow_no_key, may_replace=True)
+    return application(models, served, knowledge, settings)

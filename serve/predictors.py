@@ -5,7 +5,7 @@ Stored MLflow models import `load_predictor` from here, and use `request_type`, 
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from safetensors import SafetensorError
 
@@ -13,6 +13,9 @@ from modeling.bundle import Bundle, Kind
 from modeling.errors import BundleError
 from serve.products.facts import KnowledgeUse
 from serve.schemas import ModelCard, ModelId, RequestBody
+
+if TYPE_CHECKING:
+    import torch
 
 
 class Predictor(Protocol):
@@ -37,32 +40,36 @@ class Predictor(Protocol):
 
 
 def load_predictor(
-    folder: Path, identity: ModelId, knowledge: KnowledgeUse | None = None, int8: bool = False
+    folder: Path, identity: ModelId, knowledge: KnowledgeUse | None = None, int8: bool = False, use_gpu: bool = True
 ) -> Predictor:
     """Loads the bundle in a folder as a predictor of its kind. Only KOBE uses `knowledge` and `int8`."""
+    from modeling.devices import best_device
+
     bundle = Bundle.open(folder)
     try:
-        return _LOADERS[bundle.kind](bundle, identity, knowledge or KnowledgeUse(), int8)
+        return _LOADERS[bundle.kind](bundle, identity, best_device(use_gpu), knowledge or KnowledgeUse(), int8)
     except (OSError, SafetensorError) as error:
         raise BundleError(f"The bundle {folder} cannot be loaded: {error}. Copy or train it again.") from None
 
 
 # Each loader imports its own model, so that a process which holds none does not import torch.
-def _load_recommender(bundle: Bundle, identity: ModelId, knowledge: KnowledgeUse, int8: bool) -> Predictor:
-    from modeling.devices import best_device
+def _load_recommender(
+    bundle: Bundle, identity: ModelId, device: "torch.device", knowledge: KnowledgeUse, int8: bool
+) -> Predictor:
     from serve.news.recommender import Recommender
 
-    return Recommender(bundle, identity, best_device())
+    return Recommender(bundle, identity, device)
 
 
-def _load_describer(bundle: Bundle, identity: ModelId, knowledge: KnowledgeUse, int8: bool) -> Predictor:
-    from modeling.devices import best_device
+def _load_describer(
+    bundle: Bundle, identity: ModelId, device: "torch.device", knowledge: KnowledgeUse, int8: bool
+) -> Predictor:
     from serve.products.describer import Describer
 
-    return Describer(bundle, identity, best_device(), knowledge, int8)
+    return Describer(bundle, identity, device, knowledge, int8)
 
 
-_LOADERS: dict[Kind, Callable[[Bundle, ModelId, KnowledgeUse, bool], Predictor]] = {
+_LOADERS: dict[Kind, Callable[[Bundle, ModelId, "torch.device", KnowledgeUse, bool], Predictor]] = {
     "nrms": _load_recommender,
     "kobe": _load_describer,
 }

@@ -210,3 +210,10 @@ def page():
         page.on("request", lambda each: re.match("http://127.0.0.1:|file:|data:", each.url) or faults.append(each.url))
         yield page
     assert faults == []
+
+
+@pytest.fixture
+def short_folder():
+    """A folder whose path is short enough for Ray's sockets."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield folder

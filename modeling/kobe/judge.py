@@ -7,7 +7,6 @@ from typing import NamedTuple
 import torch
 
 from modeling import hub
-from modeling.devices import best_device
 from modeling.kobe.guard import prose
 from modeling.kobe.product import ProductText, readable_name
 from modeling.scripts import WORD
@@ -25,9 +24,9 @@ class Judgement(NamedTuple):
 
 
 class Judge:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, device: torch.device) -> None:
         folder = hub.locate(name)
-        self._model = hub.load_classifier(folder).to(best_device())
+        self._model = hub.load_classifier(folder).to(device)
         self._tokenizer = hub.load_tokenizer(folder)
 
     def judge(self, products: Sequence[ProductText], texts: Sequence[str]) -> list[Judgement]:

@@ -10,7 +10,6 @@ from sacrebleu.metrics import BLEU, CHRF
 from torch import Tensor
 
 from modeling import hub
-from modeling.devices import best_device
 from modeling.scripts import is_chinese
 
 _MOST_TOKENS = 510
@@ -68,11 +67,11 @@ def distinct_ngrams(texts: Sequence[Sequence[str]], size: int) -> float:
 class BertScore:
     """Scores texts against references by the cosines of an encoder's token states, as BERTScore's F1."""
 
-    def __init__(self, encoder: str) -> None:
+    def __init__(self, encoder: str, device: torch.device) -> None:
         folder = hub.locate(encoder)
         self._model = hub.load_encoder(folder).eval()
         self._tokenizer = hub.load_tokenizer(folder)
-        self._model.to(best_device())
+        self._model.to(device)
 
     @torch.inference_mode()
     def mean(self, texts: Sequence[str], references: Sequence[str]) -> float:

@@ -20,10 +20,13 @@ class DistributedContext:
     device: torch.device
     rank: int = 0
     size: int = 1
+    compress_gradients: bool = False
 
     @classmethod
-    def current(cls, device: torch.device) -> "DistributedContext":
-        return cls(device, dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else cls(device)
+    def current(cls, device: torch.device, compress_gradients: bool = False) -> "DistributedContext":
+        if not dist.is_initialized():
+            return cls(device)
+        return cls(device, dist.get_rank(), dist.get_world_size(), compress_gradients)
 
     def share(self, rows: Rows) -> Rows:
         """Returns this worker's part of some rows."""

@@ -9,10 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import bf16_compress_hook, fp16_compress_hook
 from torch.nn.parallel import DistributedDataParallel
 
 from modeling.config import TrainConfig
-from modeling.devices import prefetched
+from modeling.devices import choose_kernels, prefetched
 from modeling.errors import TrainingError
 from modeling.rows import Rows
 from modeling.seeded import seeded_hash
@@ -99,6 +100,7 @@ class Trainer:
         self.sampler = sampler
         self.config = config
         self.distributed = distributed
+        choose_kernels(distributed.device)
         self.model = task.model.to(distributed.device)
         self.optimizer = torch.optim.AdamW(
             _parameter_groups(self.model, config),
@@ -120,6 +122,8 @@ class Trainer:
         model: nn.Module = self.model
         if self.distributed.size > 1:
             model = DistributedDataParallel(model, gradient_as_bucket_view=True)
+            if self.distributed.compress_gradients:
+                model.register_comm_hook(None, bf16_compress_hook if self._bfloat16 else fp16_compress_hook)
         progress = self.progress
 
         if self.config.keep_start and progress.step == 0:

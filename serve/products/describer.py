@@ -53,6 +53,7 @@ class Describer:
     ) -> None:
         self.identity = identity
         self.bundle = bundle
+        self.device = device
         stored = bundle.json(files.CONFIG)
         self.config = config = KobeConfig(**stored["model"])
         self.decode = DecodeConfig(**stored["decode"])

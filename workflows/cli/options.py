@@ -25,7 +25,7 @@ Knowledge = Annotated[
 Int8 = Annotated[bool, Option("--int8", help="KOBE on a CPU: faster, with 8-bit products that may change the text.")]
 ConfigFile = Annotated[str | None, Option("--config", metavar="FILE", help="Settings in YAML, on top of the preset.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")]
-Workers = Annotated[int | None, Option(min=1, help="Default: one for each GPU, or one.")]
+Workers = Annotated[int | None, Option(min=1, help="Default: one for each GPU that can be had and fed, or one.")]
 MaxLength = Annotated[int | None, Option(min=1, max=100_000, help="KOBE: in characters. Whole sentences are kept.")]
 Strict = Annotated[bool, Option("--strict", help="KOBE: no text rather than one with an unsupported claim.")]
 Banned = Annotated[list[str] | None, Option("--ban", metavar="PHRASE", help="KOBE: a phrase to avoid. Repeatable.")]

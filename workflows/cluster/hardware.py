@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+from serve.cluster.gpus import GpuSupply
+from serve.cluster.nodes import Node, live_nodes
 from workflows import environment
-from workflows.cluster.nodes import Node, autoscaler_gpus, live_nodes
 from workflows.cluster.session import cores
 from workflows.errors import InputError
 from workflows.stages.config import ClusterConfig
+from workflows.terminal import note, warn
+
+_FEWEST_ROWS_PER_WORKER = 32  # With fewer in a step, exchanging the gradients is likely to cost more than it gains.
 
 
 @dataclass(frozen=True)
@@ -36,22 +40,25 @@ class Hardware:
         return self if self.autoscales else replace(self, workers=min(self.workers, self.room_on(nodes)))
 
 
+def gpu_supply() -> GpuSupply:
+    """Counts the GPUs of the Ray cluster that this process has started or joined."""
+    return GpuSupply.of_cluster(may_autoscale=environment.ray_address() is not None)
+
+
 def choose_hardware(config: ClusterConfig) -> Hardware:
     """Fits the config to the Ray cluster that this process has started or joined."""
-    if environment.ray_address() is None:
-        return fit_hardware(config, live_nodes(), most_gpus=None, cpus_to_share=cores())
-    return fit_hardware(config, live_nodes(), most_gpus=autoscaler_gpus(), cpus_to_share=1)
+    return fit_hardware(config, live_nodes(), gpu_supply(), cpus_to_share=1 if environment.ray_address() else cores())
 
 
-def fit_hardware(config: ClusterConfig, nodes: list[Node], most_gpus: int | None, cpus_to_share: int) -> Hardware:
-    """Fills in what the config leaves open, and refuses workers that the cluster could never hold.
-
-    `most_gpus` is the number of GPUs that an autoscaler can reach, or None where there is no autoscaler.
-    """
+def fit_hardware(config: ClusterConfig, nodes: list[Node], supply: GpuSupply, cpus_to_share: int) -> Hardware:
+    """Fills in what the config leaves open, and refuses workers that the cluster could never hold."""
     cpus = int(sum(node.cpus for node in nodes))
-    gpus = int(sum(node.gpus for node in nodes))
+    gpus, most_gpus = int(supply.up), supply.most
     use_gpus = bool(gpus or most_gpus) if config.gpus is None else config.gpus
-    workers = config.workers or (max(gpus, 1) if use_gpus else 1)
+    if use_gpus and supply.usable < 1 and config.gpus is None and config.workers is None:
+        warn(f"This runs on CPUs, since {supply}. To wait for a GPU instead, set cluster.gpus=true.")
+        use_gpus = False
+    workers = config.workers or (max(int(supply.usable), 1) if use_gpus else 1)
     hardware = Hardware(
         workers=workers,
         gpus=use_gpus,
@@ -67,3 +74,17 @@ def fit_hardware(config: ClusterConfig, nodes: list[Node], most_gpus: int | None
             "Add nodes, lower --workers or cluster.cpus_per_worker, or set cluster.gpus=false."
         )
     return hardware
+
+
+def fit_to_batch(hardware: Hardware, config: ClusterConfig, batch_size: int) -> tuple[Hardware, int]:
+    """Returns the workers and their batch: a larger batch if the config says so, or else fewer default workers."""
+    if config.scale_batch:
+        return hardware, batch_size * hardware.workers
+    most = max(batch_size // _FEWEST_ROWS_PER_WORKER, 1)
+    if config.workers or hardware.workers <= most:
+        return hardware, batch_size
+    note(
+        f"Using {most} of {hardware.workers} GPUs, since a batch has only {batch_size} rows. "
+        "To use them all, set cluster.scale_batch=true, or give --workers."
+    )
+    return replace(hardware, workers=most), batch_size

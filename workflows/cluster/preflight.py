@@ -1,6 +1,5 @@
 """Finds what would make a job hang or fail on a cluster, before it starts. `doctor` prints the same checks."""
 
-import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,9 +12,9 @@ import ray
 
 from knowledge.address import Address
 from knowledge.connection import RetryPolicy
-from knowledge.open import StoreLocation, open_store
+from knowledge.open import StoreLocation, check_store
+from serve.cluster.nodes import ask_nodes, live_nodes
 from workflows import environment
-from workflows.cluster.nodes import ask_nodes, live_nodes
 from workflows.errors import EXPECTED, RunError
 from workflows.stages.findings import Finding
 from workflows.stages.handle import ModelHandle
@@ -42,7 +41,7 @@ def reachable_knowledge(place: StoreLocation) -> NodeRequirement:
     if isinstance(place, Address):
         return NodeRequirement(
             f"the knowledge at {place}",
-            lambda: open_store(place, _BRIEF_RETRIES).info,
+            lambda: check_store(place, _BRIEF_RETRIES),
             "Let every node reach that server.",
         )
     remedy = "Load the dump into a server with `copydesk index`, and give --knowledge URL."
@@ -125,15 +124,46 @@ def _attempt_all(requirements: Sequence[NodeRequirement]) -> list[str | None]:
     return list(map(failure, requirements))
 
 
+def check_gpus() -> list[Finding]:
+    """Multiplies a tensor on each GPU of each node, which fails if the driver and torch do not suit each other."""
+    answers = ask_nodes(_try_gpus, [node for node in live_nodes() if node.gpus], own_process=True)
+    remedy = "Check its driver, and that torch is a CUDA build. PyPI's needs driver 580 or later."
+    return [
+        Finding("gpus", "fail", f"The node {node.name} cannot compute on its GPUs: {last_line(answer)}. {remedy}")
+        if isinstance(answer, Exception)
+        else Finding("gpus", "pass", f"The node {node.name} computes on {', '.join(answer)}.")
+        for node, answer in answers.items()
+    ]
+
+
+def _try_gpus() -> list[str]:
+    import torch
+
+    numbers = range(max(torch.cuda.device_count(), 1))
+    for number in numbers:
+        matrix = torch.ones(8, 8, device=f"cuda:{number}")
+        (matrix @ matrix).sum().item()
+    return list(map(torch.cuda.get_device_name, numbers))
+
+
+def check_job_folder() -> list[Finding]:
+    """Fails if a new model would be registered in a job's working folder."""
+    models = environment.models()
+    if models.database and any(map(environment.ends_with_the_job, (models.database, models.home))):
+        message = (
+            "The model would be kept in this job's working folder, which Ray deletes. Run `mlflow server` where every "
+            "node reaches it, and set MLFLOW_TRACKING_URI. On one node, a COPYDESK_HOME that lasts will also do."
+        )
+        return [Finding("mlflow", "fail", message)]
+    return []
+
+
 def check_local_state(autoscales: bool) -> list[Finding]:
     """Warns of state on the driver's disk that works today, but is a trap on a cluster."""
     findings = []
-    if database := environment.models().database:
-        in_a_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and database.is_relative_to(Path.cwd())
-        where = "in this job's working folder, which Ray deletes" if in_a_job else "that belongs to this node"
-        if in_a_job or autoscales or len(live_nodes()) > 1:
-            message = f"MLflow is a SQLite file {where}. Run `mlflow server`, and set MLFLOW_TRACKING_URI."
-            findings.append(Finding("mlflow", "warn", message))
+    if environment.models().database and (autoscales or len(live_nodes()) > 1):
+        message = "MLflow is a SQLite file that belongs to this node. Run `mlflow server`, and set MLFLOW_TRACKING_URI."
+        findings.append(Finding("mlflow", "warn", message))
     if autoscales and (storage := environment.storage()).is_local:
         message = f"The storage {storage} is a local path, and nodes that join later may not see it. {_SHARE_IT}"
         findings.append(Finding("storage", "warn", message))

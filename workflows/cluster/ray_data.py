@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import ray
 import ray.data
 
+from workflows.cluster.hardware import gpu_supply
+from workflows.cluster.waiting import wait_for_room
 from workflows.errors import EXPECTED
 from workflows.terminal import tracked
 
@@ -35,9 +37,9 @@ def map_in_ray(
     dataset: ray.data.Dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
 
     if stateful:
-        resources = ray.cluster_resources()
-        gpus = int(resources.get("GPU", 0)) if use_gpus else 0
-        size = max(1, min(len(items), gpus or int(resources.get("CPU", 1)), _MAX_ACTORS))
+        gpus = max(int(gpu_supply().usable), 1) if use_gpus else 0
+        wait_for_room(cpus=1, gpus=use_gpus)
+        size = max(1, min(len(items), gpus or int(ray.cluster_resources().get("CPU", 1)), _MAX_ACTORS))
         pool = ray.data.ActorPoolStrategy(min_size=1, initial_size=size, max_size=size, max_tasks_in_flight_per_actor=2)
         dataset = dataset.map(_Worker, fn_constructor_args=(work,), compute=pool, num_cpus=1, num_gpus=min(gpus, 1))
     else:

@@ -18,20 +18,30 @@ import aiohttp
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobStatus, JobSubmissionClient
 
+from serve.http.key import is_loopback
 from workflows.cluster.session import require_listening
 from workflows.errors import InputError, RunError
 from workflows.installation import PACKAGES, ROOT
 from workflows.storage import Location
-from workflows.terminal import note
+from workflows.terminal import note, warn
 
 # Only addresses are forwarded. Ray's dashboard shows a job's variables and command, so credentials stay on the cluster.
-_FORWARDED = ("MLFLOW_TRACKING_URI", "COPYDESK_STORAGE", "COPYDESK_DATABASE_URL", "AWS_ENDPOINT_URL", "AWS_REGION")
+_FORWARDED = (
+    "MLFLOW_TRACKING_URI",
+    "MLFLOW_REGISTRY_URI",
+    "MLFLOW_EXPERIMENT_NAME",
+    "COPYDESK_STORAGE",
+    "COPYDESK_DATABASE_URL",
+    "AWS_ENDPOINT_URL",
+    "AWS_REGION",
+)
+_HOST = re.compile(r"[\w+]+://(?:[^/]*@)?(\[.*?\]|[^:/?]+)")
 _HAS_PASSWORD = re.compile(r"://[^/\s]*:[^/\s]*@")
 
 
 def submit(address: str, arguments: Sequence[str], wait: bool) -> int:
     """Submits the command, and returns the job's exit code. Without `wait`, it returns 0 once the job is accepted."""
-    variables = {name: os.environ[name] for name in _FORWARDED if os.environ.get(name)}
+    variables = forwarded_variables()
     if any(map(_HAS_PASSWORD.search, [*arguments, *variables.values()])):
         raise InputError(
             "A URL in this job holds a password, which Ray would log and show. "
@@ -64,6 +74,17 @@ def submit(address: str, arguments: Sequence[str], wait: bool) -> int:
         raise RunError(
             f"Lost touch with {address} ({error}). The job goes on: `ray job logs --follow {job}`."
         ) from None
+
+
+def forwarded_variables() -> dict[str, str]:
+    """Returns the variables that the job gets. An address on loopback would mean another machine on each node."""
+    variables = {}
+    for name in filter(os.environ.get, _FORWARDED):
+        if (host := _HOST.match(os.environ[name])) and is_loopback(host[1].strip("[]")):
+            warn(f"{name} names this machine's loopback, so the job uses the cluster's own setting instead.")
+        else:
+            variables[name] = os.environ[name]
+    return variables
 
 
 def _connect(address: str) -> JobSubmissionClient:

@@ -5,12 +5,14 @@ from contextlib import ExitStack, contextmanager
 from importlib import metadata
 
 from knowledge.connection import JOB_RETRIES
-from knowledge.open import open_store
+from knowledge.open import check_store
+from serve.cluster.nodes import live_nodes
 from workflows import environment
-from workflows.cluster.hardware import choose_hardware
-from workflows.cluster.nodes import autoscaler_gpus, live_nodes
+from workflows.cluster.hardware import choose_hardware, gpu_supply
 from workflows.cluster.preflight import (
     NodeRequirement,
+    check_gpus,
+    check_job_folder,
     check_local_state,
     check_nodes,
     reachable_knowledge,
@@ -29,7 +31,7 @@ from workflows.storage import Location
 
 def examine(cluster: ClusterConfig, data: str | None, knowledge: str | None) -> list[Finding]:
     """Checks the packages, MLflow, the storage, any data and knowledge, and Ray, and returns every finding."""
-    findings = [_packages()]
+    findings = [_packages(), *check_job_folder()]
     requirements: list[NodeRequirement] = []
 
     @contextmanager
@@ -56,14 +58,14 @@ def examine(cluster: ClusterConfig, data: str | None, knowledge: str | None) -> 
         if knowledge:
             with check("knowledge") as seen:
                 place = locate_knowledge(knowledge)
-                seen.append(f"The store holds {open_store(place, JOB_RETRIES).info.entities:,} entities.")
+                seen.append(f"The store holds {check_store(place, JOB_RETRIES).entities:,} entities.")
                 requirements.append(reachable_knowledge(place))
         with check("ray") as seen:
             if environment.ray_address() is None and cluster == ClusterConfig():
                 seen.append(f"RAY_ADDRESS is not set, so commands start a local Ray on {cores()} cores.")
             else:
                 stack.enter_context(ray_session(min_cpus=cluster.workers or 1))
-                findings += check_nodes(requirements) + check_local_state(autoscaler_gpus() is not None)
+                findings += check_nodes(requirements) + check_local_state(gpu_supply().most is not None) + check_gpus()
                 hardware = choose_hardware(cluster)
                 seen.append(f"Its {len(live_nodes())} node(s) can train with {hardware}.")
     return findings

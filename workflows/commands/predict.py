@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -178,10 +178,12 @@ class _Shards:
 
 
 def _write_in_ray(shards: _Shards, chunks: list[Chunk], model: ModelHandle) -> None:
-    from workflows.cluster import preflight, ray_data, session  # Small inputs never pay for importing Ray.
+    from workflows.cluster import hardware, preflight, ray_data, session  # Small inputs never pay for importing Ray.
 
     with preflight.shared_storage() as storage, session.ray_session():
         data = preflight.readable_file("the data", chunks[0].parts[0].file)
         enforce(preflight.check_nodes([storage, data, *preflight.model_requirements(model)]))
-        for _ in ray_data.map_in_ray(shards.write, chunks, "Predicting", stateful=True, use_gpus=True):
+        use_gpus = hardware.gpu_supply().usable >= 1
+        shards = replace(shards, predictions=shards.predictions.with_model(replace(model, use_gpu=use_gpus)))
+        for _ in ray_data.map_in_ray(shards.write, chunks, "Predicting", stateful=True, use_gpus=use_gpus):
             pass

@@ -15,6 +15,7 @@ from serve.registry.runs import Run
 from serve.schemas import ModelId
 from workflows import environment
 from workflows.cluster.hardware import Hardware
+from workflows.cluster.waiting import wait_for_room
 from workflows.commands.setup import Setup
 from workflows.errors import EXPECTED, RunError
 from workflows.stages.bundling import make_bundle
@@ -141,7 +142,8 @@ class _Scoring:
     def score(self, bundle: Bundle) -> dict[str, Evaluation]:
         # The bundle's own record of a knowledge server has no credentials, but the run's has.
         knowledge = KnowledgeUse(self.inputs.knowledge, required=True)
-        predictor = load_predictor(bundle.folder, ModelId(name=bundle.kind, version=None), knowledge)
+        identity = ModelId(name=bundle.kind, version=None)
+        predictor = load_predictor(bundle.folder, identity, knowledge, use_gpu=self.resources.has_gpus)
         evaluations = {"final": self.job.spec.evaluate_validation(predictor, self.job.prepared)}
         if self.inputs.test:
             evaluations["test"] = self.job.spec.evaluate(predictor, self.inputs.test)
@@ -161,6 +163,7 @@ def _score_on_a_worker(scoring: _Scoring, bundle: Bundle, hardware: Hardware) ->
         except EXPECTED as error:  # It is returned, so that the user sees one message and none of Ray's tracebacks.
             return error
 
+    wait_for_room(hardware.cpus_per_worker, hardware.gpus, scoring.job.config.cluster.wait_minutes)
     task = ray.remote(attempt).options(num_cpus=hardware.cpus_per_worker, num_gpus=int(hardware.gpus))
     result = ray.get(task.remote())
     if isinstance(result, Exception):

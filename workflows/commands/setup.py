@@ -10,9 +10,10 @@ from serve.registry.client import Registry
 from serve.registry.references import NAME
 from workflows import environment
 from workflows.cluster.executor import RayExecutor, parallel_reading
-from workflows.cluster.hardware import Hardware, choose_hardware
+from workflows.cluster.hardware import Hardware, choose_hardware, fit_to_batch
 from workflows.cluster.preflight import (
     NodeRequirement,
+    check_job_folder,
     check_local_state,
     check_nodes,
     reachable_knowledge,
@@ -22,7 +23,7 @@ from workflows.cluster.preflight import (
 from workflows.cluster.session import ray_session
 from workflows.commands.request import TrainRequest
 from workflows.errors import InputError
-from workflows.stages.config import RunConfig, flatten
+from workflows.stages.config import RunConfig, flatten, with_settings
 from workflows.stages.findings import enforce, messages
 from workflows.stages.inputs import Inputs, Resources
 from workflows.stages.prepared import Prepared
@@ -76,6 +77,7 @@ class Setup:
 def set_up(request: TrainRequest) -> Iterator[Setup]:
     """Checks the request, joins Ray and prepares the data. The Ray session lasts until the block ends."""
     spec = request.spec
+    enforce(check_job_folder())
     registry = environment.models().registry()
     check_name(registry, request.name, request.kind)
     cluster = spec.resolve("tiny", [each for each in request.overrides if each.key.startswith("cluster.")]).cluster
@@ -98,6 +100,9 @@ def set_up(request: TrainRequest) -> Iterator[Setup]:
         resources = Resources(environment.storage(), stack.enter_context(executor), hardware.gpus)
         preset = _preset(request, inputs, hardware.gpus)
         config, prepared = request.prepare(preset, inputs, resources)
+        if spec.presets[preset].trains and not request.searched:  # Each of a search's trials has one worker.
+            hardware, batch_size = fit_to_batch(hardware, cluster, config.train.batch_size)
+            config = with_settings(config, {"train.batch_size": batch_size})
 
         size = [] if inputs.parent else [spec.check_size(preset, prepared.summary.rows)]
         enforce(size)

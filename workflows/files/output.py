@@ -8,8 +8,10 @@ import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import Any, BinaryIO
 
+from workflows import environment
 from workflows.errors import InputError
 from workflows.files.context import ReadContext
 from workflows.files.delimited import FORMULA
@@ -79,11 +81,13 @@ def _xlsx(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> None:
 
 
 def check_output(output: Location, endings: Sequence[str], data: str, context: ReadContext) -> None:
-    """Raises an error if the output has the wrong ending, is a folder, or is one of the input files."""
+    """Raises an error if the output has the wrong ending, is a folder, is one of the input files or would be lost."""
     if not output.name.lower().endswith(tuple(endings)) or output.is_folder():
         raise InputError(f"Cannot write the answers to {output}. Give a file that ends in {' or '.join(endings)}.")
     if is_input(output, data, context):
         raise InputError(f"{output} is part of the input. Give another --output.")
+    if output.is_local and environment.ends_with_the_job(Path(output.path)):
+        raise InputError(f"{output} is in this job's working folder, which Ray deletes. Give a place such as s3://.")
 
 
 def is_input(file: Location, data: str, context: ReadContext) -> bool:

@@ -50,8 +50,9 @@ def _encode_in_tasks(texts: list[str], folder: Path, text_tokens: int, resources
     try:
         shared.upload(folder)
         tasks = [texts[start : start + _TEXTS_PER_TASK] for start in range(0, len(texts), _TEXTS_PER_TASK)]
-        work = _Encode(shared, text_tokens)
-        return np.concatenate([*resources.executor.map(work, tasks, "Encoding articles", stateful=True, use_gpus=True)])
+        work = _Encode(shared, text_tokens, resources.has_gpus)
+        parts = resources.executor.map(work, tasks, "Encoding articles", stateful=True, use_gpus=work.use_gpu)
+        return np.concatenate([*parts])
     finally:
         shared.remove()
 
@@ -62,12 +63,13 @@ class _Encode:
 
     folder: Location
     text_tokens: int
+    use_gpu: bool
 
     @cached_property
     def _encoder(self) -> PretrainedEncoder:
         with tempfile.TemporaryDirectory() as scratch:
             self.folder.download(Path(scratch))
-            encoder = PretrainedEncoder(Path(scratch), self.text_tokens, best_device())
+            encoder = PretrainedEncoder(Path(scratch), self.text_tokens, best_device(self.use_gpu))
             encoder.encode([""])  # This loads the encoder while its files are still there.
             return encoder
 

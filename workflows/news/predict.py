@@ -3,7 +3,7 @@
 import zipfile
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from modeling.bundle import CATALOGUE
@@ -64,6 +64,9 @@ class RankPredictions:
         ranks = rank_impressions(self._ranker, histories, shown, seconds(impressions["time"]))
         pairs = zip(impressions["impression"], ranks.tolist(), strict=True)
         return "".join(f"{impression} [{','.join(map(str, each))}]\n" for impression, each in pairs).encode()
+
+    def with_model(self, model: ModelHandle) -> "RankPredictions":
+        return replace(self, model=model)
 
     def cache_key(self) -> int:
         return _RANKING_VERSION

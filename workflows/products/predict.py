@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -55,6 +55,9 @@ class TextPredictions(DescriberTask):
         responses = describe_products(self._describer, chunk.read(), **self.options)
         answers = (answer_of(response, extras_in(self.options)) for response in responses)
         return "".join(json.dumps(answer, ensure_ascii=False) + "\n" for answer in answers).encode()
+
+    def with_model(self, model: ModelHandle) -> "TextPredictions":
+        return replace(self, model=model)
 
     def cache_key(self) -> list[int | str | None]:
         return [_ANSWER_VERSION, self._describer.knowledge_fingerprint(), own_word_list()]

@@ -31,14 +31,18 @@ class DataConfig:
 
 @dataclass(frozen=True)
 class ClusterConfig:
-    workers: int | None = None  # None means one for each GPU, or else one.
-    gpus: bool | None = None  # None uses GPUs where the cluster has any.
+    workers: int | None = None  # None means one for each GPU that can be had and that the batch can feed, or one.
+    gpus: bool | None = None  # None uses GPUs where any can be had.
     cpus_per_worker: int | None = None  # None shares out a local Ray's cores, and means 1 on a cluster.
     max_failures: int = 3  # This counts failures in a row, with no new checkpoint between them.
+    wait_minutes: float = 30.0  # A run stops once it has waited this long for its workers.
+    scale_batch: bool = False  # If set, each worker gets `train.batch_size` rows, instead of all sharing them.
+    compress_gradients: bool = False  # If set, workers exchange gradients in 16 bits.
 
     def __post_init__(self) -> None:
         require_at_least(self, 1, "workers", "cpus_per_worker")
         require_at_least(self, 0, "max_failures")
+        require_at_least(self, 0.01, "wait_minutes")
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ class ModelHandle:
     kind: Kind
     knowledge: KnowledgeUse
     int8: bool
+    use_gpu: bool = True
 
     def folder(self) -> Path:
         """Gives the bundle's folder on this machine, and downloads it if need be."""
@@ -23,4 +24,4 @@ class ModelHandle:
 
     def load(self) -> Predictor:
         resolved = self.models.locate(self.reference)
-        return load_predictor(resolved.folder, resolved.identity, self.knowledge, self.int8)
+        return load_predictor(resolved.folder, resolved.identity, self.knowledge, self.int8, self.use_gpu)

@@ -37,6 +37,9 @@ class Predictions(Protocol):
     def answer(self, chunk: Chunk) -> bytes:
         """Gives one line for each row of the chunk, which `write` turns into that row's output."""
 
+    def with_model(self, model: ModelHandle) -> "Predictions":
+        """Gives the same run with another handle of its model."""
+
     def cache_key(self) -> Any:
         """Gives, as JSON values, what the answers depend on beside the model, the data and the options."""
 

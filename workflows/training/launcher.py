@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 from ray.exceptions import RayError
 from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
@@ -14,12 +15,14 @@ from ray.util.queue import Queue
 
 from modeling.cpu.variables import FORGET_KERNELS, KEEP_FREED_MEMORY, SPIN_BRIEFLY
 from modeling.training.trainer import Event
+from serve.cluster.nodes import on_this_node, responsive_nodes
 from workflows.cluster.hardware import Hardware
-from workflows.cluster.nodes import on_this_node, responsive_nodes
 from workflows.cluster.preflight import last_line
+from workflows.cluster.waiting import Wait
 from workflows.errors import RunError
 from workflows.terminal import note, warn
 from workflows.training.checkpoints import saved_checkpoints
+from workflows.training.network import OnRaysInterface
 from workflows.training.worker import Job, Worker
 
 
@@ -53,11 +56,13 @@ def _persist(job: Job, hardware: Hardware, events: Queue) -> None:
     failures = 0
     newest: str | None = None
     current = hardware
+    new_wait = partial(Wait, str(hardware), job.config.cluster.wait_minutes)
+    wait = new_wait()
     while error := _attempt(job, current, events):
         if type(getattr(error, "controller_failure", None)).__name__ == "WorkerGroupStartupTimeoutError":
-            reason = "nodes may be starting" if hardware.autoscales else "the cluster is busy"
-            note(f"Still waiting for {current}: {reason}.")
+            wait.go_on()
         else:
+            wait = new_wait()
             before = newest
             newest = next((checkpoint.name for checkpoint in saved_checkpoints(job.run_folder)), None)
             # A new checkpoint starts the count again, since a long run may lose many nodes, one at a time.
@@ -80,6 +85,7 @@ def _attempt(job: Job, hardware: Hardware, events: Queue) -> Exception | None:
     no_retries = FailureConfig(controller_failure_limit=0, max_preemption_failures=0)  # type: ignore[call-arg]
     trainer = TorchTrainer(
         Worker(job, hardware.cpus_per_worker, events).run,
+        torch_config=OnRaysInterface(),
         scaling_config=ScalingConfig(
             num_workers=hardware.workers, use_gpu=hardware.gpus, resources_per_worker=hardware.resources
         ),

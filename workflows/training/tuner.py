@@ -23,6 +23,7 @@ from modeling.training.trainer import Trainer
 from serve.registry.runs import Run
 from workflows.cluster.hardware import Hardware
 from workflows.cluster.preflight import last_line
+from workflows.cluster.waiting import wait_for_room
 from workflows.errors import InputError
 from workflows.stages.config import Override
 from workflows.terminal import note, warn
@@ -67,10 +68,11 @@ def run_trials(
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     os.environ.update(TUNE_DISABLE_SIGINT_HANDLER="1", TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", RAY_AIR_NEW_OUTPUT="0")
     note(f"Trying {count} settings, {hardware.workers} at a time.")
+    wait_for_room(hardware.cpus_per_worker, hardware.gpus, jobs.base.config.cluster.wait_minutes)
     with ExitStack() as children:
         recorder = _Recorder(start_run, children)
         tune.Tuner(
-            tune.with_resources(partial(_train_trial, jobs, hardware.cpus_per_worker), hardware.resources),
+            tune.with_resources(partial(_train_trial, jobs, hardware), hardware.resources),
             param_space=space,
             tune_config=tune.TuneConfig(
                 metric="merit",
@@ -92,12 +94,12 @@ def run_trials(
     return recorder.trials
 
 
-def _train_trial(jobs: TrialJobs, threads: int, settings: dict[str, Any]) -> None:
+def _train_trial(jobs: TrialJobs, hardware: Hardware, settings: dict[str, Any]) -> None:
     """Trains a trial on one worker, since trials side by side use a cluster better than DDP within each would."""
-    torch.set_num_threads(threads)
+    torch.set_num_threads(hardware.cpus_per_worker)
     try:
         job = jobs.job(tune.get_context().get_trial_id(), settings)
-        trainer = job.new_trainer(DistributedContext(best_device()))
+        trainer = job.new_trainer(DistributedContext(best_device(hardware.gpus)))
         trainer.run(lambda _: None, partial(_end_epoch, job, trainer))
     except (InputError, TrainingError) as error:
         tune.report({"merit": float("-inf"), "error": str(error)})

@@ -51,7 +51,9 @@ class Worker:
 
     def run(self) -> None:
         torch.set_num_threads(self._threads)
-        distributed = DistributedContext.current(ray.train.torch.get_device())
+        distributed = DistributedContext.current(
+            ray.train.torch.get_device(), self._job.config.cluster.compress_gradients
+        )
         trainer = self._job.new_trainer(distributed)
         with tempfile.TemporaryDirectory() as scratch:
             newest = Path(scratch) / "newest"
@@ -71,9 +73,17 @@ class Worker:
             self._last_report = now
 
     def _checkpoint(self, trainer: Trainer) -> None:
-        with tempfile.TemporaryDirectory() as scratch:
-            checkpoint = None
-            if trainer.distributed.rank == 0:
-                save_checkpoint(trainer, Path(scratch))
-                checkpoint = ray.train.Checkpoint.from_directory(scratch)
-            ray.train.report({"step": trainer.progress.step}, checkpoint, checkpoint_name(trainer.progress))
+        """Saves a checkpoint, which Ray uploads and deletes while training goes on."""
+        checkpoint = None
+        if trainer.distributed.rank == 0:
+            ray.train.get_all_reported_checkpoints()  # This waits for the last upload, so that none pile up.
+            folder = tempfile.mkdtemp(prefix="checkpoint-")
+            save_checkpoint(trainer, Path(folder))
+            checkpoint = ray.train.Checkpoint.from_directory(folder)
+        ray.train.report(
+            {"step": trainer.progress.step},
+            checkpoint,
+            checkpoint_name(trainer.progress),
+            checkpoint_upload_mode=ray.train.CheckpointUploadMode.ASYNC,
+            delete_local_checkpoint_after_upload=True,
+        )

@@ -22,7 +22,7 @@ from modeling.kobe.judge import Judge
 from modeling.kobe.product import ProductText
 from tests.backbones import write_backbone
 from tests.support import CPU, needs_model
-from workflows.commands.serve import free_port
+from workflows.cluster.ray_serve import free_port
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 OPENING = [{"role": "system", "content": "Answer in one word."}]
@@ -107,5 +107,5 @@ def _is_up(port):
 @needs_model(defaults.JUDGES[False])
 def test_the_judge_tells_what_follows_from_what_does_not():
     texts = ["The shirt is red.", "The shirt is made in Peru.", "The shirt is blue.", ""]
-    judged = Judge(defaults.JUDGES[False]).judge([ProductText("Red shirt")] * 4, texts)
+    judged = Judge(defaults.JUDGES[False], torch.device("cpu")).judge([ProductText("Red shirt")] * 4, texts)
     assert judged == [(1, 0, 0), (1, 1, 0), (1, 1, 1), (0, 0, 0)]

@@ -51,6 +51,10 @@ def one_of_two_workers(rank, folder):
     for kind in TOYS:
         (folder / f"{kind}{rank}").mkdir()
         save_checkpoint(finish(trainer_of(kind, replace(CONFIG, accumulate=2))), folder / f"{kind}{rank}")
+    compressing = trainer_of("nrms")
+    compressing.distributed = replace(compressing.distributed, compress_gradients=True)
+    (folder / f"compressed{rank}").mkdir()
+    save_checkpoint(finish(compressing), folder / f"compressed{rank}")
     dist.destroy_process_group()
 
 
@@ -62,6 +66,8 @@ def test_two_workers_match_one(tmp_path):
         for rank in (0, 1):
             folder = tmp_path / f"{kind}{rank}"
             assert_same_run(read_progress(folder), load_file(folder / "weights.safetensors"), alone)
+    exact, compressed = (read_progress(tmp_path / name).last_loss for name in ("nrms0", "compressed0"))
+    assert exact != compressed == pytest.approx(exact, rel=0.01)
 
 
 @both_models

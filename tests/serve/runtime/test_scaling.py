@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from serve.deployment import build
-from serve.errors import UnknownModelError
+from serve.errors import DatabaseUrlError, UnknownModelError
 from serve.runtime.scaling import LOAD, Scaling, by_queue
 
 
@@ -38,3 +38,9 @@ def test_replicas_follow_the_queues(loads, wanted):
 def test_a_serve_config_with_wrong_args_says_which_there_are(arguments, named):
     with pytest.raises(UnknownModelError, match=named):
         build(arguments)
+
+
+def test_a_serve_config_on_sqlite_gets_one_replica_or_is_refused(nrms_bundle):
+    assert build({"nrms": str(nrms_bundle)})._bound_deployment.num_replicas == 1
+    with pytest.raises(DatabaseUrlError, match="PostgreSQL"):
+        build({"nrms": str(nrms_bundle), "max_replicas": 2})

@@ -5,70 +5,21 @@ import sys
 from functools import partial
 
 import pytest
-import yaml
 
 from serve.registry.runs import RunRecord
 from tests.processes import wait_until
 from tests.support import ROOT, write
-from workflows.cluster import nodes
-from workflows.cluster.hardware import Hardware, fit_hardware
-from workflows.cluster.nodes import Node
+from workflows.cluster.ray_serve import free_port
+from workflows.cluster.submit import forwarded_variables
 from workflows.commands.request import TrainRequest
-from workflows.commands.serve import free_port
 from workflows.errors import InputError
 from workflows.news.spec import NRMS
-from workflows.stages.config import ClusterConfig, Override
+from workflows.stages.config import Override
 from workflows.storage import Location
 from workflows.training import resume
 from workflows.training.search_space import search_space
 
 pytestmark = pytest.mark.usefixtures("empty_registry")
-
-HEAD, GPU_NODE = Node("h", "head", 4, 0, True), Node("g", "gpus", 8, 2, False)
-
-
-@pytest.mark.parametrize(
-    ("config", "cluster", "most_gpus", "expected"),
-    [
-        (ClusterConfig(), [HEAD], None, (1, False)),
-        (ClusterConfig(), [HEAD, GPU_NODE], None, (2, True)),
-        (ClusterConfig(gpus=False), [HEAD, GPU_NODE], None, (1, False)),
-        (ClusterConfig(), [HEAD], 8, (1, True)),
-        (ClusterConfig(workers=8), [HEAD], 8, (8, True)),
-    ],
-)
-def test_hardware_suits_the_cluster(config, cluster, most_gpus, expected):
-    hardware = fit_hardware(config, cluster, most_gpus, cpus_to_share=1)
-    assert (hardware.workers, hardware.gpus) == expected
-
-
-@pytest.mark.parametrize(
-    ("config", "most_gpus", "message"),
-    [
-        (ClusterConfig(workers=3), None, "has 2 GPU.*no autoscaler"),
-        (ClusterConfig(workers=9), 8, "can grow to 8 GPU"),
-        (ClusterConfig(gpus=False, cpus_per_worker=10), None, "10 CPU"),
-    ],
-)
-def test_what_could_never_be_scheduled_is_refused(config, most_gpus, message):
-    with pytest.raises(InputError, match=message):
-        fit_hardware(config, [HEAD, GPU_NODE], most_gpus, cpus_to_share=1)
-
-
-def test_lost_nodes_are_waited_for_only_with_an_autoscaler():
-    assert [Hardware(4, True, 1, autoscales).shrunk_to([HEAD, GPU_NODE]).workers for autoscales in (False, True)] == [
-        2,
-        4,
-    ]
-
-
-def test_the_autoscalers_reach_is_read_from_the_heads_config(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    assert nodes._autoscaler_gpus_here() is None
-    write(tmp_path / "ray_bootstrap_config.yaml", "{}")
-    assert nodes._autoscaler_gpus_here() is None
-    write(tmp_path / "ray_bootstrap_config.yaml", (ROOT / "ray_cluster.yaml").read_text())
-    assert nodes._autoscaler_gpus_here() == yaml.safe_load((ROOT / "ray_cluster.yaml").read_text())["max_workers"]
 
 
 @pytest.mark.parametrize(
@@ -110,6 +61,29 @@ def test_submit_keeps_passwords_off_the_dashboard_and_names_a_dead_address(cli):
     refused = cli("submit", "--address", address, "--", "train", "kobe", "--knowledge", "http://me:s3cret@host:9200")
     assert (refused.code, "s3cret" in refused.err) == (2, False)
     assert "Nothing answers" in cli("submit", "--address", address, "--", "doctor").err
+
+
+def test_submit_forwards_no_address_on_loopback(monkeypatch, capsys):
+    given = {
+        "MLFLOW_TRACKING_URI": "http://localhost:5000",
+        "AWS_ENDPOINT_URL": "http://[::1]:9000",
+        "COPYDESK_DATABASE_URL": "postgresql+psycopg://me@127.0.0.1/news",
+        "MLFLOW_REGISTRY_URI": "http://localhost.example:5000",
+        "COPYDESK_STORAGE": "s3://bucket/copydesk",
+    }
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    assert forwarded_variables().keys() & given == {"MLFLOW_REGISTRY_URI", "COPYDESK_STORAGE"}
+    assert capsys.readouterr().err.count("loopback") == 3
+
+
+def test_a_job_keeps_nothing_in_its_own_folder(cli, made_up, nrms_bundle, tmp_path, monkeypatch):
+    (folder := tmp_path / "working_dir_files/_ray_pkg_1").mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    monkeypatch.delenv("COPYDESK_HOME")
+    for command in (["train", "nrms"], ["predict", nrms_bundle, "--output", "ranks.txt"]):
+        refused = cli(*command, "--data", made_up / "news")
+        assert (refused.code, "which Ray deletes" in refused.err) == (2, True)
 
 
 PARAMS = {"train.seed": "0", "fingerprint.train": "abc", "cluster.workers": "2", "prepared": "key"}

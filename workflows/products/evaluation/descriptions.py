@@ -42,7 +42,7 @@ def evaluate_descriptions(
     if not parts:
         raise InputError(f"{source} has no products. Give a file that holds data.")
     products = pl.concat(parts)
-    judge = open_judge(judge_name or describer.config.judge, product_texts(products))
+    judge = open_judge(judge_name or describer.config.judge, product_texts(products), describer.device)
     answers = list(describe_products(describer, products))
     scorer = DescriptionScorer(describer, products, answers, bertscore)
     titles = [product.source for product in scorer.products]

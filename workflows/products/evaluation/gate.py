@@ -49,7 +49,7 @@ def compare_describers(candidate: Predictor, champion: Predictor, tables: Iterab
             for each in answers
         ]
         comparisons.append(compare("own_ok_rate", share, own[0], own[1], hashes))
-    if judge := open_judge(candidate.config.judge or champion.config.judge, scorer.products):
+    if judge := open_judge(candidate.config.judge or champion.config.judge, scorer.products, candidate.device):
         judged = [judged_counts(judge, scorer.products, texts_of(each))["judge_contradiction_rate"] for each in answers]
         sampled = hashes[judged_places(len(hashes))]
         comparisons.append(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
 from modeling.errors import PretrainedError
 from modeling.kobe import defaults
@@ -15,12 +16,12 @@ from workflows.terminal import warn
 _MOST_JUDGED = 100  # On a CPU, the judge takes far longer over a text than a small KOBE does.
 
 
-def open_judge(name: str | None, products: Sequence[ProductText]) -> Judge | None:
+def open_judge(name: str | None, products: Sequence[ProductText], device: torch.device) -> Judge | None:
     """Loads the judge that a setting names. If the default cannot be had, scoring goes on without one."""
     if name != "auto":
-        return Judge(name) if name else None
+        return Judge(name, device) if name else None
     try:
-        return Judge(defaults.JUDGES[is_chinese(product.subject for product in products[:_MOST_JUDGED])])
+        return Judge(defaults.JUDGES[is_chinese(product.subject for product in products[:_MOST_JUDGED])], device)
     except PretrainedError as error:
         warn(f"{error} The texts are scored without a judge.")
         return None

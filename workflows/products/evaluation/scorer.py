@@ -74,7 +74,7 @@ class DescriptionScorer:
         self.products = product_texts(products)
         self.references = [] if products["description"].has_nulls() else products["description"].to_list()
         self.corpus = Scorer(self.references) if self.references else None
-        self._bertscore = BertScore(bertscore) if bertscore and self.references else None
+        self._bertscore = BertScore(bertscore, describer.device) if bertscore and self.references else None
         self._verifiers = [
             Verifier(product, describer.guard.lexicon, [(fact.entity, fact.text) for fact in answer.facts], CAUTIOUS)
             for product, answer in zip(self.products, answers, strict=True)

@@ -1,0 +1,1 @@
+"""Finds out what a Ray cluster has: its nodes, and the GPUs that new work can get."""
