@@ -12,16 +12,16 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: rayproject/ray:2.61.0-py311-gpu
+  image: CHANGE-ME/copydesk:0.1.0 # Build it from the Dockerfile. A private registry needs `initialization_commands`.
   container_name: ray
   run_options:
+    - --env NVIDIA_VISIBLE_DEVICES=all
     - --env RAY_AUTH_MODE=token
     - --env RAY_AUTH_TOKEN_PATH=/home/ray/.ray/auth_token
-    - --env RAY_USAGE_STATS_ENABLED=0
     - --env COPYDESK_STORAGE=s3://CHANGE-ME/copydesk
-    - --env MLFLOW_TRACKING_URI=http://CHANGE-ME.internal:5000
-    # For `--knowledge https://CHANGE-ME.internal:9200`. The key is read from the file in setup_commands.
-    - --env COPYDESK_ES_CA_FILE=/home/ray/.copydesk-secrets/elasticsearch-ca.crt
+    # CHANGE-ME-services is the address that deploy/compose.yaml has as LISTEN_ON.
+    - --env MLFLOW_TRACKING_URI=http://CHANGE-ME-services:5000
+    - --env COPYDESK_DATABASE_URL=postgresql://copydesk@CHANGE-ME-services/copydesk
 
 head_node_type: head
 available_node_types:
@@ -29,12 +29,14 @@ available_node_types:
     resources: {}
     node_config:
       InstanceType: m7i.2xlarge
-      # The role needs the bucket, and on the head the right to start and stop instances.
+      # It needs Docker, NVIDIA's container toolkit and driver 580, as AWS's Deep Learning Base GPU images have.
+      ImageId: &image ami-CHANGE-ME
+      # Both roles need the bucket. The head's also starts, tags and ends instances, with iam:PassRole for the workers'.
       IamInstanceProfile: { Name: CHANGE-ME-head }
       NetworkInterfaces: &private_network
         - DeviceIndex: 0
           AssociatePublicIpAddress: false
-          SubnetId: subnet-CHANGE-ME
+          SubnetId: subnet-CHANGE-ME # It needs a NAT gateway, to reach the image, S3, EC2 and Hugging Face.
           # A group that admits only its own members, and SSH from your VPN. Left out, Ray makes one with SSH open to all.
           Groups: [sg-CHANGE-ME]
       BlockDeviceMappings: &disk
@@ -46,24 +48,28 @@ available_node_types:
     resources: { CPU: 8, GPU: 1 }
     node_config:
       InstanceType: g6.2xlarge
+      ImageId: *image
       IamInstanceProfile: { Name: CHANGE-ME-worker }
       NetworkInterfaces: *private_network
       BlockDeviceMappings: *disk
 
 file_mounts:
-  /home/ray/copydesk: .
   /home/ray/.ray/auth_token: ~/.ray/auth_token
-  /home/ray/.copydesk-secrets: ~/.copydesk-secrets # elasticsearch-ca.crt and elasticsearch-api-key
-rsync_exclude: ["**/.git", "**/.venv", "**/.copydesk"]
+  # This folder may be empty. A file `environment` in it sets variables such as PGPASSWORD and COPYDESK_API_KEY.
+  /home/ray/.copydesk-secrets: ~/.copydesk-secrets
 
-setup_commands:
-  - pip install --constraint ~/copydesk/constraints.txt ~/copydesk
-  - echo 'export COPYDESK_ES_API_KEY=$(cat ~/.copydesk-secrets/elasticsearch-api-key)' >> ~/.bashrc
+# Ray's defaults would install another Ray over the image's.
+setup_commands: []
+head_setup_commands: []
 
 # The dashboard listens on the head's loopback only. `ray dashboard ray_cluster.yaml` tunnels to it.
 head_start_ray_commands:
   - ray stop
-  - ray start --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
+  - >-
+    set -a; [ ! -f ~/.copydesk-secrets/environment ] || . ~/.copydesk-secrets/environment;
+    ray start --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - ray start --address=$RAY_HEAD_IP:6379
+  - >-
+    set -a; [ ! -f ~/.copydesk-secrets/environment ] || . ~/.copydesk-secrets/environment;
+    ray start --address=$RAY_HEAD_IP:6379

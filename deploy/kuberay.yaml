@@ -1,4 +1,4 @@
-# ray_cluster.yaml for KubeRay 1.6 or later. The image is yours: Ray 2.61 with copydesk installed.
+# ray_cluster.yaml for KubeRay 1.6 or later. Build the image from the Dockerfile.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -20,13 +20,17 @@ spec:
               limits: { cpu: "4", memory: 16Gi }
             env: &environment
               - { name: COPYDESK_STORAGE, value: "s3://CHANGE-ME/copydesk" }
-              - { name: MLFLOW_TRACKING_URI, value: "http://mlflow:5000" }
-              - { name: RAY_USAGE_STATS_ENABLED, value: "0" }
+              # CHANGE-ME-services is the address that deploy/compose.yaml has as LISTEN_ON.
+              - { name: MLFLOW_TRACKING_URI, value: "http://CHANGE-ME-services:5000" }
+              - { name: COPYDESK_DATABASE_URL, value: "postgresql://copydesk@CHANGE-ME-services/copydesk" }
               # Tells copydesk's checks how far the cluster can grow: maxReplicas × GPUs per worker.
               - { name: COPYDESK_AUTOSCALER_GPUS, value: "8" }
               - name: COPYDESK_ES_API_KEY
                 valueFrom:
-                  secretKeyRef: { name: copydesk, key: elasticsearch-api-key }
+                  secretKeyRef: { name: copydesk, key: elasticsearch-api-key, optional: true }
+            # Each key of this secret becomes a variable, such as PGPASSWORD and COPYDESK_API_KEY.
+            envFrom: &secrets
+              - secretRef: { name: copydesk-environment, optional: true }
   workerGroupSpecs:
     - groupName: gpu
       replicas: 0
@@ -41,3 +45,4 @@ spec:
               resources:
                 limits: { cpu: "8", memory: 32Gi, nvidia.com/gpu: "1" }
               env: *environment
+              envFrom: *secrets

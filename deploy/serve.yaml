@@ -1,7 +1,9 @@
-# `serve deploy deploy/serve.yaml`. The cluster's nodes need copydesk, MLFLOW_TRACKING_URI and COPYDESK_DATABASE_URL.
+# `serve deploy deploy/serve.yaml`, on nodes of the Dockerfile's image that have COPYDESK_API_KEY.
 http_options:
-  host: 127.0.0.1 # Ray's default here is 0.0.0.0, which needs COPYDESK_API_KEY on the head node
+  host: 0.0.0.0 # HAProxy must reach the gateways on other nodes. Without a key, the application refuses to start.
   port: 8000
+logging_config:
+  enable_access_log: false # Ray's own lines have paths, which can name readers.
 applications:
   - name: copydesk
     import_path: serve.deployment:build

@@ -7,10 +7,20 @@ import sys
 import time
 import uuid
 from contextlib import suppress
+from pathlib import Path
 
+import httpx
 import psutil
 
 from tests.support import ROOT, Outcome
+
+BIN = Path(sys.executable).parent
+COPYDESK = (sys.executable, "-m", "workflows")
+
+
+def answers(url):
+    with suppress(httpx.HTTPError):
+        return httpx.get(url, trust_env=False).status_code < 500
 
 
 def wait_until(condition, what, seconds=180):
@@ -24,7 +34,7 @@ def wait_until(condition, what, seconds=180):
 class Command:
     """A running command. Leaving its block ends whatever it started."""
 
-    def __init__(self, folder, *arguments, program=(sys.executable, "-m", "workflows"), **variables):
+    def __init__(self, folder, *arguments, program=COPYDESK, **variables):
         self._mark = uuid.uuid4().hex
         self._out, self._err = (folder / f"{self._mark}.{name}" for name in ("out", "err"))
         # Descendants inherit the mark, so they can be found even once they are orphans.

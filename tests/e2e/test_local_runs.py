@@ -14,11 +14,10 @@ import psutil
 import pytest
 
 from benchmarks.own_log import main as rewrite_as_own_log
-from tests.e2e.cluster.services import answers
-from tests.processes import Command, wait_until
+from tests.processes import Command, answers, wait_until
 from tests.released.releases import assert_has_released_keys
 from tests.support import ask, write, write_log
-from workflows.commands.serve import free_port
+from workflows.cluster.ray_serve import free_port
 from workflows.products.demo_data import unseen_brands
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("empty_registry")]
@@ -55,7 +54,9 @@ def test_the_demo_trains_registers_and_serves_both_models_offline(cli, tmp_path,
     monkeypatch.delenv("MPLCONFIGDIR")
     variables, outside_requests = proxy
     (user_home := tmp_path / "user").mkdir()
-    with Command(tmp_path, "demo", "--json", HOME=user_home, **variables) as demo:
+    # The demo would fail if it tried either of these.
+    production = {"RAY_ADDRESS": "127.0.0.1:1", "COPYDESK_DATABASE_URL": "postgresql://test@127.0.0.1:1/news"}
+    with Command(tmp_path, "demo", "--json", HOME=user_home, **variables, **production) as demo:
         tour = demo.outcome().json()
         assert demo.family() == []
     assert outside_requests == []

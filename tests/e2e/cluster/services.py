@@ -1,65 +1,41 @@
-"""Real servers on loopback: S3 (SeaweedFS), MLflow, and a Ray cluster of two nodes."""
+"""Real servers: S3 (SeaweedFS), MLflow, and a Ray cluster of three hosts."""
 
 import os
 import secrets
 import shutil
-import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-import httpx
 from pyarrow import fs
 
-from tests.processes import Command, wait_until
+from serve.runtime.ingress import HAPROXY
+from tests.processes import BIN, Command, answers, wait_until
 from tests.support import missing_service
-from workflows.commands.serve import free_port
+from workflows.cluster.ray_serve import free_port
 
-BIN = Path(sys.executable).parent
+API_KEY = "test-key"
 KEYS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret"}
 
-# `ray start` would listen on the LAN address, and refuses to join a cluster that is on loopback only.
-_NODE = """
-import sys, threading
-from ray._private.node import Node
-from ray._private.parameter import RayParams
-role, port, dashboard, scratch = sys.argv[1:]
-# In one folder, each node would replace the other's copy of a job's code.
-scratch = f"{scratch}/{role[0]}"
-common = dict(num_cpus=1, object_store_memory=100 * 2**20, temp_dir=scratch, dashboard_agent_listen_port=0)
-if role == "head":
-    ports = dict(gcs_server_port=int(port), dashboard_port=int(dashboard))
-    node = Node(RayParams(include_dashboard=True, **ports, **common), head=True)
-else:
-    node = Node(RayParams(gcs_address=f"127.0.0.1:{port}", **common), head=False)
-# `ray start` leaves this file too. By it, a job tells its own cluster from any other Ray on the machine.
-open(f"{scratch}/ray_current_cluster", "w").write(f"127.0.0.1:{port}")
-print("node is up", file=sys.stderr, flush=True)
-threading.Event().wait()
-"""
+
+def relay(folder, address, port, host=None):
+    program = [*(host.shell_in("/") if host else []), sys.executable, "-I", Path(__file__).with_name("relay.py")]
+    command = Command(folder, address, port, program=program)
+    command.wait_for("relaying")
+    return command
 
 
-def answers(url):
-    with suppress(httpx.HTTPError):
-        return httpx.get(url, trust_env=False).status_code < 500
-
-
-def require_own_mounts():
-    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
-        missing_service("this test mounts a disk of its own, which needs root")
-
-
-def start_s3(folder):
+def start_s3(folder, address):
     if not (weed := shutil.which("weed")):
         missing_service("no S3 server: put SeaweedFS's `weed` on the PATH")
     roles = [f"{role}.port{kind}" for role in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
     ports = {role: free_port() for role in roles}
-    options = ["-ip=127.0.0.1", f"-dir={folder}", "-master.telemetry=false", "-master.electionTimeout=1s", "-s3"]
+    options = [f"-ip={address}", f"-dir={folder}", "-master.telemetry=false", "-master.electionTimeout=1s", "-s3"]
     options += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.minFreeSpace=100MiB"]
     server = Command(
         folder, "server", *options, *(f"-{role}={port}" for role, port in ports.items()), program=[weed], **KEYS
     )
-    return server, f"http://127.0.0.1:{ports['s3.port']}"
+    return server, f"http://{address}:{ports['s3.port']}"
 
 
 def create_bucket(url, name):
@@ -68,9 +44,9 @@ def create_bucket(url, name):
 
 
 class Mlflow:
-    def __init__(self, folder):
-        self._folder, self._port = folder, free_port()
-        self.url = f"http://127.0.0.1:{self._port}"
+    def __init__(self, folder, address):
+        self._folder, self._address, self._port = folder, address, free_port()
+        self.url = f"http://{address}:{self._port}"
 
     def start(self):
         stores = [
@@ -81,7 +57,7 @@ class Mlflow:
         ]
         self.server = Command(
             self._folder,
-            *("server", "--host", "127.0.0.1", "--port", self._port, "--workers", 1, *stores),
+            *("server", "--host", self._address, "--port", self._port, "--workers", 1, *stores),
             program=[BIN / "mlflow"],
             MLFLOW_S3_ENDPOINT_URL=os.environ["AWS_ENDPOINT_URL"],
             MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
@@ -91,25 +67,38 @@ class Mlflow:
         wait_until(lambda: answers(f"{self.url}/health"), "MLflow")
 
 
-class RayCluster:
-    """The second node cannot see `private`, just as another machine could not."""
+class RayCluster(ExitStack):
+    """A head without CPUs, and two workers with one each."""
 
-    def __init__(self, folder, private, scratch):
-        self._folder, self._private = folder, private
-        port, dashboard = free_port(), free_port()
-        self._arguments = (port, dashboard, scratch)
-        self.address, self.dashboard = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard}"
-        self.variables = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
-        (folder / "ray_bootstrap_config.yaml").write_text("{}")  # or the head would probe cloud metadata addresses
+    def __init__(self, network, folder, scratch):
+        super().__init__()
+        self._network, self._folder, self._scratch = network, folder, scratch
+        self.variables = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16), "TMPDIR": scratch}
 
-    def start(self, role):
-        hide = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs none {self._private} && exec "$@"', "--"]
-        return Command(
+    def start(self, hidden, **variables):
+        """Starts the nodes with the image's settings for Serve. The workers cannot see the hidden folder."""
+        self.head = self._network.add_host(2, ["/tmp/haproxy-serve"])
+        self.workers = [self._network.add_host(number, ["/tmp/haproxy-serve", hidden]) for number in (3, 4)]
+        self.address, self.dashboard = f"{self.head.address}:6379", f"http://{self.head.address}:8265"
+        as_head = ["--head", "--num-cpus=0", "--dashboard-host=0.0.0.0"]
+        self.nodes = {self.head: self._start_node(self.head, as_head, variables)}
+        for host in self.workers:
+            self.nodes[host] = self._start_node(host, [f"--address={self.address}", "--num-cpus=1"], variables)
+
+    def _start_node(self, host, options, variables):
+        # Without that file, the head would probe cloud metadata addresses.
+        script = 'echo {} >ray_bootstrap_config.yaml && exec ray start --block "$@" >&2'
+        node = Command(
             self._folder,
-            *(role, *self._arguments),
-            program=[*(hide if role == "worker" else []), sys.executable, "-c", _NODE],
-            HOME=self._folder,
+            *options,
+            f"--node-ip-address={host.address}",
+            f"--object-store-memory={100 * 2**20}",
+            program=[*host.shell_in(self._scratch), "sh", "-c", script, "--"],
+            HOME=self._scratch,
             PATH=f"{BIN}:{os.environ['PATH']}",
             RAY_health_check_period_ms=1000,
-            **self.variables,
+            RAY_health_check_timeout_ms=5000,
+            **HAPROXY | self.variables | variables,
         )
+        self.enter_context(node).wait_for("block forever")
+        return node

@@ -1,26 +1,30 @@
-"""Two Ray nodes, S3 and an MLflow server, under faults. Dropout is on throughout."""
+"""Three hosts with Ray, and S3, MLflow and PostgreSQL, under faults. Dropout is on throughout."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import mlflow
 import psutil
 import pytest
 import torch
+import yaml
 from safetensors.torch import load_file
 
 from modeling.bundle import Bundle
-from tests.e2e.cluster.services import BIN
-from tests.processes import Command, wait_until
+from tests.e2e.cluster.services import API_KEY, relay
+from tests.processes import BIN, Command, answers, wait_until
 from tests.released.releases import assert_has_released_keys
 from tests.support import ROOT, ask, load, train_without_ray, write
-from workflows.commands.serve import free_port
+from workflows.cluster.ray_serve import free_port
 from workflows.installation import PACKAGES
 from workflows.products.demo_data import unseen_brands
 from workflows.storage import Location
@@ -73,13 +77,21 @@ class Checkpoints:
         wait_until(lambda: max(self.steps(), default=0) >= step, f"a checkpoint of step {step}")
 
 
-def train_workers(node):
+def train_workers(cluster, *hosts):
     found = []
-    for process in node.family():
+    for process in (each for host in hosts or cluster.ray.workers for each in cluster.ray.nodes[host].family()):
         with suppress(psutil.Error):
             # A process that is starting or ending has an empty command line.
             found += [process] if " ".join(process.cmdline()).startswith("ray::RayTrainWorker") else []
     return found
+
+
+@pytest.fixture
+def knowledge_url(cluster, search_url):
+    """The search server, as the hosts reach it."""
+    server = urlsplit(search_url)
+    with relay(cluster.private, cluster.network.address, server.port):
+        yield search_url.replace(server.hostname, cluster.network.address)
 
 
 @pytest.fixture(scope="module")
@@ -101,9 +113,8 @@ def unbroken(cluster, tmp_path_factory):
     with Command(
         checkout, *options, "--", "python", "-m", "workflows", *train("nrms"), program=program, **cluster.ray.variables
     ) as job:
-        wait_until(lambda: train_workers(cluster.worker) or job.process.poll() is not None, "the workers")
-        wait_until(lambda: train_workers(cluster.head) or job.process.poll() is not None, "the workers")
-        spread = [len(train_workers(node)) for node in (cluster.head, cluster.worker)]
+        wait_until(lambda: len(train_workers(cluster)) == 2 or job.process.poll() is not None, "the workers")
+        spread = [len(train_workers(cluster, host)) for host in cluster.ray.workers]
         outcome = job.outcome()
     assert (outcome.code, spread) == (0, [1, 1]), outcome
     return cluster.models.locate("nrms").folder
@@ -112,8 +123,7 @@ def unbroken(cluster, tmp_path_factory):
 def test_a_serve_that_others_opened_to_the_network_gets_no_model_without_a_key(cluster, unbroken):
     def run(statement):
         script = f"import ray, ray.serve; ray.init({cluster.ray.address!r}); {statement}"
-        with Command(cluster.private, "-c", script, program=[sys.executable], **cluster.ray.variables) as command:
-            assert command.outcome().code == 0
+        assert cluster.finish("-c", script, program=[sys.executable]).code == 0
 
     run(f"ray.serve.start(http_options=dict(host='0.0.0.0', port={free_port()}, location='HeadOnly'))")
     try:
@@ -124,8 +134,10 @@ def test_a_serve_that_others_opened_to_the_network_gets_no_model_without_a_key(c
     assert "COPYDESK_API_KEY" in refused.err
 
 
-def test_jobs_train_both_models_and_a_server_follows_the_registry(cluster, unbroken, search_url, nrms_bundle, tmp_path):
-    assert cluster.finish("index", "s3://test/data/shop/encyclopedia.txt", "--url", search_url).code == 0
+def test_jobs_train_both_models_and_a_server_follows_the_registry(
+    cluster, unbroken, knowledge_url, nrms_bundle, tmp_path
+):
+    assert cluster.finish("index", "s3://test/data/shop/encyclopedia.txt", "--url", knowledge_url).code == 0
     config = write(tmp_path / "my settings.yaml", "train: {epochs: 3}")
     arguments = [
         "train",
@@ -133,7 +145,7 @@ def test_jobs_train_both_models_and_a_server_follows_the_registry(cluster, unbro
         "--data",
         "s3://test/data/shop/products",
         "--knowledge",
-        search_url,
+        knowledge_url,
         "--preset",
         "tiny",
     ]
@@ -154,7 +166,8 @@ def test_jobs_train_both_models_and_a_server_follows_the_registry(cluster, unbro
     port, responses, stop = free_port(), [], threading.Event()
     with (
         cluster.run("serve", "--port", port) as server,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
+        relay(cluster.private, cluster.ray.head.address, port, cluster.ray.head),
+        httpx.Client(base_url=f"http://{cluster.ray.head.address}:{port}", trust_env=False, timeout=60) as client,
     ):
         server.wait_for("Serving")
         assert (
@@ -229,12 +242,12 @@ def test_a_killed_worker_and_ctrl_c_mid_epoch_change_nothing(cluster, unbroken):
     with cluster.run(*train("interrupted")) as first:
         checkpoints = Checkpoints(cluster, first, "interrupted")
         checkpoints.wait_for(INTERVAL)
-        train_workers(cluster.worker)[0].kill()
+        train_workers(cluster)[0].kill()
         first.wait_for("goes on from its last checkpoint")
         checkpoints.wait_for(4 * INTERVAL)
         first.press_ctrl_c()
         assert first.outcome().code == 130
-    wait_until(lambda: not train_workers(cluster.head), "the workers to stop")
+    wait_until(lambda: not train_workers(cluster), "the workers to stop")
     newest = checkpoints.steps()[0]
     resumed = cluster.finish(*train("interrupted", "--resume")).json()
     assert (resumed["run_id"], resumed["resumed_from_step"], resumed["version"]) == (checkpoints.run_id, newest, 1)
@@ -246,7 +259,7 @@ def test_a_killed_driver_a_truncated_checkpoint_and_no_mlflow_change_nothing(clu
         checkpoints = Checkpoints(cluster, first, "crashed")
         checkpoints.wait_for(2 * INTERVAL)
         first.process.kill()
-    wait_until(lambda: not train_workers(cluster.head), "the workers to stop")
+    wait_until(lambda: not train_workers(cluster), "the workers to stop")
     newest, before = checkpoints.steps()[:2]
     damaged = checkpoints.whole()[0] / "optimizer.safetensors"
     damaged.write(damaged.read()[:1000])
@@ -334,12 +347,55 @@ def test_tune_stops_poor_trials_and_registers_the_best(cluster, tmp_path):
     assert float(parent.data.params["train.learning_rate"]) == best["settings"]["train.learning_rate"]
 
 
-def test_a_run_outlives_a_removed_node(cluster):
-    """Last, since the cluster then has one node."""
+def test_a_run_outlives_a_node_that_is_cut_off_for_a_minute(cluster):
+    """Ray gives that node up, so the tests that need it come before this one."""
     with cluster.run(*train("shrunk")) as command:
-        checkpoints = Checkpoints(cluster, command, "shrunk")
-        checkpoints.wait_for(4 * INTERVAL)
-        cluster.worker.kill()
+        Checkpoints(cluster, command, "shrunk").wait_for(4 * INTERVAL)
+        with cluster.ray.workers[1].cut_off():
+            time.sleep(60)
         outcome = command.outcome()
     assert (outcome.json()["epochs"], "Going on with 1 worker(s)" in outcome.err) == (3, True)
     assert outcome.err.count("Epoch 1:") == 1  # it did not start again
+
+
+def test_serve_deploy_answers_from_two_nodes_and_no_later_serve_harms_it(cluster, unbroken, tmp_path):
+    config = yaml.safe_load((ROOT / "deploy/serve.yaml").read_text())
+    config["applications"][0]["args"] = {"nrms": "nrms@champion", "min_replicas": 2}
+    config["applications"][0]["deployments"] = [{"name": "gateway", "max_replicas_per_node": 1}]
+    file = write(tmp_path / "serve.yaml", yaml.safe_dump(config))
+    assert cluster.finish("deploy", file, "--address", cluster.ray.dashboard, program=[BIN / "serve"]).code == 0
+    hosts = [cluster.ray.head, cluster.ray.workers[0]]
+
+    def call(host, method, path, **body):
+        url, headers = f"http://{host.address}:8000{path}", {"authorization": f"Bearer {API_KEY}"}
+        return httpx.request(method, url, json=body or None, headers=headers, trust_env=False, timeout=30)
+
+    def answered_by_replica():
+        with suppress(httpx.HTTPError):
+            return dict(
+                re.findall(r'answers_total{kind="nrms",replica="(.*?)"} (.*)', call(hosts[0], "GET", "/metrics").text)
+            )
+        return {}
+
+    def feeds():
+        asked = (call(host, "POST", "/v1/recommend", history=["N1"], n=1000, log=False) for host in hosts * 10)
+        return [[item["id"] for item in each.raise_for_status().json()["items"]] for each in asked]
+
+    wait_until(
+        lambda: len(answered_by_replica()) == 2 and answers(f"http://{hosts[1].address}:8000/health/ready"),
+        "two gateways",
+    )
+    gateways = [
+        [each for each in cluster.ray.nodes[host].family() if "gateway" in " ".join(each.cmdline()[:1])]
+        for host in hosts
+    ]
+    assert list(map(len, gateways)) == [1, 1]
+    retracted = feeds()[0][0]
+    call(hosts[1], "DELETE", f"/v1/items/{retracted}").raise_for_status()
+    wait_until(lambda: not any(retracted in feed for feed in feeds()), "the retraction", 20)
+    wait_until(lambda: all(map(float, answered_by_replica().values())), "answers from both", 20)
+
+    before = answered_by_replica().keys()
+    refused = cluster.finish("serve", "--nrms", "nrms", "--port", 8001, COPYDESK_API_KEY=API_KEY)
+    assert (refused.code, "0.0.0.0:8000" in refused.err, "left running" in refused.err) == (2, True, True), refused
+    assert (len(feeds()), answered_by_replica().keys()) == (20, before)
