@@ -64,7 +64,10 @@ def asking(client, route, body, callers):
 
     def keep_asking():
         for _ in range(20_000):
-            responses.append(client.post(route, json=body))
+            try:
+                responses.append(client.post(route, json=body))
+            except httpx.RemoteProtocolError:  # HAProxy hangs up on a request whose gateway has died.
+                responses.append(httpx.Response(599))
             if stop.wait(0.02):
                 return
 

@@ -3,6 +3,7 @@
 import time
 
 import ray
+from ray.util import placement_group, remove_placement_group
 
 from workflows.cluster.hardware import gpu_supply
 from workflows.errors import RunError
@@ -34,9 +35,9 @@ class Wait:
 def wait_for_room(cpus: float, gpus: float, minutes: float = ClusterConfig.wait_minutes) -> None:
     """Returns once one node has these resources free. Asking for them makes an autoscaler add that node."""
     wait = Wait(f"a node with {gpus:g} GPU(s) and {cpus:g} CPU(s) free", minutes)
-    probe = ray.remote(num_cpus=cpus, num_gpus=gpus)(lambda: None).remote()
+    probe = placement_group([{name: float(amount) for name, amount in (("CPU", cpus), ("GPU", gpus)) if amount}])
     try:
-        while not ray.wait([probe], timeout=min(_NOTE_EVERY_S, 60 * minutes))[0]:
+        while not probe.wait(min(_NOTE_EVERY_S, 60 * minutes)):
             wait.go_on()
     finally:
-        ray.cancel(probe)
+        remove_placement_group(probe)
