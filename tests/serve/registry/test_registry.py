@@ -92,7 +92,9 @@ def test_mlflows_own_server_takes_each_of_its_formats(models, recommender, tmp_p
     rows = [{"history": ["N1", "N2"], "n": 3}, {"candidates": ["N3", {"id": "x", "title": "Mars"}], "explain": True}]
     example = json.loads(mlflow.artifacts.load_text(f"{source}/serving_input_example.json"))
     bodies = [(example, rows[:1]), ({"inputs": rows[0]}, rows[:1])]
-    bodies += [({key: rows}, rows) for key in ("inputs", "instances", "dataframe_records")]
+    bodies += [({key: rows}, rows) for key in ("inputs", "dataframe_records")]
+    alike = [rows[0], {"history": ["N3", "N4"], "n": 2}]  # MLflow stacks each field of `instances` into one array.
+    bodies += [({"instances": each}, each) for each in (alike, rows[1:])]
     arguments = ["models", "serve", "--model-uri", source, "--port", port, "--env-manager", "local"]
     with (
         Command(tmp_path, *arguments, program=[BIN / "mlflow"], PATH=f"{BIN}:{os.environ['PATH']}") as server,

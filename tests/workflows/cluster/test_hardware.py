@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import contextmanager
 
 import pytest
 import torch
@@ -10,9 +11,10 @@ import yaml
 from modeling.devices import best_device
 from serve.cluster.gpus import GpuSupply, autoscaler_gpus_here
 from serve.cluster.nodes import Node
-from tests.processes import Command
+from tests.processes import BIN, Command
 from tests.support import ROOT, write
 from workflows.cluster.hardware import Hardware, fit_hardware, fit_to_batch
+from workflows.cluster.ray_serve import free_port
 from workflows.errors import InputError
 from workflows.stages.config import ClusterConfig
 
@@ -85,16 +87,13 @@ def test_a_gpu_is_used_only_where_allowed_and_without_cudnns_attention(monkeypat
 
 
 ON_A_FAKE_AUTOSCALER = """
-import json, os, ray
-from ray.cluster_utils import AutoscalingCluster
+import json, ray
 from serve.deployment import Settings, replica_gpus
 from serve.runtime.scaling import Scaling
 from workflows.cluster import hardware, preflight, ray_data, waiting
 from workflows.errors import RunError
 
-types = {"gpu": {"resources": {"CPU": 2, "GPU": 1}, "node_config": {}, "min_workers": 0, "max_workers": 1}}
-AutoscalingCluster({"CPU": 0}, types).start()
-ray.init("auto")
+ray.init()
 seen = {"shares": [replica_gpus(Settings(scaling=Scaling(use_gpus=each)), 2) for each in (True, False)]}
 seen["mapped"] = list(ray_data.map_in_ray(lambda _: len(ray.get_gpu_ids()), [0], "", stateful=True, use_gpus=True))
 seen["doctor"] = [each.status for each in preflight.check_gpus()]
@@ -110,12 +109,51 @@ print(json.dumps(seen))
 """
 
 
+@contextmanager
+def fake_autoscaler(folder, scratch):
+    """Gives the variables of a head that can add one node with a logical GPU.
+
+    Ray's own `AutoscalingCluster` begins with `ray stop`, which would end every Ray on the machine.
+    """
+    port = free_port()
+    address = f"127.0.0.1:{port}"
+    config = {
+        "cluster_name": "fake",
+        "max_workers": 1,
+        "idle_timeout_minutes": 5,
+        **{key: {} for key in ("auth", "file_mounts")},
+        **{key: [] for key in ("cluster_synced_files", "worker_setup_commands", "worker_start_ray_commands")},
+        "provider": {
+            "type": "fake_multinode",
+            "gcs_address": address,
+            "use_node_id_as_ip": True,
+            "disable_node_updaters": True,
+            "disable_launch_config_check": True,
+        },
+        "head_node_type": "ray.head.default",
+        "available_node_types": {
+            "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+            "gpu": {"resources": {"CPU": 2, "GPU": 1}, "node_config": {}, "min_workers": 0, "max_workers": 1},
+        },
+    }
+    file = write(folder / "ray_bootstrap_config.yaml", yaml.safe_dump(config))
+    variables = {"HOME": folder, "RAY_TMPDIR": scratch, "RAY_AUTH_MODE": "disabled"}
+    flags = ["--head", "--block", "--num-cpus=0", f"--port={port}", f"--autoscaling-config={file}"]
+    fake = {"RAY_FAKE_CLUSTER": 1, "RAY_enable_autoscaler_v2": 0, "AUTOSCALER_UPDATE_INTERVAL_S": 1}
+    with Command(
+        folder, *flags, program=["sh", "-c", f'exec {BIN}/ray start "$@" >&2', "--"], **variables, **fake
+    ) as head:
+        head.wait_for("Ray runtime started")
+        yield variables | {"RAY_ADDRESS": address}
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the GPUs of this test must be merely logical")
 def test_an_autoscalers_gpu_is_asked_for_and_a_busy_one_is_not_waited_for_in_silence(tmp_path, short_folder):
-    write(tmp_path / "ray_bootstrap_config.yaml", "{}")
-    variables = {"HOME": tmp_path, "RAY_TMPDIR": short_folder, "RAY_ADDRESS": "auto", "COPYDESK_AUTOSCALER_GPUS": 1}
-    with Command(tmp_path, ON_A_FAKE_AUTOSCALER, program=[sys.executable, "-c"], **variables) as command:
+    with (
+        fake_autoscaler(tmp_path, short_folder) as variables,
+        Command(tmp_path, ON_A_FAKE_AUTOSCALER, program=[sys.executable, "-c"], **variables) as command,
+    ):
         outcome = command.outcome()
     assert outcome.code == 0, outcome.err
     seen = json.loads(outcome.out.splitlines()[-1])
