@@ -6,8 +6,12 @@ from serve.http.app import Service
 from serve.http.middleware.admission import Admission
 from serve.runtime.metrics import Metrics
 
-# Ray calls `middleware` in each process that has this variable and listens for HTTP.
-ADMISSION = {"RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": f"{__name__}:middleware"}
+ADMISSION = {
+    # Ray calls `middleware` in each process that has this variable and listens for HTTP.
+    "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": f"{__name__}:middleware",
+    # uvloop is faster, but accepts new connections so slowly under load that a flood waits unseen in the backlog.
+    "RAY_USE_UVLOOP": "0",
+}
 
 # Serve's controller and the gateways both need these. The Dockerfile sets them for `serve deploy`.
 HAPROXY = {

@@ -5,6 +5,7 @@ reach the queue that bounds it, and would wait in the sockets instead. Ray also 
 which callers who send slowly would take up.
 """
 
+import asyncio
 from collections import Counter
 from types import SimpleNamespace
 
@@ -27,6 +28,7 @@ _QUEUES: dict[str, Kind] = {
     "/v1/describe": "kobe",
     "/v1/describe/batch": "kobe",
 }
+_STARTS_PER_TURN = 4
 
 
 class Admission:
@@ -37,6 +39,7 @@ class Admission:
         self._metrics = metrics
         self._auth = Auth(app, key, loopback_only)
         self._inside: Counter[Kind | None] = Counter()
+        self._starts = asyncio.Semaphore(_STARTS_PER_TURN)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] == "/-/healthz":  # HAProxy asks for that, without a key.
@@ -56,6 +59,9 @@ class Admission:
         scope["headers"] = [header for header in scope["headers"] if _ray_can_read(*header)]
         self._inside[kind] += 1
         try:
+            # Few requests start in each turn of the event loop. A long turn would hold up refusals and health checks.
+            async with self._starts:
+                await asyncio.sleep(0)
             await self._app(scope, replaying(body, receive), send)
         finally:
             self._inside[kind] -= 1
