@@ -4,6 +4,7 @@ from starlette.middleware import Middleware
 
 from serve.http.app import Service
 from serve.http.middleware.admission import Admission
+from serve.http.middleware.no_delay import NoDelay
 from serve.runtime.metrics import Metrics
 
 ADMISSION = {
@@ -35,4 +36,4 @@ def admit_for(service: Service) -> None:
 
 
 def middleware() -> list[Middleware]:
-    return [_admission]
+    return [_admission, Middleware(NoDelay)]

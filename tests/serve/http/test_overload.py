@@ -1,6 +1,7 @@
 """Tests the server under overload. Events, not clocks, hold the queues full."""
 
 import asyncio
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,7 @@ from fastapi.testclient import TestClient
 from serve.errors import UnavailableError
 from serve.http.key import ApiKey
 from serve.http.middleware.admission import Admission
+from serve.http.middleware.no_delay import NoDelay
 from serve.http.routes import models, newsroom
 from serve.runtime.backends import CAPACITY
 from serve.runtime.batching import FULL_BATCH, Batcher
@@ -139,6 +141,44 @@ def test_callers_who_send_half_a_body_take_no_place(recommender, monkeypatch):
 
     admission = Admission(behind, Metrics(), ApiKey.of("k"))
     asyncio.run(scene())
+
+
+def test_a_refusal_does_not_wait_for_a_burst_to_start():
+    started = []
+
+    async def behind(scope, *_):
+        started.append(scope)
+        await asyncio.Event().wait()
+
+    async def ask():
+        headers = [(b"content-type", b"application/json")]
+        scope = {"type": "http", "method": "POST", "path": "/v1/recommend", "query_string": b"", "headers": headers}
+        received, sent = asyncio.Queue(), asyncio.Queue()
+        received.put_nowait({"type": "http.request", "body": b"{}"})
+        await admission(scope, received.get, sent.put)
+        return sent.get_nowait()["status"], len(started)
+
+    async def scene():
+        *_burst, extra = (asyncio.create_task(ask()) for _ in range(CAPACITY["nrms"] + 1))
+        status, started_first = await extra
+        assert (status, started_first < FULL_BATCH) == (503, True)
+        for _ in range(10 * CAPACITY["nrms"]):
+            await asyncio.sleep(0)
+        assert len(started) == CAPACITY["nrms"]
+
+    admission = Admission(behind, Metrics())
+    asyncio.run(scene())
+
+
+def test_connections_after_the_first_request_send_without_delay():
+    def accepts_without_delay():
+        with socket.create_connection(listener.getsockname()), listener.accept()[0] as accepted:
+            return bool(accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        assert not accepts_without_delay()
+        asyncio.run(NoDelay(lambda *_: asyncio.sleep(0))({"server": listener.getsockname()}, None, None))
+        assert accepts_without_delay()
 
 
 def test_a_batch_ends_where_its_answer_grows_too_large(recommender, monkeypatch):
