@@ -7,6 +7,8 @@ import mlflow
 import numpy as np
 import pandas as pd
 
+_OF_A_SERVER = {"model", "impression_id", "experiment", "arm"}
+
 
 class CopydeskModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
     """An MLflow model that answers each row of a table with the bundle's predictor."""
@@ -27,7 +29,7 @@ class CopydeskModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
             self._predictor.check(request)
         answers = self._predictor.answer(requests) if requests else []
         return pd.DataFrame(
-            [answer.model_dump(mode="json", exclude={"model", "impression_id"}) for answer in answers],
+            [answer.model_dump(mode="json", exclude=_OF_A_SERVER) for answer in answers],
             index=model_input.index,
         )
 

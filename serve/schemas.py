@@ -168,7 +168,8 @@ class ModelCard(ModelId):
     aspects: list[str] | None = None
     aspect_names: dict[str, str] | None = Field(None, description="Other names that the aspects answer to.")
     user_categories: list[str] | None = None
-    problem: str | None = Field(None, description="Why the server is not following its alias or its database.")
+    problem: str | None = Field(None, description="Why the server is not following its alias, database or experiment.")
+    experiment: str | None = Field(None, description="The one that this replica is running, if any.")
     unlogged: int | None = Field(None, description="The answers that this replica could not log, if there are any.")
 
 
@@ -197,6 +198,8 @@ class RecommendResponse(BaseModel):
     unknown_ids: list[str] = Field(description="Ids that are not known, and pins and candidates that are not live.")
     warnings: list[str] = []
     impression_id: str | None = Field(None, description="Send it with a click. Null if the answer was not logged.")
+    experiment: str | None = Field(None, description="The running experiment, if this reader is in it.")
+    arm: str | None = Field(None, description="The label of the reader's arm in it.")
     model: ModelId
 
 

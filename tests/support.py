@@ -64,6 +64,7 @@ def app_of(nrms=None, kobe=None, newsroom=None, key=None, **service):
     backends = {kind: LocalBackend(kind, lambda each=each: each, metrics) for kind, each in given.items() if each}
     if newsroom:
         backends["nrms"] = LocalBackend("nrms", lambda: newsroom.predictor, metrics)
+        newsroom.on_click = metrics.count_click
     return create_app(Service(backends, newsroom=newsroom, metrics=metrics, key=key and ApiKey.of(key), **service))
 
 

@@ -45,11 +45,11 @@ class EventStore:
         with self.database.transaction() as connection:
             return len(connection.execute(insert, rows).all())
 
-    def shown_in(self, ids: Collection[str]) -> dict[str, list[str]]:
-        """Returns what each of these impressions showed, if it is in the log."""
-        query = sa.select(*impressions.c["id", "shown"]).where(impressions.c.id.in_(ids))
+    def shown_in(self, ids: Collection[str]) -> dict[str, sa.Row]:
+        """Returns the `shown`, `experiment` and `arm` of each of these impressions that is in the log."""
+        query = sa.select(*impressions.c["id", "shown", "experiment", "arm"]).where(impressions.c.id.in_(ids))
         with self.database.transaction() as connection:
-            return {row.id: row.shown for row in connection.execute(query)}
+            return {row.id: row for row in connection.execute(query)}
 
     def pages_up_to(self, impression: str) -> list[str] | None:
         """Lists what a page showed, with all the pages before it. Returns None if it is not in the log."""

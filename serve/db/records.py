@@ -28,6 +28,9 @@ class Impression(NamedTuple):
     first_position: int = 1
     sources: Sequence[str] = ()
     probabilities: Sequence[float] = ()
+    experiment: str | None = None
+    arm: str | None = None
+    fallback: str | None = None
 
 
 class ClickEvent(NamedTuple):

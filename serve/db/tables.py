@@ -85,7 +85,21 @@ impressions = Table(
     Column("first_position", Integer, nullable=False),  # Positions count on from page to page.
     Column("sources", JSON),  # This and the next have an entry for each of `shown`.
     Column("probabilities", JSON),
+    Column("experiment", Text),
+    Column("arm", Text),
+    Column("fallback", Text),
     Index("ix_newsroom_impressions_reader_time", "reader", "time"),
+)
+
+experiments = Table(
+    "newsroom_experiments",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("arms", JSON, nullable=False),
+    Column("started", Double, nullable=False),
+    Column("stopped", Double),
+    Column("running", Boolean),  # This is true or null, so the constraint allows one experiment at a time.
+    UniqueConstraint("running", name="newsroom_experiments_one_running"),
 )
 
 # This holds the last hour's erasures, by a digest of the reader's id.

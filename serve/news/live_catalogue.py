@@ -19,21 +19,21 @@ from serve.news.schemas import Item, ItemChanges, ItemFields
 
 
 class LiveCatalogue:
-    """Writes to the database, and keeps one model's view in step with it. Any thread may call its methods."""
+    """Writes to the database, and keeps the served models' views in step with it. Any thread may call its methods."""
 
     def __init__(self, items: ItemStore, clock: Callable[[], float]) -> None:
         self._items = items
         self._clock = clock
         self._following = threading.Lock()
-        self._view: CatalogueView | None = None
+        self._views: Sequence[CatalogueView] = ()
 
     @property
     def view(self) -> CatalogueView:
-        assert self._view, "No model has been attached."
-        return self._view
+        assert self._views, "No model has been attached."
+        return self._views[0]
 
     def catch_up(self, view: CatalogueView) -> None:
-        """Applies the writes that a view has not seen. Only `refresh` may do this to the attached view."""
+        """Applies the writes that a view has not seen. Only `refresh` may do this to an attached view."""
         while True:
             entries, revision = self._items.changes(view.revision)
             if not entries:
@@ -48,20 +48,22 @@ class LiveCatalogue:
                 with suppress(DatabaseError):
                     self._items.forget_vectors(encoder, replaced)
 
-    def attach(self, view: CatalogueView, start_serving: Callable[[], None]) -> None:
-        """Makes this the view that follows writes.
+    def attach(self, views: Sequence[CatalogueView], start_serving: Callable[[], None]) -> None:
+        """Makes these the views that follow writes. Searches and edits see the first.
 
-        No write can finish between its last catching up and `start_serving`, so no answer misses one that has.
+        No write can finish between their last catching up and `start_serving`, so no answer misses one that has.
         """
         with self._following:
-            self.catch_up(view)
-            self._view = view
+            for view in views:
+                self.catch_up(view)
+            self._views = views
             start_serving()
 
     def refresh(self) -> None:
-        """Brings the attached view up to date with what any replica has written."""
+        """Brings the attached views up to date with what any replica has written."""
         with self._following:
-            self.catch_up(self.view)
+            for view in self._views:
+                self.catch_up(view)
 
     def publish(self, items: Mapping[str, ItemFields]) -> list[Item]:
         """Adds or replaces articles. One without `published_at` keeps the time that it had, or is published now."""

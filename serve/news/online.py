@@ -24,6 +24,17 @@ from serve.schemas import Controls, ModelCard, RecommendRequest, RecommendRespon
 _SETTLED_AFTER_S = 5  # By then every replica has counted a period's last showings.
 
 
+class Treatment(NamedTuple):
+    """The arm that some readers are in. With the defaults, they are in no experiment."""
+
+    experiment: str | None = None
+    arm: str | None = None
+    baseline: str | None = None  # This ranks in place of the model.
+
+
+_UNTREATED = Treatment()
+
+
 class _Asked(NamedTuple):
     """A request, completed from the database."""
 
@@ -37,9 +48,7 @@ class _Asked(NamedTuple):
 
 
 class OnlineRecommender:
-    """A predictor over a recommender and the event store. Any thread may call its methods."""
-
-    request_type = RecommendRequest
+    """Joins a recommender to the event store. Any thread may call its methods."""
 
     def __init__(
         self,
@@ -96,14 +105,13 @@ class OnlineRecommender:
             if self._feed_follower:
                 self._feed_follower.follow(self._clock())
 
-    def check(self, request: RecommendRequest) -> None:
-        """Refuses nothing, since a server can answer every well-formed request."""
-
-    def answer(self, requests: Sequence[RecommendRequest]) -> list[RecommendResponse | Exception]:
+    def answer(
+        self, requests: Sequence[RecommendRequest], treatment: Treatment = _UNTREATED
+    ) -> list[RecommendResponse | Exception]:
         """Answers each request. Without the database, one that needs nothing from it is still answered."""
         now = self._clock()
         prepared = self._prepare(requests, now)
-        answers = iter(self._answer([each for each in prepared if isinstance(each, _Asked)], now))
+        answers = iter(self._answer([each for each in prepared if isinstance(each, _Asked)], now, treatment))
         return [next(answers) if isinstance(each, _Asked) else each for each in prepared]
 
     def _prepare(self, requests: Sequence[RecommendRequest], now: float) -> list[_Asked | Exception]:
@@ -137,13 +145,14 @@ class OnlineRecommender:
             asked.append(_Asked(request.model_copy(update=known), Visit(passed_over.get(user, {}), seed), earlier))
         return asked
 
-    def _answer(self, asked: Sequence[_Asked], now: float) -> list[RecommendResponse]:
+    def _answer(self, asked: Sequence[_Asked], now: float, treatment: Treatment) -> list[RecommendResponse]:
         if not asked:
             return []
         catalogue = self.view.ranker.catalogue
         one_offs: dict[str, Article] = {}
         with self.view.lock:
-            responses = self._recommender.answer([each.request for each in asked], now, [each.visit for each in asked])
+            requests, visits, _ = zip(*asked, strict=True)
+            responses = self._recommender.answer(requests, now, visits, treatment.baseline)
             for each in asked:
                 if each.request.candidates and each.request.log:
                     named = self._recommender.articles_named(each.request)
@@ -154,6 +163,7 @@ class OnlineRecommender:
 
         logged = []
         for (request, _, earlier), response in zip(asked, responses, strict=True):
+            response.experiment, response.arm = treatment.experiment, treatment.arm
             if earlier is None:
                 response.warnings.append(
                     f"after: the impression {request.after} is not known, so this is a first page."
@@ -161,6 +171,9 @@ class OnlineRecommender:
             if request.log:
                 kind = "feed" if request.candidates is None else "candidates"
                 impression = self._impression(kind, request, request.user, request.history, response.items, now)
+                impression = impression._replace(
+                    experiment=treatment.experiment, arm=treatment.arm, fallback=response.fallback
+                )
                 if earlier:
                     impression = impression._replace(after=request.after, first_position=len(earlier) + 1)
                 logged.append((Served(impression, request.asked_at, self.view.find, one_offs), response))

@@ -19,6 +19,7 @@ from modeling.nrms.stored import load_feed, load_model, load_snapshot
 from modeling.rows import Ragged
 from serve.errors import RequestError
 from serve.news.articles import article_of, completed, scored_item
+from serve.news.baselines import rank_by
 from serve.news.catalogue_view import CatalogueView
 from serve.news.controls import filter_warnings, request_rules, rules_of
 from serve.news.feed import rank_feed
@@ -107,8 +108,13 @@ class Recommender:
             raise RequestError("Only `copydesk serve` knows earlier pages. Give their ids in `exclude` instead.")
 
     def answer(
-        self, requests: Sequence[RecommendRequest], now: float | None = None, visits: Sequence[Visit] | None = None
+        self,
+        requests: Sequence[RecommendRequest],
+        now: float | None = None,
+        visits: Sequence[Visit] | None = None,
+        baseline: str | None = None,
     ) -> list[RecommendResponse]:
+        """Answers each request. A `baseline` orders the articles in the model's place."""
         now = time.time() if now is None else now
         visits = visits or [Visit()] * len(requests)
         ranker = self.ranker
@@ -120,16 +126,19 @@ class Recommender:
         unlisted = [at for at, request in enumerate(requests) if request.candidates is None]
         readers = [self._reader(histories[at], users.take(np.array([at])), visits[at]) for at in unlisted]
         rules = [request_rules(requests[at], ranker.articles, is_live, now, read=histories[at]) for at in unlisted]
-        feeds = self.rank_feeds(readers, rules, now, [visits[at].seed for at in unlisted])
+        if baseline and unlisted:
+            feeds = rank_by(baseline, ranker, Candidates(ranker.articles, np.full(len(rules), now)), rules)
+        else:
+            feeds = self.rank_feeds(readers, rules, now, [visits[at].seed for at in unlisted])
         rankings = dict(zip(unlisted, feeds, strict=True))
         for at, request in enumerate(requests):
             if request.candidates is not None:
-                rankings[at] = self._rank_listed(request, users.take(np.array([at])), is_live, now)
+                rankings[at] = self._rank_listed(request, users.take(np.array([at])), is_live, now, baseline)
 
         return [
             RecommendResponse(
-                items=self._items(rankings[at], request, histories[at]),
-                fallback="popular" if is_cold else None,
+                items=self._items(rankings[at], request, histories[at], baseline),
+                fallback="popular" if is_cold and not baseline else None,
                 unknown_ids=self._unknown_ids(request, is_live, now),
                 warnings=filter_warnings(ranker.articles, request) if request.candidates is None else [],
                 model=self.identity,
@@ -154,14 +163,21 @@ class Recommender:
         users = UserEmbeddings.concat([reader.embedding for reader in readers])
         return rank(self.ranker, users, Candidates(self.ranker.articles, np.full(len(users), now)), rules)
 
-    def _rank_listed(self, request: RecommendRequest, user: UserEmbeddings, is_live: np.ndarray, now: float) -> Ranking:
+    def _rank_listed(
+        self, request: RecommendRequest, user: UserEmbeddings, is_live: np.ndarray, now: float, baseline: str | None
+    ) -> Ranking:
         named = self.articles_named(request)
         articles = self.ranker.articles.temporary(named)
         candidates = Candidates(articles, np.array([now]), Ragged.of([range(len(articles))]))
         rows = self.ranker.catalogue.rows(articles.catalogue.ids)
         embargoed = _embargoed(request, now)
         may_be_shown = ((rows == UNKNOWN) | is_live[rows]) & np.array([a.id not in embargoed for a in named], bool)
-        (ranking,) = rank(self.ranker, user, candidates, [request_rules(request, articles, may_be_shown, now)])
+        rules = [request_rules(request, articles, may_be_shown, now)]
+        (ranking,) = (
+            rank_by(baseline, self.ranker, candidates, rules)
+            if baseline
+            else rank(self.ranker, user, candidates, rules)
+        )
         return ranking
 
     def articles_named(self, request: RecommendRequest) -> list[Article]:
@@ -183,17 +199,19 @@ class Recommender:
             scored_item(candidates.article(at), candidates.scores[at], "similar") for at in choose(candidates, rules)
         ]
 
-    def _items(self, ranking: Ranking, request: RecommendRequest, history: np.ndarray) -> list[ScoredItem]:
+    def _items(
+        self, ranking: Ranking, request: RecommendRequest, history: np.ndarray, baseline: str | None
+    ) -> list[ScoredItem]:
         candidates = ranking.candidates
         catalogue = self.ranker.catalogue
-        source = "catalogue" if request.candidates is None else "candidates"
+        source = baseline or ("catalogue" if request.candidates is None else "candidates")
         items = [scored_item(candidates.article(at), candidates.scores[at], source) for at in ranking.places]
         for item, source, probability in zip(items, ranking.sources, ranking.probabilities, strict=False):
             item.source, item.probability = source, probability
         for item in items:
             if item.id in request.pin:
                 item.pinned, item.source = True, "pin"
-        if request.explain and items:
+        if request.explain and items and not baseline:
             for item, reads in zip(items, reasons(self.ranker, history, ranking), strict=True):
                 shown = [row for row in reads if not self.view.is_retracted(row)][:_REASONS_SHOWN]
                 item.because = [Headline(id=catalogue.ids[row], title=catalogue.titles[row]) for row in shown]

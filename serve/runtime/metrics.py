@@ -34,13 +34,16 @@ class Metrics:
         self._batches = Histogram("batch_size", "Requests in a batch.", ["replica", "kind"], buckets=_SIZES, **ours)
         self._answers = Counter("answers", "Requests that a model answered.", ["replica", "kind"], **ours)
         self._fallbacks = Counter("fallbacks", "Recommendations that were a fallback.", ["replica"], **ours)
+        by_arm = ["replica", "experiment", "arm"]
+        self._impressions = Counter("impressions", "Logged answers in an experiment.", by_arm, **ours)
+        self._clicks = Counter("clicks", "Clicks that named such an answer.", by_arm, **ours)
         self._guarded = Counter("guarded", "Answers in which the guard acted.", ["replica", "action"], **ours)
         self._load = Gauge("queue_load", "At 1, requests are refused.", ["replica", "kind"], **ours)
         self._version = Gauge("model_version", "In service. 0 is a folder.", ["replica", "kind", "name"], **ours)
         self._unlogged = Gauge("unlogged_answers", "Answers that could not be logged.", ["replica"], **ours)
         self._away = Gauge("database_problem", "1 while the database fails or stalls.", ["replica"], **ours)
         self._count_outcomes: dict[Kind, Callable[[Sequence[Any]], None]] = {
-            "nrms": self._count_fallbacks,
+            "nrms": self._count_recommendations,
             "kobe": self._count_guard_actions,
         }
 
@@ -57,6 +60,9 @@ class Metrics:
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         self._latency.labels(self._replica, method, route, status).observe(seconds)
 
+    def count_click(self, experiment: str, arm: str) -> None:
+        self._clicks.labels(self._replica, experiment, arm).inc()
+
     def count_batch(self, kind: Kind, answers: Sequence[Any]) -> None:
         if answers:
             self._batches.labels(self._replica, kind).observe(len(answers))
@@ -66,8 +72,11 @@ class Metrics:
         self._answers.labels(self._replica, kind).inc(len(answers))
         self._count_outcomes[kind](answers)
 
-    def _count_fallbacks(self, answers: Sequence[RecommendResponse]) -> None:
+    def _count_recommendations(self, answers: Sequence[RecommendResponse]) -> None:
         self._fallbacks.labels(self._replica).inc(sum(bool(answer.fallback) for answer in answers))
+        for answer in answers:
+            if answer.arm and answer.impression_id:
+                self._impressions.labels(self._replica, answer.experiment, answer.arm).inc()
 
     def _count_guard_actions(self, answers: Sequence[DescribeResponse]) -> None:
         for action, applies in _GUARD_ACTIONS.items():

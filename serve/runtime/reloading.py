@@ -16,7 +16,7 @@ from serve.runtime.logs import logger
 from serve.schemas import ModelCard
 
 POLL_S = 2
-_RETRY_BROKEN_S = 60  # A version that did not load may only have had an unlucky download.
+RETRY_BROKEN_S = 60  # A version that did not load may only have had an unlucky download.
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class ReplicaConfig:
     knowledge: KnowledgeUse = field(default_factory=KnowledgeUse)
     int8: bool = False
     use_gpu: bool = False
+
+    def load(self, reference: str) -> Predictor:
+        resolved = self.models.locate(reference).require(self.kind)
+        return load_predictor(resolved.folder, resolved.identity, self.knowledge, self.int8, self.use_gpu)
 
 
 class ModelSlot(Protocol):
@@ -109,14 +113,11 @@ class HotReloader:
                 self._problem = None
             except Exception as error:  # Whatever is wrong with the new version, the old one goes on.
                 self._broken = reference
-                self._retry_at = time.monotonic() + _RETRY_BROKEN_S
+                self._retry_at = time.monotonic() + RETRY_BROKEN_S
                 self._report(f"{reference} did not load, so the version before it stays: {error}")
 
     def _load(self, reference: str) -> None:
-        config = self._config
-        resolved = config.models.locate(reference).require(config.kind)
-        predictor = load_predictor(resolved.folder, resolved.identity, config.knowledge, config.int8, config.use_gpu)
-        for warning in self._slot.install(predictor):
+        for warning in self._slot.install(self._config.load(reference)):
             logger.warning(warning)
 
     def _report(self, problem: str) -> None:

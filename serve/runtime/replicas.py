@@ -91,7 +91,7 @@ class Gateway:
             self._newsroom = Newsroom(database)
             self._recommender = _start_backend(nrms, self._newsroom, metrics)
             backends["nrms"] = self._recommender
-            _start_newsroom(self._newsroom, metrics)
+            _start_newsroom(self._newsroom, nrms, metrics)
         if kobe:
             backends["kobe"] = RemoteBackend(kobe)
 
@@ -137,7 +137,11 @@ def _start_backend(config: ReplicaConfig, slot: ModelSlot, metrics: Metrics) -> 
     return LocalBackend(config.kind, lambda: slot.predictor, metrics, lambda: reloader.card)
 
 
-def _start_newsroom(newsroom: "Newsroom", metrics: Metrics) -> None:
+def _start_newsroom(newsroom: "Newsroom", config: ReplicaConfig, metrics: Metrics) -> None:
+    from serve.runtime.experiments import ExperimentFollower
+
+    ExperimentFollower(newsroom, config.load).follow()
+    newsroom.on_click = metrics.count_click
     metrics.watch_database(lambda: newsroom.problem, lambda: newsroom.log.unlogged)
     for task in (_keep_refreshing, _keep_logging):
         threading.Thread(target=task, args=(newsroom,), daemon=True).start()

@@ -13,8 +13,9 @@ from modeling.manifest import read_json, write_json
 from modeling.nrms.catalogue import Article
 from modeling.training.checkpoint import load_checkpoint
 from serve.db import export, tables
-from serve.db.engine import VERSION_TABLE, Database
+from serve.db.engine import VERSION_TABLE, Database, database_url
 from serve.db.events import EventStore
+from serve.db.experiments import ExperimentStore
 from serve.db.items import ItemStore
 from serve.db.records import ClickEvent
 from tests.modeling.training.test_trainer import finish, trainer_of
@@ -114,6 +115,15 @@ def test_a_database_of_revision_2_keeps_its_details_and_typed_clicks(home):
             9.5,
         )
     replica.database.close()
+
+
+def test_a_stored_experiment_keeps_its_arms_and_deals_its_readers_as_it_did(home):
+    home.mkdir()
+    shutil.copy(*fixtures("format-3/newsroom-4.db"), home / "newsroom.db")
+    with closing(Database.open(database_url(home))) as database:
+        experiment = ExperimentStore(database).running()
+    assert [(arm.model, arm.share) for arm in experiment.arms] == [("newest", 0.5), ("most-read", 0.5)]
+    assert "".join(experiment.arm_of(f"u{number}").label[0] for number in range(16)) == "cpcpcpcpppppppcc"
 
 
 def test_the_upgrade_keeps_every_row_and_gives_no_erased_clicks_number_out_again(postgres, home):

@@ -5,7 +5,20 @@ import sys
 import typer
 
 from workflows import environment
-from workflows.cli import check, doctor, imports, index, label, models, predict, serve, submit, train, verify
+from workflows.cli import (
+    check,
+    doctor,
+    experiment,
+    imports,
+    index,
+    label,
+    models,
+    predict,
+    serve,
+    submit,
+    train,
+    verify,
+)
 from workflows.errors import BAD_INPUT, FAILED_RUN
 from workflows.terminal import console
 
@@ -34,6 +47,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(imports.app, name="import")
+app.add_typer(experiment.app, name="experiment")
 app.add_typer(models.app, name="models")
 
 

@@ -91,8 +91,8 @@ def _articles(database: "Database", given: list[Article]) -> Articles:
 
     logged = export.logged(database)
     entries = export.entries(database)
-    listed = _catalogue_of(export.last_model(database))
-    if listed is None:
+    listed = [article for model in export.last_models(database)[::-1] for article in _catalogue_of(model)]
+    if not listed:
         listed = [article for article, is_one_off in logged if not is_one_off]
     live = {article.id: article for article in (*listed, *given, *(entry.article for entry in entries))}
 
@@ -107,15 +107,15 @@ def _articles(database: "Database", given: list[Article]) -> Articles:
     )
 
 
-def _catalogue_of(model: str | None) -> list[Article] | None:
-    """Returns the articles of the version that was serving, if the registry has it."""
+def _catalogue_of(model: str) -> list[Article]:
+    """Returns the articles of a version that was serving, if the registry has it."""
     models = environment.models()
-    if not model or "/" not in model or (models.database and not models.database.exists()):
-        return None
+    if "/" not in model or (models.database and not models.database.exists()):
+        return []
     try:
         return Catalogue.load(models.locate(model).require("nrms").folder / files.CATALOGUE).articles
     except UnknownModelError:
-        return None
+        return []
 
 
 def _tables(
