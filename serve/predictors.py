@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 class Predictor(Protocol):
     """A loaded model that answers requests in batches."""
 
-    identity: ModelId
+    @property
+    def identity(self) -> ModelId: ...
 
     @property
     def request_type(self) -> type[RequestBody]: ...

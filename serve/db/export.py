@@ -56,7 +56,8 @@ def all_clicks(database: Database, at_once: int) -> Iterator[Sequence[sa.Row]]:
 def labelled_impressions(database: Database, since: float, at_once: int) -> Iterator[tuple[list[Labelled], list[int]]]:
     """Yields the impressions from `since` on in pages, oldest first, each page with the numbers of its clicks."""
     for page in with_clicks(database, since, at_once, impressions.c["reader", "history", "kind"]):
-        labelled, numbers = [], []
+        labelled: list[Labelled] = []
+        numbers: list[int] = []
         for each, its_clicks in page:
             if labels := [int(item in its_clicks.values()) for item in each.shown]:
                 labelled.append(Labelled(each.id, each.reader, each.time, each.history, each.shown, labels, each.kind))

@@ -6,7 +6,7 @@ method, a lift's interval from Fieller's theorem, and the critical value from a 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,7 +63,14 @@ class Comparison:
     @property
     def interval(self) -> tuple[float, float] | None:
         """Bounds the lift, unless there are too few clicks for that."""
-        return self.interval_at(_critical_value(self._error, self.alpha)) if self._is_ready else None
+        if not self._is_ready:
+            return None
+        arm, other = self.arm, self.other
+        if arm.users < other.users:  # The smaller arm takes whatever pooling adds to the variance.
+            arm = replace(arm, variance=self._variance - other.variance)
+        else:
+            other = replace(other, variance=self._variance - arm.variance)
+        return Comparison(arm, other).interval_at(_critical_value(self._error, self.alpha))
 
     def interval_at(self, z: float) -> tuple[float, float] | None:
         """Bounds the lifts that lie within `z` standard errors of the data."""
@@ -96,6 +103,16 @@ class Comparison:
         expected = min(sizes) * (self.arm.clickers + self.other.clickers) / (sum(sizes) or 1)
         return FEWEST_CLICKERS / expected if expected else math.inf
 
+    @property
+    def _variance(self) -> float:
+        """Gives the variance of the difference, which is at least what the arms' pooled readers imply.
+
+        A small arm that has not yet met one of the few keen readers underestimates both its rate and its variance.
+        """
+        arm, other = self.arm, self.other
+        pooled = arm.variance * arm.users / other.users + other.variance * other.users / arm.users
+        return max(arm.variance + other.variance, pooled)
+
     # These two are relative to the arms' mean rate.
     @property
     def _difference(self) -> float:
@@ -103,7 +120,7 @@ class Comparison:
 
     @property
     def _error(self) -> float:
-        return 2 * math.sqrt(self.arm.variance + self.other.variance) / (self.arm.value + self.other.value)
+        return 2 * math.sqrt(self._variance) / (self.arm.value + self.other.value)
 
 
 def _critical_value(error: float, alpha: float) -> float:

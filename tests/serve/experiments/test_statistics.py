@@ -38,6 +38,13 @@ def test_one_keen_reader_does_not_win_it():
     assert winner([Rate.of(np.ones(400), clicks), keen]) is None
 
 
+def test_a_small_arm_that_has_met_no_keen_reader_yet_does_not_lose():
+    large = Rate.of(np.ones(9000), np.tile([30] + [1] * 20 + [0] * 79, 90))
+    small = Rate.of(np.ones(200), np.tile([1] * 20 + [0] * 80, 2))
+    assert winner([large, small]) is None
+    assert Comparison(small, large).interval[1] > 0
+
+
 def test_an_arm_without_clicks_loses_only_once_it_is_large_enough():
     control = Rate.of(np.ones(1000), np.tile([1] + [0] * 9, 100))
     assert [winner([control, Rate.of(np.ones(size), np.zeros(size))]) for size in (50, 400)] == [None, 0]
