@@ -19,6 +19,7 @@ from serve.db.engine import VARIABLE, database_url, is_shared
 from serve.errors import DatabaseUrlError, UnknownModelError
 from serve.http.key import ApiKey, require_protection
 from serve.http.problems import RETRY_AFTER_S
+from serve.http.public import PublicAccess
 from serve.products.facts import KnowledgeUse
 from serve.registry.references import Reference
 from serve.registry.store import ModelStore
@@ -66,7 +67,7 @@ def application(
     gateway_variables: Mapping[str, str] | None = None,
 ) -> ray.serve.Application:
     """Builds the gateway, and a describer if KOBE is served. A model that is named by an alias follows that alias."""
-    key = ApiKey.from_environment()
+    key, public = ApiKey.from_environment(), PublicAccess.from_environment()
     loopback_only = not (key or settings.allow_no_key)
     if loopback_only and settings.may_share_serve and (address := serve_address()):
         require_protection(address[0], key, settings.allow_no_key)
@@ -85,7 +86,7 @@ def application(
 
     nrms = configs.get("nrms")
     kobe = describer.bind(configs["kobe"]) if "kobe" in configs else None
-    return gateway.bind(nrms, kobe, database_url(models.home), models, registered_names, key, loopback_only)
+    return gateway.bind(nrms, kobe, database_url(models.home), models, registered_names, key, loopback_only, public)
 
 
 def replica_gpus(settings: Settings, models: int) -> float:

@@ -14,6 +14,7 @@ from workflows import environment
 os.environ["HF_HUB_OFFLINE"] = "1"
 for variable in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "COPYDESK_STORAGE", "COPYDESK_DATABASE_URL", "COPYDESK_API_KEY"):
     os.environ.pop(variable, None)
+os.environ.pop("COPYDESK_PUBLIC_KEY", None)
 os.environ.setdefault("MPLCONFIGDIR", f"{tempfile.gettempdir()}/copydesk-test-fonts")  # not in the checkout
 if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already use every core.
     os.environ.update(OMP_NUM_THREADS="1", POLARS_MAX_THREADS="1", TOKENIZERS_PARALLELISM="false")

@@ -11,12 +11,15 @@ from serve.errors import NotFoundError
 from serve.http.key import ApiKey
 from serve.http.middleware.access_log import AccessLog
 from serve.http.middleware.auth import Auth
+from serve.http.middleware.cors import Cors
 from serve.http.middleware.validation import RequestValidation
 from serve.http.problems import EXPECTED, PROBLEM_JSON, Problem, response_to
+from serve.http.public import PublicAccess
 from serve.http.routes.console import console_routes
 from serve.http.routes.models import model_routes
 from serve.http.routes.newsroom import newsroom_routes
 from serve.http.routes.status import status_routes
+from serve.http.routes.visitors import visitor_routes
 from serve.registry.versions import ScoredVersion
 from serve.runtime.backends import Backend
 from serve.runtime.metrics import Metrics
@@ -37,6 +40,7 @@ class Service:
     versions: Callable[[], list[ScoredVersion]] = list
     key: ApiKey | None = None
     loopback_only: bool = False
+    public: PublicAccess | None = None
 
 
 def create_app(service: Service, echoes_id: bool = True) -> FastAPI:
@@ -60,14 +64,16 @@ def create_app(service: Service, echoes_id: bool = True) -> FastAPI:
     app.include_router(model_routes(backend))
     app.include_router(newsroom_routes(newsroom))
     app.include_router(status_routes(service.backends.values(), service.versions, service.metrics))
+    app.include_router(visitor_routes(service.public))
     app.include_router(console_routes())
     for kind in EXPECTED:
         app.add_exception_handler(kind, _problem)
 
     # A request meets these from the last to the first.
     app.add_middleware(RequestValidation)
-    app.add_middleware(Auth, service.key, service.loopback_only)
+    app.add_middleware(Auth, service.key, service.loopback_only, service.public)
     app.add_middleware(AccessLog, service.metrics, echoes_id)
+    app.add_middleware(Cors, service.public)
     if service.key:
         _declare_key(app.openapi())
     return app

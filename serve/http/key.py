@@ -23,11 +23,11 @@ class ApiKey:
         return cls(hashlib.sha256(key.encode()).digest())
 
     @classmethod
-    def from_environment(cls) -> "ApiKey | None":
-        if not (key := os.environ.get(VARIABLE, "").strip()):
+    def from_environment(cls, variable: str = VARIABLE) -> "ApiKey | None":
+        if not (key := os.environ.get(variable, "").strip()):
             return None
         if not re.fullmatch(r"[!-~]+", key):
-            raise UnprotectedError(f"{VARIABLE} would not fit in a header. Use printable ASCII, without spaces.")
+            raise UnprotectedError(f"{variable} would not fit in a header. Use printable ASCII, without spaces.")
         return cls.of(key)
 
     def opens(self, authorization: bytes) -> bool:

@@ -4,6 +4,7 @@ from starlette.middleware import Middleware
 
 from serve.http.app import Service
 from serve.http.middleware.admission import Admission
+from serve.http.middleware.cors import Cors
 from serve.http.middleware.no_delay import NoDelay
 from serve.runtime.metrics import Metrics
 
@@ -26,14 +27,17 @@ HAPROXY = {
 }
 
 
-_admission = Middleware(Admission, Metrics())  # Serve's own proxy keeps this, and leaves the key to the gateway.
+_admission = [Middleware(Admission, Metrics())]  # Serve's own proxy keeps this, and leaves the key to the gateway.
 
 
 def admit_for(service: Service) -> None:
     """Gives this process's admission a gateway's key and metrics. Ray asks for it after the gateway is made."""
     global _admission
-    _admission = Middleware(Admission, service.metrics, service.key, service.loopback_only)
+    _admission = [
+        Middleware(Cors, service.public),
+        Middleware(Admission, service.metrics, service.key, service.loopback_only, service.public),
+    ]
 
 
 def middleware() -> list[Middleware]:
-    return [_admission, Middleware(NoDelay)]
+    return [*_admission, Middleware(NoDelay)]

@@ -16,6 +16,7 @@ from serve.db.engine import Database
 from serve.errors import DatabaseError, DatabaseUrlError, UnavailableError
 from serve.http.app import Service, create_app
 from serve.http.key import ApiKey
+from serve.http.public import PublicAccess
 from serve.registry.store import ModelStore
 from serve.registry.versions import VersionList
 from serve.runtime.backends import Backend, LocalBackend
@@ -79,6 +80,7 @@ class Gateway:
         registered_names: list[str],
         key: ApiKey | None,
         loopback_only: bool,
+        public: PublicAccess | None,
     ) -> None:
         log_to_stderr()
         metrics = shared_metrics()
@@ -103,6 +105,7 @@ class Gateway:
             versions=VersionList(models, registered_names),
             key=key,
             loopback_only=loopback_only,
+            public=public,
         )
         admit_for(self._service)
 

@@ -9,6 +9,7 @@ from modeling.bundle import Kind
 from serve.db.engine import VARIABLE, Database, database_url
 from serve.deployment import Settings, application, replica_gpus
 from serve.http.key import ApiKey, require_protection
+from serve.http.public import PublicAccess
 from serve.products.facts import KnowledgeUse
 from workflows import environment
 from workflows.cluster.preflight import check_nodes, model_requirements
@@ -34,6 +35,7 @@ def serving(
     """Starts the server, and yields its URL once every model is loaded."""
     settings = replace(settings or Settings(), may_share_serve=environment.ray_address() is not None)
     require_protection(host, ApiKey.from_environment(), settings.allow_no_key)
+    PublicAccess.from_environment()  # A wrong setting is refused before anything is loaded.
     if (knowledge or settings.int8) and not any(SPECS[kind].takes_knowledge for kind in served):
         flag = "--knowledge" if knowledge else "--int8"
         raise InputError(f"{flag} is for a KOBE model. Give --kobe MODEL too, or leave it out.")

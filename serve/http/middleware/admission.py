@@ -18,6 +18,7 @@ from serve.http.key import ApiKey
 from serve.http.middleware.access_log import ID_HEADER, PLAIN_ID, AccessLog
 from serve.http.middleware.auth import Auth
 from serve.http.middleware.validation import read_body, replaying
+from serve.http.public import PublicAccess
 from serve.runtime.backends import CAPACITY
 from serve.runtime.batching import OVERLOADED
 from serve.runtime.metrics import Metrics
@@ -34,10 +35,17 @@ _STARTS_PER_TURN = 4
 class Admission:
     """The outermost middleware of a gateway. It refuses a model's request once a full queue's worth is in flight."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics, key: ApiKey | None = None, loopback_only: bool = False) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        metrics: Metrics,
+        key: ApiKey | None = None,
+        loopback_only: bool = False,
+        public: PublicAccess | None = None,
+    ) -> None:
         self._app = app
         self._metrics = metrics
-        self._auth = Auth(app, key, loopback_only)
+        self._auth = Auth(app, key, loopback_only, public)
         self._inside: Counter[Kind | None] = Counter()
         self._starts = asyncio.Semaphore(_STARTS_PER_TURN)
 

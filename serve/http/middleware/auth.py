@@ -2,24 +2,33 @@
 
 import re
 from collections.abc import Mapping
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from serve.http.key import VARIABLE, ApiKey, is_loopback, unprotected_message
+from serve.http.middleware.rate_limit import RateLimit
+from serve.http.public import ORIGINS, ROUTES, PublicAccess
 
 # The open routes are listed, so that a new route is closed.
-_OPEN = re.compile(r"/(|console/.*|health/.*|metrics|docs|openapi\.json)")
+_OPEN = re.compile(r"/(|console/.*|feed\.js|health/.*|metrics|docs|openapi\.json)")
 
 
 class Auth:
-    """Middleware that asks for the key, if there is one. With `loopback_only`, it refuses any other address."""
+    """Middleware that asks for the key, if there is one. With `loopback_only`, it refuses any other address.
 
-    def __init__(self, app: ASGIApp, key: ApiKey | None, loopback_only: bool) -> None:
+    A request that passes with the public key gets `public` in its scope, which its route must then apply.
+    """
+
+    def __init__(
+        self, app: ASGIApp, key: ApiKey | None, loopback_only: bool, public: PublicAccess | None = None
+    ) -> None:
         self._app = app
         self._key = key
         self._loopback_only = loopback_only
+        self._public = public
+        self._limit = RateLimit(public.rate if public else 0)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -37,13 +46,27 @@ class Auth:
 
         headers = dict(scope["headers"])
         if self._key and not self._key.opens(headers.get(b"authorization", b"")):
-            raise HTTPException(401, "Send the server's key in the header `Authorization: Bearer KEY`.")
+            self._admit_page(scope, headers)
         if self._loopback_only and _is_from_a_foreign_page(headers):
             raise HTTPException(
                 403,
                 f"A page of another site may not use a server that has no key. Set {VARIABLE}. If this is your own "
                 "proxy, let it add a Via header, or give --allow-no-key.",
             )
+
+    def _admit_page(self, scope: Scope, headers: Mapping[bytes, bytes]) -> None:
+        """Lets in a request that has the public key. A beacon has no headers of its own, so `?key=` will do."""
+        query = parse_qs(scope.get("query_string", b"").decode("latin-1"))
+        authorization = headers.get(b"authorization") or f"Bearer {query.get('key', [''])[0]}".encode()
+        if not (self._public and self._public.key.opens(authorization)):
+            raise HTTPException(401, "Send the server's key in the header `Authorization: Bearer KEY`.")
+        if route_path(scope) not in ROUTES:
+            raise HTTPException(403, f"The public key opens only {', '.join(ROUTES)}. Use the server's own key.")
+        if b"origin" in headers and headers[b"origin"].decode("latin-1") not in self._public.origins:
+            raise HTTPException(403, f"This page's origin may not use the public key. Add it to {ORIGINS}.")
+        if "public" not in scope:  # Otherwise the admission has counted it already.
+            self._limit.count(scope)
+            scope["public"] = self._public
 
 
 def route_path(scope: Scope) -> str:

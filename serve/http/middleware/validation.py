@@ -29,6 +29,9 @@ class RequestValidation:
             return
 
         _check_address(scope)
+        if "public" in scope:  # A page sends JSON as plain text, which needs no preflight and which a beacon can carry.
+            others = [header for header in scope["headers"] if header[0] != b"content-type"]
+            scope["headers"] = [*others, (b"content-type", b"application/json")]
         if body := await read_body(scope, receive):
             _check_json(body, dict(scope["headers"]).get(b"content-type", b""))
         await self._app(scope, replaying(body, receive), send)

@@ -1,4 +1,4 @@
-"""Serves the console's files. Each has a route of its own, so no request names a path on the disk."""
+"""Serves the console's files and the feed's script. Each has its own route, so no request names a path on the disk."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -20,6 +20,7 @@ def console_routes() -> APIRouter:
     for file in sorted(file for file in _FOLDER.iterdir() if file.suffix in _TYPES):
         path = "/" if file.name == "index.html" else f"/console/{file.name}"
         routes.get(path)(_sender(file))
+    routes.get("/feed.js")(_sender(_FOLDER.with_name("feed.js")))
     return routes
 
 

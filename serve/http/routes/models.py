@@ -48,9 +48,10 @@ def model_routes(backend: Callable[[Kind], Backend]) -> APIRouter:
     routes = APIRouter(prefix="/v1")
 
     @routes.post("/recommend")
-    async def recommend(body: RecommendRequest) -> RecommendResponse:
+    async def recommend(body: RecommendRequest, request: Request) -> RecommendResponse:
         """Rank the given candidates, or the whole catalogue without what was read."""
-        return await _one(backend("nrms"), body)
+        public = request.scope.get("public")
+        return await _one(backend("nrms"), public.recommendation(body) if public else body)
 
     @routes.post("/describe")
     async def describe(body: DescribeRequest) -> DescribeResponse:

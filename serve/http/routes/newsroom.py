@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from typing import TYPE_CHECKING, Annotated
 
-from fastapi import APIRouter, Depends, Path, Query
+from fastapi import APIRouter, Depends, Path, Query, Request
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from serve.errors import RequestError, UnavailableError
@@ -92,15 +92,19 @@ def newsroom_routes(newsroom: Callable[[], "Newsroom"]) -> APIRouter:
         """Retract an article, whichever model's catalogue has it."""
         return newsroom().catalogue.retract(name)
 
+    def record(clicks: list[Click], request: Request) -> list[Click]:
+        public = request.scope.get("public")
+        return newsroom().record(public.clicks(clicks) if public else clicks)
+
     @routes.post("/clicks")
-    def click(body: Click) -> Click:
+    def click(body: Click, request: Request) -> Click:
         """Record a click. The reader's next answer depends on it."""
-        return newsroom().record([body])[0]
+        return record([body], request)[0]
 
     @routes.post("/clicks/batch")
-    def click_many(body: Clicks) -> RecordedClicks:
+    def click_many(body: Clicks, request: Request) -> RecordedClicks:
         """Record many clicks at once."""
-        return RecordedClicks(clicks=newsroom().record(body.clicks))
+        return RecordedClicks(clicks=record(body.clicks, request))
 
     @routes.get("/users/{user:any_text}")
     def reader(user: UserId) -> Reader:
