@@ -17,6 +17,10 @@ class NotFoundError(Exception):
     """A request names something that is not there."""
 
 
+class ConflictError(Exception):
+    """Someone else has changed a record since the caller read it."""
+
+
 class DatabaseError(Exception):
     """The newsroom's database did not answer, or refused."""
 

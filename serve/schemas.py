@@ -107,6 +107,7 @@ class RecommendRequest(Controls):
     pin: Ids = Field([], max_length=100, description="These first, in this order.")
     after: Id | None = Field(None, description="The `impression_id` of the page before. No earlier page is repeated.")
     explain: bool = Field(False, description="Give each result's `because`.")
+    describe: bool = Field(False, description="Give each result its approved `description`, if it has one.")
 
     @model_validator(mode="after")
     def _brings_few_articles(self) -> "RecommendRequest":
@@ -186,6 +187,7 @@ class ScoredItem(Headline):
     image: str | None = None
     tags: list[str] | None = None
     attributes: dict[str, Any] | None = None
+    description: str | None = Field(None, description="Its approved text, if `describe` was asked for.")
     pinned: bool = False
     source: str | None = Field(None, description="How it came to be in this list, such as trending or explore.")
     probability: float = Field(1.0, exclude=True)  # This is its chance of being shown, which only the log reads.

@@ -65,6 +65,7 @@ def app_of(nrms=None, kobe=None, newsroom=None, key=None, **service):
     if newsroom:
         backends["nrms"] = LocalBackend("nrms", lambda: newsroom.predictor, metrics)
         newsroom.on_click = metrics.count_click
+        service["database"] = newsroom.events.database
     return create_app(Service(backends, newsroom=newsroom, metrics=metrics, key=key and ApiKey.of(key), **service))
 
 

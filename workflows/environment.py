@@ -1,6 +1,7 @@
 """Reads copydesk's environment variables, and gives its libraries their defaults through others."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from modeling.cpu.variables import SPIN_BRIEFLY
 from serve.registry.store import MLFLOW_DEFAULTS, ModelStore
 
 if TYPE_CHECKING:
+    from serve.db.engine import Database
     from workflows.storage import Location
 
 _RAY_DEFAULTS = {
@@ -60,6 +62,13 @@ def storage() -> "Location":
     from workflows.storage import Location  # Importing pyarrow would slow `--help`.
 
     return Location.parse(os.environ.get("COPYDESK_STORAGE") or home())
+
+
+def database() -> "closing[Database]":
+    """Opens the server's database for a `with` block."""
+    from serve.db.engine import Database, database_url  # Importing SQLAlchemy would slow `--help`.
+
+    return closing(Database.open(database_url(home())))
 
 
 def ray_address() -> str | None:

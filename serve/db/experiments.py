@@ -42,6 +42,15 @@ class ExperimentStore:
     def every(self) -> list[Experiment]:
         return self._where(sa.true())
 
+    def counts(self, name: str) -> list[dict] | None:
+        """Returns each arm's totals, if they have been kept."""
+        with self.database.transaction() as connection:
+            return connection.scalar(sa.select(experiments.c.counts).filter_by(name=name))
+
+    def keep_counts(self, name: str, counts: list[dict]) -> None:
+        with self.database.transaction() as connection:
+            connection.execute(experiments.update().filter_by(name=name).values(counts=counts))
+
     def _where(self, condition: sa.ColumnElement[bool]) -> list[Experiment]:
         with self.database.transaction() as connection:
             rows = connection.execute(experiments.select().where(condition).order_by(experiments.c.started)).all()

@@ -49,6 +49,10 @@ class ItemStore:
                 connection.execute(revision.update().values(last=last + len(entries)))
         return entries
 
+    def last_revision(self) -> int:
+        with self._database.transaction() as connection:
+            return connection.scalars(revision.select()).one()
+
     def changes(self, after: int) -> tuple[list[CatalogueEntry], int]:
         """Returns the next batch of entries written after this revision, and the revision to go on from."""
         query = items.select().where(items.c.revision > after).order_by(items.c.revision).limit(_CHANGES_AT_ONCE)

@@ -31,6 +31,8 @@ class Impression(NamedTuple):
     experiment: str | None = None
     arm: str | None = None
     fallback: str | None = None
+    descriptions: Sequence[int | None] | None = None
+    audience: str | None = None
 
 
 class ClickEvent(NamedTuple):

@@ -88,6 +88,8 @@ impressions = Table(
     Column("experiment", Text),
     Column("arm", Text),
     Column("fallback", Text),
+    Column("descriptions", JSON(none_as_null=True)),  # This has a text's number, or null, for each of `shown`.
+    Column("audience", Text),  # This is the reader's, as it was inferred to choose those texts.
     Index("ix_newsroom_impressions_reader_time", "reader", "time"),
 )
 
@@ -99,7 +101,38 @@ experiments = Table(
     Column("started", Double, nullable=False),
     Column("stopped", Double),
     Column("running", Boolean),  # This is true or null, so the constraint allows one experiment at a time.
+    Column("counts", JSON(none_as_null=True)),  # These are its arms' totals, kept once its log may be pruned.
     UniqueConstraint("running", name="newsroom_experiments_one_running"),
+)
+
+# `serve.review.schemas.StoredText` explains the columns.
+descriptions = Table(
+    "newsroom_descriptions",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("item", Text, nullable=False),
+    Column("audience", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("decided_by", Text),
+    Column("product", JSON, nullable=False),
+    Column("approved_for", JSON),
+    Column("text", Text, nullable=False),
+    Column("verdict", JSON),
+    Column("model", Text, nullable=False),
+    Column("written", Double, nullable=False),
+    Column("suits", Boolean, nullable=False),
+    Column("counts", JSON, nullable=False),
+    UniqueConstraint("item", "audience", name="newsroom_descriptions_once"),
+    Index("ix_newsroom_descriptions_state_number", "state", "number"),
+)
+
+# This holds when each registered version was last in a server's use.
+in_service = Table(
+    "newsroom_in_service",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("time", Double, nullable=False),
 )
 
 # This holds the last hour's erasures, by a digest of the reader's id.

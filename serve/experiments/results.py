@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import datetime
 
 import numpy as np
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 
 from serve.db.attribution import with_clicks
 from serve.db.engine import Database
+from serve.db.experiments import ExperimentStore
 from serve.db.tables import clicks, impressions
 from serve.experiments import statistics
 from serve.experiments.design import Experiment
@@ -17,7 +19,7 @@ from serve.experiments.statistics import Rate
 from serve.schemas import moment_of
 
 _AT_ONCE = 10_000
-_CLOCK_SKEW_S = 300
+CLOCK_SKEW_S = 300
 
 
 class ArmResult(BaseModel):
@@ -43,14 +45,22 @@ class Results(BaseModel):
 
 
 def results_of(experiment: Experiment, database: Database) -> Results:
-    return judge(experiment, _rates(experiment, database))
+    kept = ExperimentStore(database).counts(experiment.name)
+    return judge(experiment, [Rate(**each) for each in kept] if kept else _rates(experiment, database))
+
+
+def keep_results(experiment: Experiment, database: Database) -> None:
+    """Stores a stopped experiment's totals, so that its results outlast its part of the log."""
+    store = ExperimentStore(database)
+    if not store.counts(experiment.name):
+        store.keep_counts(experiment.name, list(map(asdict, _rates(experiment, database))))
 
 
 def _rates(experiment: Experiment, database: Database) -> list[Rate]:
     """Counts each reader's impressions, and the items of those that were clicked."""
     shown: dict[str, Counter[str]] = defaultdict(Counter)
     clicked: dict[str, Counter[str]] = defaultdict(Counter)
-    since = experiment.started - _CLOCK_SKEW_S
+    since = experiment.started - CLOCK_SKEW_S
     its_own = impressions.c.experiment == experiment.name
     for page in with_clicks(database, since, _AT_ONCE, impressions.c["reader", "arm"], its_own, ~clicks.c.imported):
         for impression, its_clicks in page:

@@ -42,6 +42,12 @@ class Rate:
     def value(self) -> float:
         return self.clicks / (self.impressions or 1)
 
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Bounds the rate for a single look, unless too few readers have clicked."""
+        radius = 1.96 * math.sqrt(self.variance)
+        return (max(self.value - radius, 0), self.value + radius) if self.clickers >= FEWEST_CLICKERS else None
+
 
 @dataclass(frozen=True)
 class Comparison:

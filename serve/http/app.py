@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from fastapi import FastAPI, Request, Response
 
 from modeling.bundle import Kind
-from serve.errors import NotFoundError
+from serve.db.engine import Database
+from serve.errors import DatabaseError, NotFoundError
 from serve.http.key import ApiKey
 from serve.http.middleware.access_log import AccessLog
 from serve.http.middleware.auth import Auth
@@ -18,6 +19,8 @@ from serve.http.public import PublicAccess
 from serve.http.routes.console import console_routes
 from serve.http.routes.models import model_routes
 from serve.http.routes.newsroom import newsroom_routes
+from serve.http.routes.results import results_routes
+from serve.http.routes.review import review_routes
 from serve.http.routes.status import status_routes
 from serve.http.routes.visitors import visitor_routes
 from serve.registry.versions import ScoredVersion
@@ -25,7 +28,6 @@ from serve.runtime.backends import Backend
 from serve.runtime.metrics import Metrics
 
 if TYPE_CHECKING:
-    from serve.db.engine import Database
     from serve.news.newsroom import Newsroom  # Importing it would import torch.
 
 
@@ -34,7 +36,7 @@ class Service:
     """Everything that the routes use."""
 
     backends: Mapping[Kind, Backend]
-    database: "Database | None" = None  # It is None only if it could not be opened, and no model needs it.
+    database: Database | None = None  # It is None only if it could not be opened, and no model needs it.
     newsroom: "Newsroom | None" = None  # There is one wherever a recommender is served.
     metrics: Metrics = field(default_factory=Metrics)
     versions: Callable[[], list[ScoredVersion]] = list
@@ -61,8 +63,17 @@ def create_app(service: Service, echoes_id: bool = True) -> FastAPI:
     def newsroom() -> "Newsroom":
         return service.newsroom or _not_served("nrms")
 
+    def database() -> Database:
+        if not service.database:
+            raise DatabaseError(
+                "The database could not be opened when this server started. See its log, and restart it."
+            )
+        return service.database
+
     app.include_router(model_routes(backend))
     app.include_router(newsroom_routes(newsroom))
+    app.include_router(review_routes(database))
+    app.include_router(results_routes(newsroom))
     app.include_router(status_routes(service.backends.values(), service.versions, service.metrics))
     app.include_router(visitor_routes(service.public))
     app.include_router(console_routes())

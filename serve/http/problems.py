@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from modeling.errors import ChatServerError
-from serve.errors import DatabaseError, NotFoundError, RegistryError, RequestError, UnavailableError
+from serve.errors import ConflictError, DatabaseError, NotFoundError, RegistryError, RequestError, UnavailableError
 from serve.runtime.logs import fields, logger
 from serve.schemas import explain
 
@@ -19,6 +19,7 @@ RETRY_AFTER_S = 1
 _STATUSES = {
     RequestError: 422,
     NotFoundError: 404,
+    ConflictError: 409,
     UnavailableError: 503,
     DatabaseError: 503,
     RegistryError: 503,

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -115,6 +115,14 @@ class LiveCatalogue:
         found = list(islice(filter(matches, by_popularity), count))
         with view.lock:
             return [item_of(ranker.catalogue[row]) for row in found if not view.is_retracted(row)]
+
+    def dates(self) -> tuple[dict[str, float | None], set[str]]:
+        """Returns when each article was published, and the ids of those that are live."""
+        view = self.view
+        with view.lock:
+            ids, published = view.ranker.catalogue.ids.copy(), view.ranker.catalogue.published.copy()
+            is_live = view.is_live(self._clock())
+        return dict(zip(ids, published, strict=True)), set(compress(ids, is_live))
 
     def _edit(self, ids: list[str], edit: Callable[[str, CatalogueEntry | None], CatalogueEntry]) -> list[Item]:
         """Stores what `edit` makes of each article as it then stands, and waits until this replica has followed."""

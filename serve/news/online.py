@@ -10,6 +10,7 @@ import numpy as np
 
 from modeling.nrms.activity import Activity, period_of
 from modeling.nrms.catalogue import Article
+from serve.db.descriptions import DescriptionStore
 from serve.db.events import MAX_HISTORY, EventStore
 from serve.db.impression_log import ImpressionLog, Served, may_be_on_its_way, new_id
 from serve.db.lookups import Lookups
@@ -19,6 +20,7 @@ from serve.news.controls import filter_warnings
 from serve.news.feed_follower import FeedFollower
 from serve.news.recommender import Recommender, Visit
 from serve.news.schemas import Similar, SimilarQuery
+from serve.review.choosing import Choice, choose_texts
 from serve.schemas import Controls, ModelCard, RecommendRequest, RecommendResponse, ScoredItem
 
 _SETTLED_AFTER_S = 5  # By then every replica has counted a period's last showings.
@@ -168,17 +170,35 @@ class OnlineRecommender:
                 response.warnings.append(
                     f"after: the impression {request.after} is not known, so this is a first page."
                 )
+            choice = self._describe(request, response) if request.describe else None
             if request.log:
                 kind = "feed" if request.candidates is None else "candidates"
                 impression = self._impression(kind, request, request.user, request.history, response.items, now)
                 impression = impression._replace(
                     experiment=treatment.experiment, arm=treatment.arm, fallback=response.fallback
                 )
+                if choice and any(choice.texts):
+                    numbers = [text.number if text else None for text in choice.texts]
+                    impression = impression._replace(descriptions=numbers, audience=choice.audience)
                 if earlier:
                     impression = impression._replace(after=request.after, first_position=len(earlier) + 1)
                 logged.append((Served(impression, request.asked_at, self.view.find, one_offs), response))
         self._queue(logged)
         return responses
+
+    def _describe(self, request: RecommendRequest, response: RecommendResponse) -> Choice | None:
+        """Gives the answer's items their approved texts. Without the database, the answer stands without them."""
+        store, shown = DescriptionStore(self._events.database), [item.id for item in response.items]
+        try:
+            choice = self._lookups.run(
+                partial(choose_texts, store, shown, request.history, request.user, self.view.find)
+            )
+        except DatabaseError:
+            response.warnings.append("describe: the database did not answer, so the items have no descriptions.")
+            return None
+        for item, text in zip(response.items, choice.texts, strict=True):
+            item.description = text.text if text else None
+        return choice
 
     def similar(self, item_id: str, query: SimilarQuery) -> Similar:
         """Lists the articles that are most like one. The log has that one as the reader's history."""

@@ -104,6 +104,8 @@ class Recommender:
         """Refuses a request that needs a database. Unknown ids are reported in the answer instead."""
         if request.user and not request.history:
             raise RequestError("Only `copydesk serve` knows what a user has read. Give a history instead.")
+        if request.describe:
+            raise RequestError("Only `copydesk serve` knows the approved descriptions. Leave out `describe`.")
         if request.after:
             raise RequestError("Only `copydesk serve` knows earlier pages. Give their ids in `exclude` instead.")
 

@@ -14,6 +14,7 @@ from workflows.cli import (
     label,
     models,
     predict,
+    review,
     serve,
     submit,
     train,
@@ -48,6 +49,7 @@ for command in (
     app.command()(command)
 app.add_typer(imports.app, name="import")
 app.add_typer(experiment.app, name="experiment")
+app.add_typer(review.app, name="review")
 app.add_typer(models.app, name="models")
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workflows.cli.options import AsJson, reads_files
+from workflows.cli.options import AsJson, Catalogue, reads_files
 from workflows.cli.output import print_json, stdout_reserved
 from workflows.files.options import ReadOptions
 
@@ -22,10 +22,26 @@ def articles(path: InputPath, as_json: AsJson = False, *, read: ReadOptions) -> 
 
     with stdout_reserved():
         counts = import_articles(path, ReadContext(read))
+    _print_counts(counts, "articles", as_json)
+
+
+@app.command()
+@reads_files
+def products(path: InputPath, nrms: Catalogue = None, as_json: AsJson = False, *, read: ReadOptions) -> None:
+    """Publish the titles and facts in a shop's export, for `review write` to describe."""
+    from workflows.commands.imports import import_products
+    from workflows.files.context import ReadContext
+
+    with stdout_reserved():
+        counts = import_products(path, nrms, ReadContext(read))
+    _print_counts(counts, "products", as_json)
+
+
+def _print_counts(counts: dict[str, int], noun: str, as_json: bool) -> None:
     if as_json:
         print_json(counts)
     else:
-        print("Added {added:,} articles and changed {changed:,}. {unchanged:,} were the same.".format(**counts))
+        print("Added {added:,} {} and changed {changed:,}. {unchanged:,} were the same.".format(noun, **counts))
         if counts["retracted"]:
             print(f"{counts['retracted']:,} stay retracted. Bring one back with PUT /v1/items/{{id}}.")
 

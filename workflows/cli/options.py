@@ -22,6 +22,9 @@ AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Knowledge = Annotated[
     str | None, Option(metavar="FILE|URL", help="KOBE: a knowledge dump, or a server that `index` has loaded.")
 ]
+Catalogue = Annotated[
+    str | None, Option("--nrms", metavar="MODEL", help="The served recommender, for its items. Default: nrms, if any.")
+]
 Int8 = Annotated[bool, Option("--int8", help="KOBE on a CPU: faster, with 8-bit products that may change the text.")]
 ConfigFile = Annotated[str | None, Option("--config", metavar="FILE", help="Settings in YAML, on top of the preset.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")]

@@ -4,9 +4,8 @@ import math
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
-from serve.db.engine import Database, database_url
 from serve.db.experiments import ExperimentStore
 from serve.experiments.design import BASELINES, Arm, Experiment
 from workflows import environment
@@ -17,7 +16,7 @@ _NAME = re.compile(r"\w[\w.-]{0,63}")
 
 @contextmanager
 def experiment_store() -> Iterator[ExperimentStore]:
-    with closing(Database.open(database_url(environment.home()))) as database:
+    with environment.database() as database:
         yield ExperimentStore(database)
 
 

@@ -1,25 +1,29 @@
-"""`copydesk import`: loads articles and readers' clicks into the server's database. A second time changes nothing."""
+"""`copydesk import`: loads items and readers' clicks into the server's database. A second time changes nothing."""
 
 import time
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from modeling.nrms.catalogue import Article
-from serve.db.engine import Database, database_url
 from serve.db.events import EventStore
 from serve.db.items import ItemStore
 from serve.db.records import CatalogueEntry, ClickEvent
+from serve.review.facts import is_fact
 from workflows import environment
+from workflows.commands.catalogue import model_articles
 from workflows.errors import InputError
 from workflows.files.context import ReadContext
 from workflows.news.readers.articles import open_articles
 from workflows.news.readers.clicks import read_clicks
+from workflows.products.readers.rows import product_texts
+from workflows.products.spec import KOBE
 from workflows.terminal import tracked, warn
 
 _AT_ONCE = 5000  # Each part is one transaction, short enough for a running server's writes to wait for.
 _CLOCK_SKEW_S = 300
+
+_Merge = Callable[[Article, Article | None], Article]  # This joins a file's row to what the database has.
 
 
 def import_articles(path: str, context: ReadContext) -> dict[str, int]:
@@ -32,20 +36,53 @@ def import_articles(path: str, context: ReadContext) -> dict[str, int]:
     if len(titled) < len(articles):
         warn(f"{len(articles) - len(titled):,} article(s) have no title, and are left out.")
 
-    counts = Counter(rows=len(articles), added=0, changed=0, unchanged=0, retracted=0)
-    parts = [titled[start : start + _AT_ONCE] for start in range(0, len(titled), _AT_ONCE)]
-    with closing(Database.open(database_url(environment.home()))) as database:
+    return _store(titled, len(articles), _replaced)
+
+
+def import_products(path: str, nrms: str | None, context: ReadContext) -> dict[str, int]:
+    """Sets each product's title and facts from a shop's export. All else that is known of it stays."""
+    data = KOBE.open_screened(path, context, needs_answers=False)
+    rows = 0
+    products: dict[str, Article] = {}
+    for table in data.tables("Reading"):
+        rows += len(table)
+        for name, product in zip(table["id"], product_texts(table), strict=True):
+            if name and product.title:
+                products.setdefault(name, Article(name, product.title, attributes=product.attributes or {}))
+    if not products:
+        raise InputError(f"{path} has no product with an id and a title. Name their columns, as in --column id=SKU.")
+    if len(products) < rows:
+        warn(f"{rows - len(products):,} product(s) lack a title or an id of their own, and are left out.")
+    in_model = model_articles(nrms)
+
+    def updated(product: Article, stored: Article | None) -> Article:
+        known = stored or in_model.get(product.id, product)
+        terms = {name: value for name, value in known.attributes.items() if not is_fact(name)}
+        return known._replace(title=product.title, attributes={**terms, **product.attributes})
+
+    return _store(list(products.values()), rows, updated)
+
+
+def _replaced(article: Article, stored: Article | None) -> Article:
+    return article._replace(published=stored.published) if stored and article.published is None else article
+
+
+def _store(articles: Sequence[Article], rows: int, merge: _Merge) -> dict[str, int]:
+    counts = Counter(rows=rows, added=0, changed=0, unchanged=0, retracted=0)
+    parts = [articles[start : start + _AT_ONCE] for start in range(0, len(articles), _AT_ONCE)]
+    with environment.database() as database:
         for part in tracked(parts, "Importing", len(parts)):
-            ItemStore(database).edit([article.id for article in part], partial(_differing, part, counts))
+            ItemStore(database).edit([article.id for article in part], partial(_differing, part, merge, counts))
     return dict(counts)
 
 
-def _differing(articles: Sequence[Article], counts: Counter, stored: dict[str, CatalogueEntry]) -> list[CatalogueEntry]:
+def _differing(
+    articles: Sequence[Article], merge: _Merge, counts: Counter, stored: dict[str, CatalogueEntry]
+) -> list[CatalogueEntry]:
     entries = []
-    for article in articles:
-        known = stored.get(article.id)
-        if known and article.published is None:
-            article = article._replace(published=known.article.published)
+    for given in articles:
+        known = stored.get(given.id)
+        article = merge(given, known.article if known else None)
         if known and (known.retracted or known.article == article):
             counts["retracted" if known.retracted else "unchanged"] += 1
         else:
@@ -58,7 +95,7 @@ def import_events(path: str, context: ReadContext) -> dict[str, int]:
     """Adds a log's clicks to its readers' histories, and counts them."""
     counts = Counter(clicks=0, added=0, in_the_future=0)
     latest = time.time() + _CLOCK_SKEW_S
-    with closing(Database.open(database_url(environment.home()))) as database:
+    with environment.database() as database:
         store = EventStore(database)
         for table in read_clicks(path, context):
             past = table.filter(table["time"] <= latest)

@@ -2,11 +2,11 @@
 
 import socket
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 
 from modeling.bundle import Kind
-from serve.db.engine import VARIABLE, Database, database_url
+from serve.db.engine import VARIABLE
 from serve.deployment import Settings, application, replica_gpus
 from serve.http.key import ApiKey, require_protection
 from serve.http.public import PublicAccess
@@ -67,7 +67,7 @@ def serving(
 
 
 def _check_database() -> None:
-    with closing(Database.open(database_url(environment.home()))) as database:
+    with environment.database() as database:
         if database.file and environment.ray_address():
             warn(
                 f"The catalogue and the clicks go to {database}, which a replica on another node will not see. "

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from workflows.files.chunks import Dataset
 from workflows.files.streams import staged
+from workflows.files.validation import RowValidator
 from workflows.storage import Location
 
 
@@ -56,3 +58,23 @@ def gather(slices: Iterable[ParquetSlice]) -> pl.DataFrame:
     """Reads slices into one table, in the rows' original order."""
     tables = (pl.read_parquet(part.file.read(part.start, part.end)) for part in slices)
     return pl.concat(tables).sort("row", maintain_order=True)
+
+
+def snapshot(label: str, tables: Iterable[pl.DataFrame], folder: Location) -> Dataset:
+    """Stores tables that no file holds, numbers their rows, and returns them as a data set with a chunk for each."""
+    digest = hashlib.sha256()
+    slices = []
+    rows = 0
+    for table in tables:
+        buffer = io.BytesIO()
+        table.with_columns(row=pl.int_range(rows, rows + len(table))).write_parquet(buffer)
+        content = buffer.getvalue()
+        name = hashlib.sha256(content).hexdigest()
+        slices.append((ParquetSlice(staged(folder, name, [content]), start=0, end=len(content), rows=len(table)),))
+        digest.update(name.encode())
+        rows += len(table)
+    return Dataset.of_parts(label, digest.hexdigest(), rows, slices, _read_slice)
+
+
+def _read_slice(_: RowValidator, part: ParquetSlice) -> pl.DataFrame:
+    return gather([part])

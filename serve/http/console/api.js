@@ -6,19 +6,19 @@ const STORED = "copydesk-key";
 const dialog = byId("key-dialog");
 let asking;
 
-export async function call(route, { body, signal } = {}) {
+export async function call(route, { body, signal, method = body ? "POST" : "GET" } = {}) {
   const key = sessionStorage.getItem(STORED);
   const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
-  const request = { method: body ? "POST" : "GET", body: body && JSON.stringify(body), headers, signal };
+  const request = { method, body: body && JSON.stringify(body), headers, signal };
   const response = await fetch(`v1/${route}`, request).catch(() => {
     throw new Error("The server does not answer. Is it still running?");
   });
   if (response.status === 401 && (await askForKey(key ? "That key was refused." : ""))) {
-    return call(route, { body, signal });
+    return call(route, { body, signal, method });
   }
   if (response.ok) return response.json();
   const problem = await response.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The server answered ${response.status}. Try again shortly.`);
+  throw new Error(problem.detail ?? `The server answered ${response.status}. Try again shortly.`, { cause: response.status });
 }
 
 /** Whether a key was given. Calls that are refused together share one question. */

@@ -12,6 +12,18 @@ export const modelName = ({ name, version }) => (version ? `${name}/${version}` 
 
 export const badge = (text, kind = "") => element("span", { className: `badge ${kind}` }, text);
 
+export const percent = (value) => `${(100 * value).toFixed(1)}%`;
+
+/** A table that scrolls sideways on a narrow screen. Each row's first cell is its heading. */
+export function table(label, headings, rows) {
+  const head = element("tr", {}, headings.map((text) => element("th", { scope: "col" }, text)));
+  const body = rows.map(([first, ...cells]) =>
+    element("tr", {}, element("th", { scope: "row" }, first), cells.map((cell) => element("td", {}, cell))),
+  );
+  const frame = { className: "panel sideways", tabIndex: 0, role: "region", ariaLabel: label };
+  return element("div", frame, element("table", {}, element("thead", {}, head), element("tbody", {}, body)));
+}
+
 export function showProblem(text) {
   byId("problem").hidden = !text;
   byId("problem-text").textContent = text;

@@ -5,10 +5,14 @@ import { byId, latest } from "./dom.js";
 import { openModels } from "./models.js";
 import { openNews } from "./news.js";
 import { openProducts } from "./products.js";
+import { openResults } from "./results.js";
+import { openReview } from "./review.js";
 
 const PAGES = {
   news: { kind: "nrms", open: openNews },
   products: { kind: "kobe", open: openProducts },
+  review: { open: openReview },
+  results: { kind: "nrms", open: openResults },
   models: { open: openModels },
 };
 

@@ -1,11 +1,10 @@
 // Each served model's versions in the registry, and their scores.
 
 import { call } from "./api.js";
-import { badge, byId, element, latest, modelName } from "./dom.js";
+import { badge, byId, element, latest, modelName, percent, table } from "./dom.js";
 
 const share = (value) => value.toFixed(3);
 const points = (value) => value.toFixed(1);
-const percent = (value) => `${(100 * value).toFixed(1)}%`;
 const TITLES = { nrms: "News recommender", kobe: "Product copywriter" };
 // The first is the one that a promotion is decided on.
 const SCORES = {
@@ -35,7 +34,7 @@ function draw(versions) {
       element("h2", {}, `${TITLES[card.kind]} `, element("small", {}, `serving ${modelName(card)}`)),
       card.problem && element("p", { className: "notice error" }, card.problem),
       card.version
-        ? versions && table(card, versions.filter(({ name, kind }) => name === card.name && kind === card.kind))
+        ? versions && versionTable(card, versions.filter(({ name, kind }) => name === card.name && kind === card.kind))
         : element("p", { className: "hint" }, "It was loaded from a folder, so it has no versions or scores."),
     ),
   );
@@ -43,7 +42,7 @@ function draw(versions) {
   byId("models-page").replaceChildren(...sections, element("p", { className: "hint" }, caveat));
 }
 
-function table(card, versions) {
+function versionTable(card, versions) {
   const scores = SCORES[card.kind];
   const headings = ["Version", ...scores.map(([, label]) => label), "Best baseline", "Registered"];
   const rows = versions.map(({ version, aliases, created, metrics, baselines }) => {
@@ -53,12 +52,9 @@ function table(card, versions) {
       bestBaseline(baselines, scores[0]),
       new Date(created).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
     ];
-    const first = element("th", { scope: "row" }, String(version), tags);
-    return element("tr", {}, first, cells.map((cell) => element("td", {}, cell)));
+    return [[String(version), ...tags], ...cells];
   });
-  const head = element("thead", {}, element("tr", {}, headings.map((text) => element("th", { scope: "col" }, text))));
-  const frame = { className: "panel sideways", tabIndex: 0, role: "region", ariaLabel: `Versions of ${card.name}` };
-  return element("div", frame, element("table", {}, head, element("tbody", {}, rows)));
+  return table(`Versions of ${card.name}`, headings, rows);
 }
 
 function bestBaseline(baselines, [metric, , format]) {

@@ -1,6 +1,7 @@
 // Variants of one product's description, with the facts behind them and the claims that nothing supports.
 
 import { call } from "./api.js";
+import { marked, statusBadge } from "./claims.js";
 import { badge, byId, element, latest, modelName } from "./dom.js";
 
 const GUARDS = { "": {}, block: { guard: true }, flag: { guard: false }, strict: { strict: true } };
@@ -67,30 +68,14 @@ function variant({ text, status, unsupported, claims, warnings, fallback }, plac
   const objections = unsupported.map(({ kind, text, source }) =>
     badge(kind === "contradiction" ? `“${text}” contradicts ${source}` : `Unsupported ${kind}: ${text}`, "bad"),
   );
-  const verdict = status === "ok" ? badge("OK to publish", "good") : badge("Needs review", "bad");
   return element(
     "article",
     { className: "panel" },
     element("h3", {}, `Variant ${place + 1}`),
     element("p", { className: "copy", dir: "auto" }, marked(text, unsupported, claims)),
-    element("p", { className: "meta" }, verdict, fallback && badge("Only the facts"), objections),
+    element("p", { className: "meta" }, statusBadge(status), fallback && badge("Only the facts"), objections),
     warnings.map((warning) => element("p", { className: "notice" }, warning)),
   );
-}
-
-// Marks the unsupported claims, and gives each other claim its source as a tooltip.
-function marked(text, unsupported, supported) {
-  const characters = [...text]; // A claim's span counts code points.
-  const between = (start, end) => characters.slice(start, end).join("");
-  const parts = [];
-  let done = 0;
-  for (const claim of [...unsupported, ...supported].sort((one, other) => one.start - other.start)) {
-    const start = Math.max(claim.start, done);
-    const tag = unsupported.includes(claim) ? "mark" : "span";
-    parts.push(between(done, start), element(tag, { title: claim.source ?? "No source" }, between(start, claim.end)));
-    done = Math.max(claim.end, done);
-  }
-  return [...parts, between(done)];
 }
 
 function knowledge(facts) {

@@ -12,7 +12,7 @@ from serve.runtime.metrics import Metrics
 
 ID_HEADER = b"x-request-id"
 PLAIN_ID = re.compile(rb"[\w.:=/+-]{1,128}")
-_METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS")
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _PROBES = ("/health/live", "/health/ready", "/metrics")
 
 

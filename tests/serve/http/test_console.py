@@ -36,7 +36,7 @@ def test_markup_stays_text_and_everything_works_by_keyboard(page, start_server):
     httpx.put(f"{url}/v1/items/x", json={"title": MARKUP, "category": "<b>"}, trust_env=False).raise_for_status()
     page.goto(url)
     expect(page.locator("#recommended .title").first).to_have_text(MARKUP)
-    for _ in range(4):  # This moves past the links to the three pages.
+    for _ in range(6):  # This moves past the links to the five pages.
         page.keyboard.press("Tab")
     page.keyboard.type("<script>")
     expect(page.locator("#catalogue .title")).to_have_text([MARKUP])

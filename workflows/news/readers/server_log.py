@@ -1,11 +1,8 @@
 """Reads `--data served`: the impressions that `copydesk serve` logged, and every click in its database."""
 
-import hashlib
-import io
 import re
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -17,9 +14,7 @@ from workflows import environment
 from workflows.errors import InputError
 from workflows.files.chunks import Dataset
 from workflows.files.context import ReadContext
-from workflows.files.exchange import ParquetSlice, gather
-from workflows.files.streams import staged
-from workflows.files.validation import RowValidator
+from workflows.files.exchange import snapshot
 from workflows.news.readers.articles import Articles, moments
 from workflows.news.readers.impressions import FEED, IMPRESSIONS, SHOWN, as_impressions
 from workflows.news.readers.own_log import impressions_of_clicks
@@ -52,34 +47,22 @@ def open_log(
 
     A snapshot goes to the storage, so that workers need no database and a run's data does not change.
     """
-    from serve.db.engine import VARIABLE, Database, database_url
+    from serve.db.engine import VARIABLE
 
     days = path.partition(":")[2]
     since = time.time() - 86_400 * int(days) if days else -float("inf")
 
-    digest = hashlib.sha256()
-    slices = []
-    rows = 0
-    with closing(Database.open(database_url(environment.home()))) as database:
+    with environment.database() as database:
         articles = _articles(database, given.records if given else [])
-        for table in _tables(database, articles, since, with_imported, context.chunk_lines):
-            buffer = io.BytesIO()
-            table.with_columns(row=pl.int_range(rows, rows + len(table))).write_parquet(buffer)
-            content = buffer.getvalue()
-            name = hashlib.sha256(content).hexdigest()
-            file = staged(context.staging, name, [content])
-            slices.append((ParquetSlice(file, start=0, end=len(content), rows=len(table)),))
-            digest.update(name.encode())
-            rows += len(table)
-        if not rows:
+        rows = snapshot(path, _tables(database, articles, since, with_imported, context.chunk_lines), context.staging)
+        if not rows.lines:
             period = f" of the last {days} day(s)" if days else ""
             raise InputError(
                 f"{database} has no impressions{period}, and no clicks. "
                 f"Set {VARIABLE} or COPYDESK_HOME as they are for `copydesk serve`."
             )
 
-    dataset = context.dataset(path, NAME, [Dataset.of_parts(path, digest.hexdigest(), rows, slices, _read)])
-    return NAME, dataset, articles
+    return NAME, context.dataset(path, NAME, [rows]), articles
 
 
 def _articles(database: "Database", given: list[Article]) -> Articles:
@@ -161,7 +144,3 @@ def _impressions(page: list[Any]) -> pl.DataFrame:
     table = pl.DataFrame(dict(zip(schema, map(list, zip(*page, strict=True)), strict=True)), schema)
     origin = table.select(origin=pl.when(kind="candidates").then(pl.lit(SHOWN)).otherwise(pl.lit(FEED)))
     return as_impressions(table.with_columns(moments("time"), row=0)).hstack(origin)
-
-
-def _read(_: RowValidator, part: ParquetSlice) -> pl.DataFrame:
-    return gather([part])

@@ -7,7 +7,7 @@ from workflows.errors import InputError
 from workflows.files.context import ReadContext, Table
 from workflows.files.paths import TABLE_ENDINGS
 from workflows.files.streams import Stream
-from workflows.products.readers import taodescribe
+from workflows.products.readers import approved, taodescribe
 from workflows.products.readers.tables import Source, open_tables
 from workflows.stages.data import Data
 from workflows.storage import Location
@@ -32,6 +32,9 @@ def open_products(path: str, context: ReadContext) -> Products:
     if aligned := taodescribe.open_aligned(location, found, context):
         format_name, rows = aligned
         return Products(format_name, rows)
+
+    if path == approved.PATH and not (found or location.is_folder()):
+        return Products(approved.NAME, approved.open_approved(context))
 
     tables = _tables(found)
     if not tables:
