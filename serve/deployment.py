@@ -28,7 +28,7 @@ from serve.runtime.ingress import ADMISSION
 from serve.runtime.reloading import ReplicaConfig
 from serve.runtime.replicas import DescriberReplica, Gateway
 from serve.runtime.scaling import Scaling
-from serve.schemas import explain
+from serve.schemas import ModelId, explain
 
 # Ray's limits lie beyond our own queues, whose refusals are problem details. They bound what cannot even reach those.
 GATEWAY_LIMITS: dict[str, Any] = {
@@ -73,7 +73,7 @@ def application(
         require_protection(address[0], key, settings.allow_no_key)
 
     gpus = replica_gpus(settings, len(served))
-    configs, registered_names = _replica_configs(models, served, knowledge, settings.int8, use_gpu=gpus > 0)
+    configs, registered = _replica_configs(models, served, knowledge, settings.int8, use_gpu=gpus > 0)
     shared = {**settings.scaling.options(), "graceful_shutdown_timeout_s": _FINISH_WITHIN_S}
 
     describer = ray.serve.deployment(
@@ -86,7 +86,7 @@ def application(
 
     nrms = configs.get("nrms")
     kobe = describer.bind(configs["kobe"]) if "kobe" in configs else None
-    return gateway.bind(nrms, kobe, database_url(models.home), models, registered_names, key, loopback_only, public)
+    return gateway.bind(nrms, kobe, database_url(models.home), models, registered, key, loopback_only, public)
 
 
 def replica_gpus(settings: Settings, models: int) -> float:
@@ -101,10 +101,10 @@ def replica_gpus(settings: Settings, models: int) -> float:
 
 def _replica_configs(
     models: ModelStore, served: Mapping[Kind, str], knowledge: KnowledgeUse, int8: bool, use_gpu: bool
-) -> tuple[dict[Kind, ReplicaConfig], list[str]]:
-    """Returns each served model's config, and the names of those models that are in the registry."""
+) -> tuple[dict[Kind, ReplicaConfig], list[ModelId]]:
+    """Returns each served model's config, and the versions of those that are in the registry."""
     configs: dict[Kind, ReplicaConfig] = {}
-    registered_names = []
+    registered = []
     for kind, model in served.items():
         resolved = models.locate(model).require(kind)
         is_registered = resolved.identity.version is not None
@@ -119,8 +119,8 @@ def _replica_configs(
             use_gpu=use_gpu,
         )
         if is_registered:
-            registered_names.append(resolved.identity.name)
-    return configs, registered_names
+            registered.append(resolved.identity)
+    return configs, registered
 
 
 def serve_address() -> tuple[str, int] | None:

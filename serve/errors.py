@@ -18,7 +18,7 @@ class NotFoundError(Exception):
 
 
 class ConflictError(Exception):
-    """Someone else has changed a record since the caller read it."""
+    """Someone else has changed a record since the caller read it, or is doing the same job."""
 
 
 class DatabaseError(Exception):

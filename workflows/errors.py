@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from knowledge.errors import KnowledgeError, StoreUnavailableError
 from modeling.errors import BundleError, ChatServerError, PretrainedError, TrainingError, WordListError
 from serve.errors import (
+    ConflictError,
     DatabaseError,
     DatabaseUrlError,
     RegistryError,
@@ -35,7 +36,15 @@ BAD_INPUT = (
     WordListError,
 )
 # A command exits with 1 after one of these.
-FAILED_RUN = (RunError, ChatServerError, TrainingError, DatabaseError, RegistryError, StoreUnavailableError)
+FAILED_RUN = (
+    RunError,
+    ConflictError,
+    ChatServerError,
+    TrainingError,
+    DatabaseError,
+    RegistryError,
+    StoreUnavailableError,
+)
 EXPECTED = BAD_INPUT + FAILED_RUN
 
 

@@ -77,6 +77,12 @@ class Location:
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
         return [self / name for name in sorted(info.base_name for info in found)]
 
+    def last_change(self) -> float:
+        """Returns when the file, or any file in the folder, was last written."""
+        found = self.filesystem.get_file_info(fs.FileSelector(self.path, recursive=True)) if self.is_folder() else []
+        files = [info for info in found if info.is_file] or [self._info()]
+        return max(info.mtime_ns or 0 for info in files) / 10**9
+
     def open(self) -> pa.NativeFile:
         with self._reading():
             return self.filesystem.open_input_file(self.path)

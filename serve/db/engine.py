@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -11,11 +12,11 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from sqlalchemy.dialects import postgresql, sqlite
 
 from serve.db.watchdog import Health, Watchdog
-from serve.errors import DatabaseError, DatabaseUrlError
+from serve.errors import ConflictError, DatabaseError, DatabaseUrlError
 
 VARIABLE = "COPYDESK_DATABASE_URL"
 VERSION_TABLE = "newsroom_version"  # MLflow may have a table of Alembic's usual name in the same database.
@@ -122,6 +123,23 @@ class Database:
         """Takes a lock as a transaction's first step, and holds it to the end. SQLite has one lock for all keys."""
         function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
         connection.exec_driver_sql("BEGIN IMMEDIATE" if self.file else f"SELECT {function}({key})")
+
+    @contextmanager
+    def exclusive(self, job: str) -> Iterator[None]:
+        """Holds a job's lock for a block, or raises ConflictError. The lock ends with its process, however that ends."""
+        busy = ConflictError(f"Another command holds the {job} lock of {self}. Try again when it has ended.")
+        with ExitStack() as stack:
+            if self.file:
+                try:
+                    stack.enter_context(FileLock(f"{self.file}.{job}.lock", blocking=False))
+                except Timeout:
+                    raise busy from None
+            else:
+                connection = stack.enter_context(self._engine.connect().execution_options(isolation_level="AUTOCOMMIT"))
+                stack.callback(connection.invalidate)  # In the pool, its session would keep the lock.
+                if not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(zlib.crc32(job.encode())))):
+                    raise busy
+            yield
 
     def insert(self, table: sa.Table) -> Any:
         """Returns an INSERT that can be given an ON CONFLICT clause."""

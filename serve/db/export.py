@@ -48,6 +48,11 @@ def last_models(database: Database) -> list[str]:
     return list(dict.fromkeys(row.model for row in (rows if rows and rows[0].experiment else rows[:1])))
 
 
+def clicks_since(database: Database, since: float) -> int:
+    with database.transaction(BULK_WAIT_S) as connection:
+        return connection.scalars(sa.select(sa.func.count()).where(clicks.c.time >= since)).one()
+
+
 def all_clicks(database: Database, at_once: int) -> Iterator[Sequence[sa.Row]]:
     """Yields each click's `number`, `reader`, `item`, `time`, `type` and `imported`, in pages."""
     return pages(database, sa.select(*clicks.c["number", "reader", "item", "time", "type", "imported"]), at_once)

@@ -12,9 +12,13 @@ from typing import Any
 import mlflow
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from modeling.bundle import Bundle, Kind
+from modeling.bundle import ENCODER, Bundle, Kind
 from serve.errors import RegistryError, UnknownModelError
+from serve.registry.layout import ARTIFACTS, DATABASE
+from serve.registry.links import link_identical
+from serve.registry.moving import follow_move
 from serve.registry.packaging import save_pyfunc
 from serve.registry.references import CHAMPION, Reference
 from serve.registry.runs import Run, Runs, explained, unless_it_exists
@@ -52,10 +56,12 @@ class Registry:
             self._client = mlflow.MlflowClient(self._uri, registry_uri or self._uri)
             if (registry_uri or self._uri).startswith("sqlite"):
                 self._client.search_registered_models(max_results=1)
+            if self._uri == f"sqlite:///{home / DATABASE}" and not registry_uri:
+                follow_move(home / DATABASE, home / ARTIFACTS)
 
         # Without a server the default artifact folder is relative, and would follow the working folder.
         has_server = self._uri.startswith(("http", "databricks"))
-        self.runs = Runs(self._client, None if has_server else (home / "artifacts").as_uri(), experiment)
+        self.runs = Runs(self._client, None if has_server else (home / ARTIFACTS).as_uri(), experiment)
 
     def versions(self, name: str | None = None) -> list[Version]:
         """Lists copydesk's versions, by name and then oldest first."""
@@ -119,6 +125,8 @@ class Registry:
                 with tempfile.TemporaryDirectory(dir=self._home) as scratch:
                     save_pyfunc(bundle, Path(scratch) / "model")
                     self._client.log_artifacts(run.id, f"{scratch}/model", "model")
+                if bundle.has(ENCODER):
+                    self._share_encoder(run.id)
                 with unless_it_exists():
                     self._client.create_registered_model(name)
                 source = f"{self._client.get_run(run.id).info.artifact_uri}/model"
@@ -126,6 +134,11 @@ class Registry:
             if CHAMPION not in self._client.get_registered_model(name).aliases:
                 self._client.set_registered_model_alias(name, CHAMPION, str(self.versions(name)[0].version))
         return next(version for version in self.versions(name) if version.run_id == run.id)
+
+    def _share_encoder(self, run_id: str) -> None:
+        """Stores a run's encoder only once, if another version under this home has the same."""
+        artifacts, encoder = self._home / ARTIFACTS, f"artifacts/model/{_BUNDLE}/{ENCODER}"
+        link_identical(artifacts / run_id / encoder, list(artifacts.glob(f"*/{encoder}")))
 
     def promote(self, version: Version, champion: Version | None) -> None:
         """Moves the champion alias from `champion` to `version`, and remembers that for `rollback`."""
@@ -139,14 +152,9 @@ class Registry:
 
     def rollback(self, name: str) -> Version:
         """Undoes the last promotion that has not been undone, and returns the new champion."""
-        champion = self.find(Reference(name))
-        existing = {version.version for version in self.versions(name)}
+        self.find(Reference(name))
         with explained():
-            former = [version for version in self._former(name) if version in existing]
-            # The champion is in this list only if a promotion or a rollback was cut off halfway.
-            while former and former[-1] == champion.version:
-                former.pop()
-            if not former:
+            if not (former := self.former_champions(name)):
                 raise UnknownModelError(
                     f"{name} has no promotion to undo. To pick a version, run `copydesk models promote MODEL --force`."
                 )
@@ -156,6 +164,27 @@ class Registry:
             self._client.set_registered_model_alias(name, CHAMPION, str(former.pop()))
             self._set_former(name, former)
         return self.find(Reference(name))
+
+    def former_champions(self, name: str) -> list[int]:
+        """Lists the versions that rollbacks would go back through. The next one's is last."""
+        existing = {version.version: version for version in self.versions(name)}
+        with explained():
+            former = [version for version in self._former(name) if version in existing]
+        # The champion is last in this list only if a promotion or a rollback was cut off halfway.
+        while former and CHAMPION in existing[former[-1]].aliases:
+            former.pop()
+        return former
+
+    def delete(self, version: Version) -> None:
+        """Deletes a version and its run's files, unless another version has them too. The run's scores stay."""
+        with explained():
+            if len(self._client.search_model_versions(f"run_id = '{version.run_id}'")) == 1:
+                # The files go first, so that a deletion that is cut off is simply done again.
+                get_artifact_repository(
+                    self._client.get_run(version.run_id).info.artifact_uri, self._uri
+                ).delete_artifacts()
+                shutil.rmtree(self._home / "bundles" / version.run_id, ignore_errors=True)
+            self._client.delete_model_version(version.name, str(version.version))
 
     def _former(self, name: str) -> list[int]:
         """Returns the numbers of the versions that were champion before, oldest first."""

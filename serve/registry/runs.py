@@ -1,9 +1,10 @@
 """Starts, finds and logs to training runs in MLflow."""
 
 import re
+import sqlite3
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
@@ -74,6 +75,15 @@ class Runs:
     def record(self, run_id: str) -> RunRecord:
         with explained():
             return _record(self._client.get_run(run_id))
+
+    def params_of(self, run_ids: Iterable[str], name: str) -> set[str]:
+        """Returns the values that these runs have for a param. A run that MLflow does not know has none."""
+        values = set()
+        with explained():
+            for run_id in run_ids:
+                with _ignoring("RESOURCE_DOES_NOT_EXIST"):
+                    values.add(self._client.get_run(run_id).data.params.get(name))
+        return values - {None}
 
     def unfinished(self, name: str) -> list[RunRecord]:
         """Lists the runs of this name that began after its last finished one, newest first."""
@@ -149,13 +159,17 @@ def _record(run: Any) -> RunRecord:
     return RunRecord(run.info.run_id, run.info.status == "RUNNING", run.data.params, run.data.metrics)
 
 
-@contextmanager
-def unless_it_exists() -> Iterator[None]:
+def unless_it_exists() -> AbstractContextManager[None]:
     """Ignores MLflow's refusal to create something that already exists."""
+    return _ignoring("RESOURCE_ALREADY_EXISTS")
+
+
+@contextmanager
+def _ignoring(error_code: str) -> Iterator[None]:
     try:
         yield
     except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+        if error.error_code != error_code:
             raise
 
 
@@ -164,7 +178,7 @@ def explained() -> Iterator[None]:
     """Turns a failure of MLflow or its storage into a RegistryError that says what to check."""
     try:
         yield
-    except (MlflowException, SQLAlchemyError, OSError) as error:
+    except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
         reason = re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0])[:300]  # This drops any password.
         raise RegistryError(
             f"MLflow failed: {reason}\n"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from modeling.bundle import Bundle, Kind
 from serve.errors import UnknownModelError
+from serve.registry.layout import DATABASE
 from serve.registry.references import REFERENCE, Reference
 from serve.schemas import ModelId
 
@@ -75,7 +76,7 @@ class ModelStore:
     @property
     def database(self) -> Path | None:
         """Returns MLflow's SQLite file, or None if MLflow uses a server."""
-        uri = self.tracking_uri or f"{_SQLITE}{self.home / 'mlflow.db'}"
+        uri = self.tracking_uri or f"{_SQLITE}{self.home / DATABASE}"
         return Path(uri.removeprefix(_SQLITE)) if uri.startswith(_SQLITE) else None
 
     @classmethod

@@ -13,6 +13,7 @@ from sqlalchemy import URL
 
 from modeling.bundle import Kind
 from serve.db.engine import Database
+from serve.db.in_service import report_in_service
 from serve.errors import DatabaseError, DatabaseUrlError, UnavailableError
 from serve.http.app import Service, create_app
 from serve.http.key import ApiKey
@@ -27,7 +28,7 @@ from serve.runtime.reloading import HotReloader, ModelSlot, PlainSlot, ReplicaCo
 from serve.runtime.remote_backend import RemoteBackend
 from serve.runtime.scaling import LOAD
 from serve.runtime.shared_metrics import shared_metrics
-from serve.schemas import ModelCard
+from serve.schemas import ModelCard, ModelId
 
 if TYPE_CHECKING:
     from serve.news.newsroom import Newsroom
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 _MAX_DECODING_THREADS = 8
 _DECODING_NICENESS = 19
 _REFRESH_S = 0.25
+_REPORT_EVERY_S = 60
 _PROBE_EVERY_S = 1  # An idle gateway still finds out whether it could log.
 
 
@@ -77,7 +79,7 @@ class Gateway:
         kobe: DeploymentHandle | None,
         database_url: URL,
         models: ModelStore,
-        registered_names: list[str],
+        started_with: list[ModelId],
         key: ApiKey | None,
         loopback_only: bool,
         public: PublicAccess | None,
@@ -96,13 +98,15 @@ class Gateway:
             _start_newsroom(self._newsroom, nrms, metrics)
         if kobe:
             backends["kobe"] = RemoteBackend(kobe)
+        if database and started_with:
+            threading.Thread(target=_keep_reporting, args=(database, started_with, self._newsroom), daemon=True).start()
 
         self._service = Service(
             backends=backends,
             database=database,
             newsroom=self._newsroom,
             metrics=metrics,
-            versions=VersionList(models, registered_names),
+            versions=VersionList(models, [each.name for each in started_with]),
             key=key,
             loopback_only=loopback_only,
             public=public,
@@ -172,3 +176,12 @@ def _keep_logging(newsroom: "Newsroom") -> None:
             time.sleep(_REFRESH_S)
         except Exception:
             logger.exception("Impressions could not be logged.")
+
+
+def _keep_reporting(database: Database, started_with: list[ModelId], newsroom: "Newsroom | None") -> None:
+    """Reports the versions that a new replica would load first, and the recommender that is in service."""
+    while True:
+        needed = [*started_with, newsroom.predictor.identity] if newsroom else started_with
+        with suppress(DatabaseError):
+            report_in_service(database, {each.label for each in needed})
+        time.sleep(_REPORT_EVERY_S)

@@ -1,8 +1,6 @@
 """Loads the releases that `tests/fixtures/make_release.py` recorded."""
 
-import sqlite3
 import tarfile
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,12 +11,6 @@ from tests.released.interface import key_paths
 from tests.support import fixtures
 
 MADE_IN = "/tmp/copydesk-release/project"
-_PATH_COLUMNS = [
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-]
 
 
 @dataclass(frozen=True)
@@ -29,14 +21,10 @@ class Release:
         return read_json(self.folder / f"{name}.json")
 
     def restore(self, project):
-        """Unpacks the release's data and COPYDESK_HOME into a folder, and gives that home."""
+        """Unpacks the release's data and COPYDESK_HOME into a folder that it was not made in, and gives that home."""
         with tarfile.open(self.folder / "project.tar.xz") as archive:
             archive.extractall(project, filter="data")
-        home = project / ".copydesk"
-        with closing(sqlite3.connect(home / "mlflow.db")) as database, database:
-            for table, column in _PATH_COLUMNS:
-                database.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (MADE_IN, str(project)))
-        return home
+        return project / ".copydesk"
 
     def enter(self, project, monkeypatch):
         """Restores the project, and makes the test's commands run in it."""

@@ -18,6 +18,7 @@ from workflows.cli import (
     serve,
     submit,
     train,
+    upkeep,
     verify,
 )
 from workflows.errors import BAD_INPUT, FAILED_RUN
@@ -43,6 +44,10 @@ for command in (
     predict.describe,
     verify.verify,
     serve.serve,
+    upkeep.retrain,
+    upkeep.prune,
+    upkeep.backup,
+    upkeep.restore,
     submit.submit,
     doctor.doctor,
 ):

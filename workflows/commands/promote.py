@@ -31,8 +31,13 @@ class Promotion:
     note: str | None = None  # This is set when the comparison showed neither model to be better.
 
 
-def promote(model: str, data: str | None, knowledge: str | None, force: bool, context: ReadContext) -> Promotion:
-    """Promotes a version unless a metric shows it to be worse than the champion. With `force`, nothing is compared."""
+def promote(
+    model: str, data: str | None, knowledge: str | None, force: bool, context: ReadContext, needs_evidence: bool = False
+) -> Promotion:
+    """Promotes a version unless a metric shows it to be worse than the champion. With `force`, nothing is compared.
+
+    With `needs_evidence`, the champion also stays if the data is too little to judge by.
+    """
     registry = environment.models().registry()
     candidate = registry.find(Reference.parse(model))
     try:
@@ -53,7 +58,7 @@ def promote(model: str, data: str | None, knowledge: str | None, force: bool, co
         rival = _load(champion, knowledge)
         needs_answers = spec.needs_answers(predictor) and spec.needs_answers(rival)
         judged_on = spec.open_screened(data, context, needs_answers) if data else _validation_data(registry, candidate)
-        result = _judged(result, spec.compare(predictor, rival, judged_on))
+        result = _judged(result, spec.compare(predictor, rival, judged_on), needs_evidence)
     if result.promoted:
         registry.promote(candidate, champion)
     return result
@@ -63,10 +68,10 @@ def _load(version: Version, knowledge: str | None) -> Predictor:
     return find_model(f"{version.name}/{version.version}", version.kind, knowledge, batch=True).load()
 
 
-def _judged(result: Promotion, comparisons: list[Comparison]) -> Promotion:
+def _judged(result: Promotion, comparisons: list[Comparison], needs_evidence: bool) -> Promotion:
     verdicts = {each.verdict for each in comparisons}
     remark = None
-    if verdicts <= {"too_little_data"}:
+    if is_unjudged := verdicts <= {"too_little_data"}:
         remark = (
             "The data is too little to tell which model is better. Give --data with more rows that neither has seen."
         )
@@ -76,7 +81,7 @@ def _judged(result: Promotion, comparisons: list[Comparison]) -> Promotion:
     main = next((each for each in comparisons if each.metric == result.metric), None)
     return replace(
         result,
-        promoted="worse" not in verdicts,
+        promoted="worse" not in verdicts and not (is_unjudged and needs_evidence),
         candidate_score=main.candidate if main else None,
         champion_score=main.champion if main else None,
         comparisons=comparisons,

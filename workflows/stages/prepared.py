@@ -13,7 +13,9 @@ from typing import Any
 import polars as pl
 import pyarrow.parquet as pq
 
+from modeling.bundle import ENCODER
 from modeling.rows import Rows
+from serve.registry.links import link_identical
 from workflows.files.chunks import Chunk
 from workflows.stages.data import Data
 from workflows.stages.shards import Shards, write_shard, write_table
@@ -143,6 +145,9 @@ def prepare_once(storage: Location, inputs: dict[str, Any], prepare: Callable[[P
         note("Preparing data.")
         folder = PreparedFolder(storage / "prepared" / key)
         prepared = Prepared(folder, prepare(folder))
+        if storage.is_local:
+            encoders = Path(folder.location.parent.path).glob(f"*/{folder.model_files.name}/{ENCODER}")
+            link_identical(Path(folder.model_files.path, ENCODER), list(encoders))
         # The summary is written last, so that its presence means that the folder is complete.
         (folder.location / _SUMMARY).write(json.dumps(asdict(prepared.summary), indent=1).encode())
     for warning in prepared.summary.warnings:

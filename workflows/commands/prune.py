@@ -1,0 +1,92 @@
+"""`copydesk prune`: removes the old part of the log, old versions and old caches, as far as it is asked to."""
+
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from serve.db.engine import Database
+from serve.db.experiments import ExperimentStore
+from serve.db.in_service import lately_in_service
+from serve.db.retention import prune_log
+from serve.registry.client import Registry, Version
+from serve.registry.references import Reference
+from workflows import environment
+from workflows.commands.backup import LOCK
+from workflows.storage import Location
+
+_DAY_S = 86_400
+_CACHES = ("runs", "prepared", "intake", "vectors", "predictions", "answers")
+_OURS = re.compile(r"(scratch-|encoder-)?[0-9a-f]{20,32}\b.*")  # The storage may hold others' files too.
+
+
+@dataclass(frozen=True)
+class Retention:
+    """How much to keep. None keeps everything."""
+
+    log_days: int | None = None
+    versions: int | None = None
+    cache_days: int | None = None
+
+
+@dataclass
+class Pruned:
+    """What was removed, or would be. The fields are keys of the `--json` output."""
+
+    dry_run: bool
+    impressions: int = 0
+    clicks: int = 0
+    versions: list[str] = field(default_factory=list)
+    caches: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return (
+            f"{'Would remove' if self.dry_run else 'Removed'} {self.impressions:,} impressions, {self.clicks:,} clicks, "
+            f"{len(self.versions):,} versions and {len(self.caches):,} cache entries."
+        )
+
+
+def prune(database: Database, names: Sequence[str], keep: Retention, dry_run: bool) -> Pruned:
+    """Prunes, and removes versions only of these names."""
+    registry = environment.models().registry()
+    with database.exclusive(LOCK):
+        versions = [each for name in names for each in _spare_versions(registry, database, name, keep.versions)]
+        caches = _stale_caches(registry, time.time() - _DAY_S * keep.cache_days) if keep.cache_days else []
+        rows = prune_log(database, time.time() - _DAY_S * keep.log_days, dry_run) if keep.log_days else {}
+        if not dry_run:
+            for version in versions:
+                registry.delete(version)
+                (environment.home() / "reports" / f"{_label(version)}.html").unlink(missing_ok=True)
+            for entry in caches:
+                entry.remove()
+    return Pruned(dry_run, **rows, versions=list(map(_label, versions)), caches=list(map(str, caches)))
+
+
+def _spare_versions(registry: Registry, database: Database, name: str, newest: int | None) -> list[Version]:
+    """Lists the versions before the newest that no alias, server, running experiment or next rollback needs."""
+    if not newest:
+        return []
+    registry.find(Reference(name))  # This refuses a mistyped name.
+    running = ExperimentStore(database).running()
+    needed = {
+        *lately_in_service(database),
+        *(arm.model for arm in (running.arms if running else ())),
+        *(f"{name}/{number}" for number in registry.former_champions(name)[-1:]),
+    }
+    return [each for each in registry.versions(name)[:-newest] if not each.aliases and _label(each) not in needed]
+
+
+def _stale_caches(registry: Registry, before: float) -> list[Location]:
+    """Lists the entries that were not written since a time, except data that a run or a promotion may still read."""
+    storage = environment.storage()
+    entries = [each for cache in _CACHES for each in (storage / cache).children() if _OURS.fullmatch(each.name)]
+    stale = {each.path: each for each in entries if each.last_change() < before}
+
+    unfinished = {each.name for each in entries if each.parent.name == "runs" and each.path not in stale}
+    newest = {version.name: version.run_id for version in registry.versions()}
+    needed = registry.runs.params_of({*unfinished, *newest.values()}, "prepared")
+    return [each for each in stale.values() if each.name not in needed]
+
+
+def _label(version: Version) -> str:
+    return f"{version.name}/{version.version}"
