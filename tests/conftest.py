@@ -141,6 +141,35 @@ def postgres():
     server.remove()
 
 
+@pytest.fixture(params=["SQLite", "PostgreSQL"])
+def either_database(request, monkeypatch):
+    if request.param == "PostgreSQL":
+        monkeypatch.setenv("COPYDESK_DATABASE_URL", request.getfixturevalue("postgres").new_database())
+
+
+@pytest.fixture
+def clock():
+    from tests.serve.replicas import Clock
+
+    return Clock()
+
+
+@pytest.fixture
+def start(pretrained_bundle, clock):
+    """Starts a replica on this test's database."""
+    from tests.serve.replicas import Replica
+
+    started = []
+
+    def replica(bundle=pretrained_bundle):
+        started.append(Replica(bundle, clock))
+        return started[-1]
+
+    yield replica
+    for each in started:
+        each.database.close()
+
+
 @pytest.fixture(scope="session")
 def recommender(nrms_bundle):
     from tests.support import load

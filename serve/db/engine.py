@@ -126,7 +126,7 @@ class Database:
 
     @contextmanager
     def exclusive(self, job: str) -> Iterator[None]:
-        """Holds a job's lock for a block, or raises ConflictError. The lock ends with its process, however that ends."""
+        """Holds a job's lock for a block, or raises ConflictError. The lock ends with its process at the latest."""
         busy = ConflictError(f"Another command holds the {job} lock of {self}. Try again when it has ended.")
         with ExitStack() as stack:
             if self.file:

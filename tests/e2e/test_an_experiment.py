@@ -1,4 +1,4 @@
-"""The manual's experiment, on two real replicas."""
+"""The manual's experiment on two real replicas, and the public key behind the real proxy."""
 
 import random
 import re
@@ -9,6 +9,7 @@ import pytest
 from tests import manual
 from tests.e2e.test_service import server
 from tests.processes import wait_until
+from tests.serve.http.test_public import SETTINGS, SITE
 from tests.sites import TOPIC_NAMES
 from tests.support import TOPICS
 from tests.workflows.commands.test_promote import register
@@ -61,3 +62,23 @@ def test_a_model_that_knows_readers_tastes_beats_newest_and_nobody_changes_arm(
     control, model = results["arms"].values()
     assert (results["winner"], control["users"] + model["users"]) == ("model", 250)
     assert (control["impressions"] + model["impressions"], model["lift_interval"][0] > 0) == (500, True)
+
+
+def test_a_page_is_counted_once_and_the_served_version_is_spared(
+    cli, tmp_path, empty_registry, nrms_bundle, monkeypatch
+):
+    for name, value in (SETTINGS | {"COPYDESK_PUBLIC_RATE": "5"}).items():
+        monkeypatch.setenv(name, value)
+    register(*[nrms_bundle] * 4)
+    with server(tmp_path, "--nrms", "nrms/2") as (_, client):
+        del client.headers["authorization"]
+        answers = [client.post("/v1/recommend?key=open", content="{}", headers={"Origin": SITE}) for _ in range(6)]
+        assert [answer.status_code for answer in answers] == [200] * 5 + [429]
+        assert {answer.headers["Access-Control-Allow-Origin"] for answer in answers} == {SITE}
+        assert (
+            client.post(
+                "/v1/recommend?key=open", json={"user": "u7"}, headers={"X-Forwarded-For": "10.1.1.1"}
+            ).status_code
+            == 403
+        )
+        assert cli("prune", "nrms", "--keep-versions", 1, "--json").json()["versions"] == ["nrms/3"]

@@ -126,6 +126,13 @@ def test_a_stored_experiment_keeps_its_arms_and_deals_its_readers_as_it_did(home
     assert "".join(experiment.arm_of(f"u{number}").label[0] for number in range(16)) == "cpcpcpcpppppppcc"
 
 
+@every("backup")
+def test_a_backup_restores_with_its_readers_and_approved_texts(stored, cli, start, either_database):
+    cli("restore", stored, "--json").json()
+    answer = start().recommend(user="ann", candidates=["lamp"], describe=True, log=False)
+    assert (answer["fallback"], answer["items"][0]["description"]) == (None, "A lamp for your desk.")
+
+
 def test_the_upgrade_keeps_every_row_and_gives_no_erased_clicks_number_out_again(postgres, home):
     for url in (
         make_url(f"sqlite:///{home}.db"),

@@ -2,7 +2,7 @@ import pytest
 
 from modeling.bundle import Bundle
 from tests.encoders import small_pretrained
-from tests.serve.replicas import Clock, Replica
+from tests.serve.replicas import Clock
 from tests.sites import HOUR, dated_articles, write_table
 from tests.support import TOPICS
 from workflows.files.context import ReadContext
@@ -13,31 +13,6 @@ from workflows.stages.bundling import write_config
 from workflows.stages.config import Override
 from workflows.stages.inputs import Resources
 from workflows.storage import Location
-
-
-@pytest.fixture(params=["SQLite", "PostgreSQL"])
-def either_database(request, monkeypatch):
-    if request.param == "PostgreSQL":
-        monkeypatch.setenv("COPYDESK_DATABASE_URL", request.getfixturevalue("postgres").new_database())
-
-
-@pytest.fixture
-def clock():
-    return Clock()
-
-
-@pytest.fixture
-def start(pretrained_bundle, clock):
-    """Starts a replica on this test's database."""
-    started = []
-
-    def replica(bundle=pretrained_bundle):
-        started.append(Replica(bundle, clock))
-        return started[-1]
-
-    yield replica
-    for each in started:
-        each.database.close()
 
 
 @pytest.fixture(scope="session")

@@ -90,7 +90,7 @@ def _copy_folders(source: Path, target: Path) -> None:
     copied: dict[tuple[int, int], str] = {}
 
     def copy(file: str, to: str) -> None:
-        facts = os.stat(file)
+        facts = Path(file).stat()
         Path(to).unlink(missing_ok=True)
         first = copied.setdefault((facts.st_dev, facts.st_ino), to)
         try:

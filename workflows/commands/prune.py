@@ -41,8 +41,8 @@ class Pruned:
 
     def __str__(self) -> str:
         return (
-            f"{'Would remove' if self.dry_run else 'Removed'} {self.impressions:,} impressions, {self.clicks:,} clicks, "
-            f"{len(self.versions):,} versions and {len(self.caches):,} cache entries."
+            f"{'Would remove' if self.dry_run else 'Removed'} {self.impressions:,} impressions, "
+            f"{self.clicks:,} clicks, {len(self.versions):,} versions and {len(self.caches):,} cache entries."
         )
 
 

@@ -1,6 +1,7 @@
 """`copydesk retrain`: fine-tunes the champion on the server's log, promotes through the gate, and prunes."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -14,7 +15,7 @@ from workflows.commands.promote import Promotion, promote
 from workflows.commands.prune import Pruned, Retention, prune
 from workflows.commands.request import TrainRequest
 from workflows.commands.train import train
-from workflows.errors import InputError
+from workflows.errors import EXPECTED, InputError
 from workflows.files.options import ReadOptions
 from workflows.stages.config import Override
 
@@ -35,9 +36,18 @@ class Retrained:
 def retrain(result: Retrained, days: int, fewest_clicks: int, overrides: list[Override], keep: Retention) -> None:
     """Fills in the result step by step, so that it also tells what a failed run has done."""
     with environment.database() as database, database.exclusive("retrain"):
-        _challenge(result, database, days, fewest_clicks, overrides)
-        if keep != Retention():
-            result.pruned = prune(database, [result.name], keep, dry_run=False)
+        try:
+            _challenge(result, database, days, fewest_clicks, overrides)
+        except (*EXPECTED, OSError):
+            with suppress(*EXPECTED, OSError):  # Retention still applies, and a full disk may be the cause.
+                _prune(result, database, keep)
+            raise
+        _prune(result, database, keep)
+
+
+def _prune(result: Retrained, database: Database, keep: Retention) -> None:
+    if keep != Retention():
+        result.pruned = prune(database, [result.name], keep, dry_run=False)
 
 
 def _challenge(result: Retrained, database: Database, days: int, fewest_clicks: int, overrides: list[Override]) -> None:
