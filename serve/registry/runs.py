@@ -78,12 +78,12 @@ class Runs:
 
     def params_of(self, run_ids: Iterable[str], name: str) -> set[str]:
         """Returns the values that these runs have for a param. A run that MLflow does not know has none."""
-        values = set()
+        found = []
         with explained():
             for run_id in run_ids:
                 with _ignoring("RESOURCE_DOES_NOT_EXIST"):
-                    values.add(self._client.get_run(run_id).data.params.get(name))
-        return values - {None}
+                    found.append(self._client.get_run(run_id).data.params)
+        return {params[name] for params in found if name in params}
 
     def unfinished(self, name: str) -> list[RunRecord]:
         """Lists the runs of this name that began after its last finished one, newest first."""

@@ -13,18 +13,14 @@ _AT_ONCE = 10_000
 
 def recount(store: DescriptionStore) -> None:
     """Stores each text's counts of the last four weeks, or since it was edited, by the readers' audience."""
-    written, stored = {}, {}
-    for page in store.all_approved():
-        written |= {text.number: text.written for text in page}
-        stored |= {text.number: text.counts for text in page}
-
+    stored = {text.number: (text.written, text.counts) for page in store.all_approved() for text in page}
     counts: dict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
     since = time.time() - _DAYS * 86_400
     columns, described = impressions.c["descriptions", "audience"], impressions.c.descriptions.is_not(None)
     for logged in with_clicks(store.database, since, _AT_ONCE, columns, described, ~clicks.c.imported):
         for impression, its_clicks in logged:
             for item, number in zip(impression.shown, impression.descriptions, strict=True):
-                if number in written and impression.time >= written[number]:
+                if number in stored and impression.time >= stored[number][0]:
                     shown, clicked = counts[number].get(impression.audience, (0, 0))
                     counts[number][impression.audience] = shown + 1, clicked + (item in its_clicks.values())
-    store.annotate("counts", {number: counts[number] for number in stored if counts[number] != stored[number]})
+    store.annotate("counts", {number: counts[number] for number, (_, old) in stored.items() if counts[number] != old})
