@@ -40,7 +40,7 @@ class DescriptionStore:
     def totals(self) -> dict[State, int]:
         query = sa.select(descriptions.c.state, sa.func.count()).where(_IS_LISTED).group_by(descriptions.c.state)
         with self.database.transaction() as connection:
-            found = dict(connection.execute(query).tuples().all())
+            found = dict(connection.execute(query).all())
         return {"pending": 0, "approved": 0, "rejected": 0, **found}
 
     def all_approved(self) -> Iterator[list[StoredText]]:

@@ -61,7 +61,7 @@ def traffic_of(
             for grouping, name in _groups_of(each, baselines).items():
                 shown[grouping][name][each.reader or each.id] += 1
                 clicked[grouping][name][each.reader or each.id] += len(set(its_clicks.values()))
-            ages += [each.time - date for item in each.shown if (date := published.get(item)) is not None]
+            ages += [each.time - date for item in each.shown if (date := published.get(item) or math.inf) <= each.time]
             seen.update(each.shown)
             sources.update(each.sources or ())
 

@@ -61,7 +61,8 @@ class Drafter:
     def _passes_the_rule(self, text: StoredText) -> bool:
         """Tells whether the rule approves a text. It never overrules an editor, nor approves for a second time."""
         is_new = text.state == "pending" and not (text.approved_for or text.decided_by)
-        return self.approves_ok and is_new and text.verdict is not None and text.verdict.status == "ok"
+        is_ok = text.verdict is not None and text.verdict.status == "ok" and not text.verdict.fallback
+        return self.approves_ok and is_new and is_ok
 
     def _suited(self, article: Article, product: Product, audiences: Sequence[str]) -> set[str]:
         """Returns the audiences that the item's category, tags or facts name, or else the model's guess."""

@@ -22,6 +22,7 @@ class Verdict(BaseModel):
     claims: list[Claim] = []
     unsupported: list[Claim] = []
     warnings: list[str] = []
+    fallback: bool = Field(False, description="Set when no draft passed, and the text only states the facts.")
 
 
 class StoredText(BaseModel):

@@ -139,6 +139,7 @@ function description({ text, verdict, state, decided_by, model, product, approve
   const hasChanged = approved_for && JSON.stringify(approved_for) !== JSON.stringify(product);
   const labels = [
     verdict ? statusBadge(verdict.status) : badge("Edited"),
+    verdict?.fallback && badge("Only the facts"),
     state !== "pending" && badge(`${state} by ${decided_by === "rule" ? "the rule" : "an editor"}`),
     `drafted by ${model}`,
   ];

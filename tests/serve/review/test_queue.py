@@ -36,7 +36,7 @@ def writer(chat, tmp_path):
 
     def reply(body):
         question = body["messages"][-1]["content"]
-        audience = next((each for each in ("students", "hikers") if each in question), "friends")
+        audience = next((each for each in ("students", "travellers") if each in question), "friends")
         return f"This wool piece is a lovely choice for a day out with {audience}."
 
     chat.reply = reply
@@ -53,9 +53,9 @@ def texts(replica, state="pending"):
     return replica.get("/v1/descriptions", params={"state": state}).json()["descriptions"]
 
 
-def decide(replica, text, state, **more):
+def decide(replica, read, state, **more):
     return replica.patch(
-        f"/v1/descriptions/{text['number']}", json={"version": text["version"], "state": state, **more}
+        f"/v1/descriptions/{read['number']}", json={"version": read["version"], "state": state, **more}
     )
 
 
@@ -91,13 +91,14 @@ def test_the_rule_approves_only_ok_texts_that_no_editor_has_decided_on(start, fi
     for name in ("cap", "held", "refused", "gone"):
         replica.publish(name, **CAP)
     replica.publish("bare", "Cap")
+    replica.publish("listed", "Silk scarf", attributes={"Material": "silk"})  # Its text only lists the facts.
     fill()
     drafts = {text["item"]: text for text in texts(replica)}
     decide(replica, drafts["held"], "pending").raise_for_status()
     decide(replica, drafts["refused"], "rejected").raise_for_status()
     replica.delete("/v1/items/gone").raise_for_status()
 
-    assert fill("--approve-ok", "--again")["totals"] == {"pending": 2, "approved": 1, "rejected": 1}
+    assert fill("--approve-ok", "--again")["totals"] == {"pending": 3, "approved": 1, "rejected": 1}
     assert [(text["item"], text["decided_by"]) for text in texts(replica, "approved")] == [("cap", "rule")]
 
 
@@ -137,13 +138,13 @@ def test_a_draft_does_not_replace_what_an_editor_approved_while_it_was_being_wri
 def test_a_readers_audience_chooses_the_text_until_their_clicks_say_otherwise(start, fill):
     replica = start()
     replica.publish("cap", **CAP)
-    replica.publish("boots", "Boots", tags=["Hikers"])
-    fill("--audience", "hikers", "--audience", "students", "--approve-ok")
+    replica.publish("boots", "Boots", tags=["Travellers"])
+    fill("--audience", "travellers", "--audience", "students", "--approve-ok")
 
     def shown(history):
         return Counter(served(replica, user=f"u{at}", history=history, log=False).split()[-1] for at in range(100))
 
-    assert (shown(["boots"])["hikers."] > 80, shown(["N1"])["friends."] > 80) == (True, True)
+    assert (shown(["boots"])["travellers."] > 80, shown(["N1"])["friends."] > 80) == (True, True)
     assert shown(["boots"]) == shown(["boots"])
     for number in range(400):
         answer = replica.recommend(user=f"v{number}", history=["boots"], candidates=["cap"], describe=True)
