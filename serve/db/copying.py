@@ -7,7 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from serve.db.engine import BULK_WAIT_S, Database
-from serve.db.tables import in_service, metadata, revision
+from serve.db.tables import metadata, revision
 from serve.errors import DatabaseError
 
 _AT_ONCE = 5000
@@ -46,6 +46,7 @@ def copy_database(source: Database, target: Database) -> None:
 
 
 def is_empty(database: Database) -> bool:
+    """Tells whether no server, import or experiment has stored anything."""
     with database.transaction() as connection:
-        filled = (table for table in metadata.sorted_tables if table not in (revision, in_service))
-        return not any(connection.scalar(sa.select(sa.exists(table.select()))) for table in filled)
+        tables = (table for table in metadata.sorted_tables if table is not revision)
+        return not any(connection.scalar(sa.select(sa.exists(table.select()))) for table in tables)

@@ -118,11 +118,13 @@ descriptions = Table(
     Column("product", JSON, nullable=False),
     Column("approved_for", JSON),
     Column("text", Text, nullable=False),
+    Column("edited", Boolean, nullable=False),
     Column("verdict", JSON),
     Column("model", Text, nullable=False),
     Column("written", Double, nullable=False),
     Column("suits", Boolean, nullable=False),
     Column("counts", JSON, nullable=False),
+    Column("undo", JSON),
     UniqueConstraint("item", "audience", name="newsroom_descriptions_once"),
     Index("ix_newsroom_descriptions_state_number", "state", "number"),
 )

@@ -63,7 +63,7 @@ class PublicAccess:
     def recommendation(self, request: RecommendRequest) -> RecommendRequest:
         """Returns a page's request with its user's plain id, or refuses it."""
         if max(request.n or 0, len(request.history), len(request.candidates or []), len(request.pin)) > _MOST_ITEMS:
-            raise _refusal(f"ask for, or name, more than {_MOST_ITEMS} items")
+            raise _refusal(f"have more than {_MOST_ITEMS} in `n`, `history`, `candidates` or `pin`")
         if any(isinstance(each, Candidate) for each in request.candidates or []):
             raise _refusal("give a candidate a title")  # It would go into the log, and be trained on.
         if request.explain:

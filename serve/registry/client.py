@@ -125,12 +125,11 @@ class Registry:
                 with tempfile.TemporaryDirectory(dir=self._home) as scratch:
                     save_pyfunc(bundle, Path(scratch) / "model")
                     self._client.log_artifacts(run.id, f"{scratch}/model", "model")
-                if bundle.has(ENCODER):
-                    self._share_encoder(run.id)
                 with unless_it_exists():
                     self._client.create_registered_model(name)
                 source = f"{self._client.get_run(run.id).info.artifact_uri}/model"
                 self._client.create_model_version(name, source, run.id, tags={_KIND_TAG: bundle.kind})
+                self._share_encoder(run.id)  # Any earlier, and a resumed upload would write through the links.
             if CHAMPION not in self._client.get_registered_model(name).aliases:
                 self._client.set_registered_model_alias(name, CHAMPION, str(self.versions(name)[0].version))
         return next(version for version in self.versions(name) if version.run_id == run.id)
@@ -177,6 +176,8 @@ class Registry:
 
     def delete(self, version: Version) -> None:
         """Deletes a version and its run's files, unless another version has them too. The run's scores stay."""
+        if self.find(Reference(version.name, alias=None, version=version.version)).aliases:
+            raise RegistryError(f"{version.name}/{version.version} was given an alias meanwhile. Prune again.")
         with explained():
             if len(self._client.search_model_versions(f"run_id = '{version.run_id}'")) == 1:
                 # The files go first, so that a deletion that is cut off is simply done again.

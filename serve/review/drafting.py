@@ -55,8 +55,7 @@ class Drafter:
     def _needs_draft(self, text: StoredText, product: Product) -> bool:
         if text.state == "rejected":
             return self.rewrites_rejected or text.product != product
-        is_untouched = not (text.approved_for or text.decided_by)
-        return not text.number or (is_untouched and text.product != product)
+        return not text.number or (text.product != product and not (text.approved_for or text.edited))
 
     def _passes_the_rule(self, text: StoredText) -> bool:
         """Tells whether the rule approves a text. It never overrules an editor, nor approves for a second time."""
@@ -66,7 +65,7 @@ class Drafter:
 
     def _suited(self, article: Article, product: Product, audiences: Sequence[str]) -> set[str]:
         """Returns the audiences that the item's category, tags or facts name, or else the model's guess."""
-        names = {each.casefold() for each in (article.category, *article.tags, *product.attributes.values())}
+        names = {each.casefold() for each in (article.category, *article.tags, *_as_text(product).values)}
         if named := {audience for audience in audiences if audience.casefold() in names}:
             return named
         classifier = self.describer.classifiers.get("source.user_category")
@@ -79,7 +78,7 @@ class Drafter:
         ]
         for old, answer in zip(due, self.describer.answer(requests), strict=True):
             new = StoredText(
-                **old.model_dump(include={"number", "item", "audience", "version", "product", "suits"}),
+                **old.model_dump(include={"number", "item", "audience", "version", "decided_by", "product", "suits"}),
                 text="",
                 verdict=Verdict(status="none", warnings=answer.warnings),
                 model=answer.model.label,
@@ -88,7 +87,7 @@ class Drafter:
             if answer.descriptions:
                 new.text, new.verdict = answer.descriptions[0].text, Verdict(**answer.descriptions[0].model_dump())
             if old.state == "rejected" and new.text == old.text:  # It would only have to be rejected again.
-                new.state, new.decided_by = old.state, old.decided_by
+                new.state = "rejected"
             self.counts["written"] += self._save(new) and new.state != "rejected"
 
     def _return(self, text: StoredText, product: Product) -> None:
@@ -101,6 +100,7 @@ class Drafter:
         """Stores a text, approved if the rule allows. If an editor was quicker, the next pass sees what they left."""
         if approved := self._passes_the_rule(text):
             text.state, text.decided_by, text.approved_for = "approved", "rule", text.product
+        text.undo = None
         is_saved = self.store.save(text) is not None
         self.counts["approved"] += approved and is_saved
         return is_saved

@@ -10,14 +10,16 @@ from serve.review.schemas import Product
 
 # These are terms of sale, which change daily. A text is not told of them, and stays approved when they change.
 _NOT_A_FACT = re.compile(
-    r"\b(price|cost|currency|discount|margin|stock|inventory|availability|ratings?|reviews|sku|id|url|image)\b"
-    r"|^(quantity|qty|available|(on )?sale)$|价格|售价|库存|销量",
+    r".*\b(price|cost|msrp|rrp|currency|discount|inventory|sku|url|prix|precio)\b.*|.*(preis|价格|售价|库存|销量).*"
+    r"|(in )?stock( level| status| count| quantity)?|quantity|qty|available|availability|(on )?sale|margin"
+    r"|(average |customer |star )?ratings?|reviews|(rating|review) count|images?|(product |item |variant )?id"
+    r"|(created|updated|modified)( at)?",
     re.IGNORECASE,
 )
 
 
 def is_fact(name: str) -> bool:
-    return not _NOT_A_FACT.search(readable_name(name))
+    return not _NOT_A_FACT.fullmatch(readable_name(name))
 
 
 def product_of(article: Article) -> Product:

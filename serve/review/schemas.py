@@ -1,6 +1,6 @@
 """A stored description, and the bodies of the review queue's routes."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
@@ -35,11 +35,13 @@ class StoredText(BaseModel):
     product: Product = Field(description="The facts that the text was last checked against.")
     approved_for: Product | None = Field(None, description="The facts as they were when it was last approved.")
     text: str = Field(description="Empty if the model could write none.")
-    verdict: Verdict | None = Field(description="The verifier's. Null once an editor has changed the text.")
+    edited: bool = Field(False, description="Whether an editor has changed the draft.")
+    verdict: Verdict | None = Field(description="The verifier's. Null after an edit, until the facts change.")
     model: str = Field(description="The one that wrote the draft.")
     written: float = Field(description="When the text last changed, in seconds since 1970.")
     suits: bool = Field(False, description="Whether the product itself is for this audience.")
     counts: dict[str, tuple[int, int]] = Field({}, description="Its showings and clicks, by the readers' audience.")
+    undo: dict[str, Any] | None = Field(None, description="The fields before the last change, if an editor made it.")
 
 
 class Queue(BaseModel):
@@ -47,7 +49,10 @@ class Queue(BaseModel):
     totals: dict[State, int]
 
 
-class Decision(RequestBody):
-    version: int = Field(ge=0, lt=2**31, description="The one that was reviewed. Any other gets a 409.")
+class Reviewed(RequestBody):
+    version: int = Field(ge=0, lt=2**31, description="The one that was read. Any other gets a 409.")
+
+
+class Decision(Reviewed):
     state: State
     text: EditedText | None = Field(None, description="Replaces the text.")

@@ -1,6 +1,7 @@
 """What users stored with any release opens, whole, with this one."""
 
 import shutil
+import time
 from contextlib import closing
 
 import pytest
@@ -127,7 +128,8 @@ def test_a_stored_experiment_keeps_its_arms_and_deals_its_readers_as_it_did(home
 
 
 @every("backup")
-def test_a_backup_restores_with_its_readers_and_approved_texts(stored, cli, start, either_database):
+def test_a_backup_restores_with_its_readers_and_approved_texts(stored, cli, start, clock, either_database):
+    clock.now = time.time()
     cli("restore", stored, "--json").json()
     answer = start().recommend(user="ann", candidates=["lamp"], describe=True, log=False)
     assert (answer["fallback"], answer["items"][0]["description"]) == (None, "A lamp for your desk.")

@@ -23,7 +23,7 @@ Knowledge = Annotated[
     str | None, Option(metavar="FILE|URL", help="KOBE: a knowledge dump, or a server that `index` has loaded.")
 ]
 Catalogue = Annotated[
-    str | None, Option("--nrms", metavar="MODEL", help="The served recommender, for its items. Default: nrms, if any.")
+    str | None, Option("--nrms", metavar="MODEL", help="The served recommender, for its items, if that is not nrms.")
 ]
 Int8 = Annotated[bool, Option("--int8", help="KOBE on a CPU: faster, with 8-bit products that may change the text.")]
 ConfigFile = Annotated[str | None, Option("--config", metavar="FILE", help="Settings in YAML, on top of the preset.")]

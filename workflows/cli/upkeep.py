@@ -38,7 +38,7 @@ def retrain(
 
     result = Retrained(name)
     try:
-        result.name = Reference.parse(name).name
+        _require_plain(name)
         overrides, _, _ = take_outer_settings(read_overrides(config, assignments or [], {}), None, ReadOptions())
         with stdout_reserved():
             retrain(result, days, min_clicks, overrides, Retention(keep_log, keep_versions, keep_cache))
@@ -48,9 +48,10 @@ def retrain(
     finally:
         if as_json:
             print_json(asdict(result))
-        elif result.outcome != "failed" or result.promotion:
+        elif result.champion:
             verb = "is the new" if result.champion == result.candidate else "stays the"
-            print(f"{result.name}/{result.champion} {verb} champion. {result.reason}", result.pruned or "")
+            reason = "The run failed." if result.outcome == "failed" else result.reason
+            print(*filter(None, [f"{name}/{result.champion} {verb} champion.", reason, result.pruned]))
 
 
 def prune(
@@ -69,7 +70,7 @@ def prune(
 
     from workflows.commands.prune import Retention, prune
 
-    models = list(dict.fromkeys(Reference.parse(name).name for name in names or []))
+    models = list(dict.fromkeys(map(_require_plain, names or [])))
     with stdout_reserved(), environment.database() as database:
         pruned = prune(database, models, Retention(keep_log, keep_versions, keep_cache), dry_run)
     if as_json:
@@ -100,3 +101,9 @@ def restore(folder: Folder, as_json: AsJson = False) -> None:
         print_json(asdict(copied))
     else:
         print(f"Restored {copied.database}{' and the models' if copied.has_models else ''} from {copied.folder}.")
+
+
+def _require_plain(name: str) -> str:
+    if (plain := Reference.parse(name).name) != name:
+        raise InputError(f"{name} names one version. Give the model's name alone: {plain}.")
+    return name

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from modeling.manifest import seal, verify
 from serve.db.copying import copy_database, copy_sqlite, is_empty, open_file
+from serve.db.engine import VARIABLE
 from serve.registry.layout import ARTIFACTS, DATABASE
 from workflows import environment
 from workflows.errors import InputError
@@ -37,9 +38,11 @@ def back_up(path: str) -> Copied:
     has_models = _has_local_registry() and (home / DATABASE).is_file()
 
     with environment.database() as database, database.exclusive(LOCK):
-        if not has_models:
-            if is_empty(database):
+        if is_empty(database):
+            if not has_models:
                 raise InputError(f"Neither {home} nor {database} holds anything. Check COPYDESK_HOME.")
+            warn(f"{database} is empty. If the server has another database, set {VARIABLE} and back up again.")
+        if not has_models:
             warn(f"{home} does not hold the registry, so the backup has no models. Back up MLflow by its own means.")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
@@ -59,6 +62,8 @@ def restore(path: str) -> Copied:
     """Fills an installation that holds nothing yet. The backup is only read."""
     folder, home = Path(path).expanduser().resolve(), environment.home()
     has_models = DATABASE in verify(folder, "backup", FORMAT)["sha256"]
+    if home.is_relative_to(folder):
+        raise InputError(f"{home} is in the backup itself. Set COPYDESK_HOME to a new folder.")
     if has_models and not _has_local_registry():
         raise InputError(
             "This backup's models go into COPYDESK_HOME. Unset MLFLOW_TRACKING_URI and MLFLOW_REGISTRY_URI."

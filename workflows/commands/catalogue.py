@@ -7,18 +7,21 @@ from modeling import bundle as files
 from modeling.nrms.catalogue import Article, Catalogue
 from serve.db import export
 from serve.db.engine import Database
-from serve.errors import UnknownModelError
 from workflows import environment
+from workflows.errors import InputError
 
 
 def model_articles(nrms: str | None) -> dict[str, Article]:
-    """Returns a recommender's articles by id. By default they are the champion `nrms`'s, if there is one."""
-    try:
-        folder = environment.models().locate(nrms or "nrms").require("nrms").folder
-    except UnknownModelError:
-        if nrms:
-            raise
-        return {}
+    """Returns a recommender's articles by id. The default is the champion `nrms`, or else the only recommender."""
+    models = environment.models()
+    if not nrms:
+        names = {each.name for each in models.registry().versions() if each.kind == "nrms"}
+        if not names:
+            return {}
+        if len(names) > 1 and "nrms" not in names:
+            raise InputError(f"Give --nrms MODEL, to say which recommender is served: {', '.join(sorted(names))}.")
+        nrms = "nrms" if "nrms" in names else names.pop()
+    folder = models.locate(nrms).require("nrms").folder
     return {article.id: article for article in Catalogue.load(folder / files.CATALOGUE).articles}
 
 

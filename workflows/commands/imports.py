@@ -17,6 +17,7 @@ from workflows.files.context import ReadContext
 from workflows.news.readers.articles import open_articles
 from workflows.news.readers.clicks import read_clicks
 from workflows.products.readers.rows import product_texts
+from workflows.products.readers.unpublished import unpublished_rows
 from workflows.products.spec import KOBE
 from workflows.terminal import tracked, warn
 
@@ -42,17 +43,18 @@ def import_articles(path: str, context: ReadContext) -> dict[str, int]:
 def import_products(path: str, nrms: str | None, context: ReadContext) -> dict[str, int]:
     """Sets each product's title and facts from a shop's export. All else that is known of it stays."""
     data = KOBE.open_screened(path, context, needs_answers=False)
+    unpublished = unpublished_rows(data)
     rows = 0
     products: dict[str, Article] = {}
     for table in data.tables("Reading"):
         rows += len(table)
-        for name, product in zip(table["id"], product_texts(table), strict=True):
-            if name and product.title:
+        for row, name, product in zip(table["row"], table["id"], product_texts(table), strict=True):
+            if name and product.title and row not in unpublished:
                 products.setdefault(name, Article(name, product.title, attributes=product.attributes or {}))
     if not products:
-        raise InputError(f"{path} has no product with an id and a title. Name their columns, as in --column id=SKU.")
+        raise InputError(f"{path} has no published product with an id and a title. Try --column id=NAME.")
     if len(products) < rows:
-        warn(f"{rows - len(products):,} product(s) lack a title or an id of their own, and are left out.")
+        warn(f"{rows - len(products):,} product(s) are left out: they are unpublished, or lack a title or an id.")
     in_model = model_articles(nrms)
 
     def updated(product: Article, stored: Article | None) -> Article:

@@ -1,11 +1,13 @@
 """`copydesk prune`: removes the old part of the log, old versions and old caches, as far as it is asked to."""
 
+import os
 import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from serve.db.engine import Database
+from serve.db.copying import is_empty
+from serve.db.engine import VARIABLE, Database
 from serve.db.experiments import ExperimentStore
 from serve.db.in_service import lately_in_service
 from serve.db.retention import prune_log
@@ -13,10 +15,11 @@ from serve.registry.client import Registry, Version
 from serve.registry.references import Reference
 from workflows import environment
 from workflows.commands.backup import LOCK
+from workflows.errors import InputError
 from workflows.storage import Location
 
 _DAY_S = 86_400
-_CACHES = ("runs", "prepared", "intake", "vectors", "predictions", "answers")
+_CACHES = ("runs", "prepared", "intake", "vectors", "feeds", "predictions", "answers")
 _OURS = re.compile(r"(scratch-|encoder-)?[0-9a-f]{20,32}\b.*")  # The storage may hold others' files too.
 
 
@@ -49,24 +52,36 @@ class Pruned:
 def prune(database: Database, names: Sequence[str], keep: Retention, dry_run: bool) -> Pruned:
     """Prunes, and removes versions only of these names."""
     registry = environment.models().registry()
+    for name in names:
+        require_servers_database(database)
+        registry.find(Reference(name))  # This refuses a mistyped name before anything is removed.
+
     with database.exclusive(LOCK):
-        versions = [each for name in names for each in _spare_versions(registry, database, name, keep.versions)]
-        caches = _stale_caches(registry, time.time() - _DAY_S * keep.cache_days) if keep.cache_days else []
         rows = prune_log(database, time.time() - _DAY_S * keep.log_days, dry_run) if keep.log_days else {}
-        if not dry_run:
-            for version in versions:
-                registry.delete(version)
-                (environment.home() / "reports" / f"{_label(version)}.html").unlink(missing_ok=True)
-            for entry in caches:
-                entry.remove()
+        # The log can take minutes, so what is needed is decided only now.
+        versions = [each for name in names for each in _spare_versions(registry, database, name, keep.versions)]
+        for version in () if dry_run else versions:
+            registry.delete(version)
+            (environment.home() / "reports" / f"{_label(version)}.html").unlink(missing_ok=True)
+        caches = _stale_caches(registry, time.time() - _DAY_S * keep.cache_days) if keep.cache_days else []
+        for entry in () if dry_run else caches:
+            entry.remove()
     return Pruned(dry_run, **rows, versions=list(map(_label, versions)), caches=list(map(str, caches)))
+
+
+def require_servers_database(database: Database) -> None:
+    """Refuses an empty default database, since the variable was most likely forgotten, as it easily is under cron."""
+    if not os.environ.get(VARIABLE) and is_empty(database):
+        raise InputError(
+            f"No server has used {database}, so it knows no clicks and no served versions. Set {VARIABLE} as it is "
+            f"for `copydesk serve`. If there is no server, set it to sqlite:///{database}."
+        )
 
 
 def _spare_versions(registry: Registry, database: Database, name: str, newest: int | None) -> list[Version]:
     """Lists the versions before the newest that no alias, server, running experiment or next rollback needs."""
     if not newest:
         return []
-    registry.find(Reference(name))  # This refuses a mistyped name.
     running = ExperimentStore(database).running()
     needed = {
         *lately_in_service(database),

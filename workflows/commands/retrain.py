@@ -8,11 +8,12 @@ from typing import Literal
 
 from serve.db import export
 from serve.db.engine import Database
+from serve.registry.client import Version
 from serve.registry.references import Reference
 from workflows import environment
 from workflows.cluster.executor import parallel_reading
 from workflows.commands.promote import Promotion, promote
-from workflows.commands.prune import Pruned, Retention, prune
+from workflows.commands.prune import Pruned, Retention, prune, require_servers_database
 from workflows.commands.request import TrainRequest
 from workflows.commands.train import train
 from workflows.errors import EXPECTED, InputError
@@ -36,8 +37,13 @@ class Retrained:
 def retrain(result: Retrained, days: int, fewest_clicks: int, overrides: list[Override], keep: Retention) -> None:
     """Fills in the result step by step, so that it also tells what a failed run has done."""
     with environment.database() as database, database.exclusive("retrain"):
+        champion = environment.models().registry().find(Reference(result.name))
+        if champion.kind != "nrms":
+            raise InputError(f"{champion.name} does not learn from clicks. Run `copydesk train kobe --data approved`.")
+        require_servers_database(database)
+        result.champion = champion.version
         try:
-            _challenge(result, database, days, fewest_clicks, overrides)
+            _challenge(result, champion, database, days, fewest_clicks, overrides)
         except (*EXPECTED, OSError):
             with suppress(*EXPECTED, OSError):  # Retention still applies, and a full disk may be the cause.
                 _prune(result, database, keep)
@@ -50,13 +56,10 @@ def _prune(result: Retrained, database: Database, keep: Retention) -> None:
         result.pruned = prune(database, [result.name], keep, dry_run=False)
 
 
-def _challenge(result: Retrained, database: Database, days: int, fewest_clicks: int, overrides: list[Override]) -> None:
-    name = result.name
-    champion = environment.models().registry().find(Reference(name))
-    if champion.kind != "nrms":
-        raise InputError(f"{name} does not learn from clicks. Run `copydesk train kobe --data approved`.")
-    result.champion = champion.version
-
+def _challenge(
+    result: Retrained, champion: Version, database: Database, days: int, fewest_clicks: int, overrides: list[Override]
+) -> None:
+    name = champion.name
     since = max(datetime.fromisoformat(champion.created).timestamp(), time.time() - 86_400 * days)
     if (clicks := export.clicks_since(database, since)) < fewest_clicks:
         result.outcome = "kept"

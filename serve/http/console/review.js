@@ -21,7 +21,7 @@ const EDITING = [
 ];
 let texts = []; // Those that were decided stay, so that the editor can go back to them.
 let place = 0;
-let decided = []; // Each has a text's place, and what it was before.
+let decided = []; // Each has a text's place, and the version that the decision made.
 let working = false;
 
 export function openReview() {
@@ -59,30 +59,28 @@ async function go(wanted) {
 
 async function decide(state, text) {
   if (text?.trim() === "") throw new Error("Write a text, or press Escape and reject this one.");
-  const before = texts[place];
-  await save(place, { state, text });
-  decided.push({ at: place, before, version: texts[place].version });
-  byId("review-said").textContent = `${state === "approved" ? "Approved" : "Rejected"}: ${before.product.title}`;
+  const { version, product } = await save(place, "PATCH", "", { version: texts[place].version, state, text });
+  decided = [...decided.filter(({ at }) => at !== place), { at: place, version }];
+  byId("review-said").textContent = `${state === "approved" ? "Approved" : "Rejected"}: ${product.title}`;
   await go(place + 1);
 }
 
 async function undo() {
   if (!decided.length) return;
-  const { at, before, version } = decided.pop();
-  await save(at, { version, state: before.state, text: before.text || undefined });
-  const earlier = decided.findLast((each) => each.at === at && each.version === before.version);
-  if (earlier) earlier.version = texts[at].version;
-  byId("review-said").textContent = `Undone: ${before.product.title}`;
+  const { at, version } = decided.at(-1);
+  const { product } = await save(at, "POST", "/undo", { version });
+  decided.pop();
+  byId("review-said").textContent = `Undone: ${product.title}`;
   await go(at);
 }
 
-/** Stores a decision. If someone else was quicker, it shows theirs, and keeps any text that is being edited. */
-async function save(at, decision) {
-  const { number, version } = texts[at];
+/** Stores a change. If someone else was quicker, it shows theirs, and keeps any text that is being edited. */
+async function save(at, method, route, body) {
   try {
-    texts[at] = await call(`descriptions/${number}`, { method: "PATCH", body: { version, ...decision } });
+    return (texts[at] = await call(`descriptions/${texts[at].number}${route}`, { method, body }));
   } catch (error) {
     if (error.cause === 409) {
+      decided = decided.filter((each) => each.at !== at);
       const wasEditing = !editor.hidden;
       await go(at);
       if (wasEditing) edit(editor.value);
@@ -130,7 +128,7 @@ function product({ item, audience, product, approved_for }) {
   ];
 }
 
-function description({ text, verdict, state, decided_by, model, product, approved_for }) {
+function description({ text, edited, verdict, state, decided_by, model, product, approved_for }) {
   const { claims = [], unsupported = [], warnings = [] } = verdict ?? {};
   const sourced = [
     ...unsupported.map(({ text, source }) => [text, element("mark", {}, source ? `Contradicts ${source}` : "No source")]),
@@ -138,7 +136,8 @@ function description({ text, verdict, state, decided_by, model, product, approve
   ];
   const hasChanged = approved_for && JSON.stringify(approved_for) !== JSON.stringify(product);
   const labels = [
-    verdict ? statusBadge(verdict.status) : badge("Edited"),
+    verdict && statusBadge(verdict.status),
+    edited && badge("Edited"),
     verdict?.fallback && badge("Only the facts"),
     state !== "pending" && badge(`${state} by ${decided_by === "rule" ? "the rule" : "an editor"}`),
     `drafted by ${model}`,

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Path, Query
 from serve.db.descriptions import DescriptionStore
 from serve.db.engine import Database
 from serve.review import decisions
-from serve.review.schemas import Decision, Queue, State, StoredText
+from serve.review.schemas import Decision, Queue, Reviewed, State, StoredText
 
 Number = Annotated[int, Path(ge=1, lt=2**63)]
 
@@ -34,5 +34,10 @@ def review_routes(database: Callable[[], Database]) -> APIRouter:
     def decide(number: Number, body: Decision) -> StoredText:
         """Approve or reject a description, or put it back into the queue, with or without a new text."""
         return decisions.decide(DescriptionStore(database()), number, body)
+
+    @routes.post("/{number}/undo")
+    def undo(number: Number, body: Reviewed) -> StoredText:
+        """Take the last decision back, with any edit."""
+        return decisions.undo(DescriptionStore(database()), number, body.version)
 
     return routes

@@ -102,13 +102,13 @@ def test_the_rule_approves_only_ok_texts_that_no_editor_has_decided_on(start, fi
     assert [(text["item"], text["decided_by"]) for text in texts(replica, "approved")] == [("cap", "rule")]
 
 
-def test_again_gives_a_rejected_text_a_new_draft(start, fill, chat):
+def test_again_gives_a_rejected_text_a_new_draft_that_the_rule_leaves_alone(start, fill, chat):
     replica = start()
     replica.publish("cap", **CAP)
     fill()
     decide(replica, *texts(replica), "rejected").raise_for_status()
     chat.says("This wool cap is a fine companion for a walk through town.")
-    assert (fill()["written"], fill("--again")["written"]) == (0, 1)
+    assert (fill()["written"], fill("--again", "--approve-ok")["written"]) == (0, 1)
     assert "companion" in texts(replica)[0]["text"]
 
 
@@ -138,7 +138,7 @@ def test_a_draft_does_not_replace_what_an_editor_approved_while_it_was_being_wri
 def test_a_readers_audience_chooses_the_text_until_their_clicks_say_otherwise(start, fill):
     replica = start()
     replica.publish("cap", **CAP)
-    replica.publish("boots", "Boots", tags=["Travellers"])
+    replica.publish("boots", "Boots", attributes={"Tags": "Travellers,winter"})
     fill("--audience", "travellers", "--audience", "students", "--approve-ok")
 
     def shown(history):
@@ -172,15 +172,27 @@ def test_without_the_database_the_feed_comes_without_texts(start, monkeypatch):
 
 
 def test_terms_of_sale_are_no_facts():
-    names = ["sale_price", "inStock", "Variant SKU", "库存", "Material", "Pack quantity", "Stocking length", "Lid"]
-    assert list(filter(is_fact, names)) == names[4:]
+    terms = ["sale_price", "inStock", "Variant SKU", "库存", "msrp", "updated_at", "Rating", "image_url"]
+    facts = ["Material", "Pack quantity", "Paper stock", "Waterproof rating", "Image sensor", "Face ID"]
+    assert list(filter(is_fact, terms + facts)) == facts
+
+
+def test_an_undo_restores_the_draft_with_its_claims(start, fill):
+    replica = start()
+    replica.publish("cap", **CAP)
+    fill()
+    (draft,) = texts(replica)
+    decide(replica, draft, "approved", text=OWN_WORDS).raise_for_status()
+    undone = [replica.post("/v1/descriptions/1/undo", json={"version": version}) for version in (1, 2, 3)]
+    assert [each.status_code for each in undone] == [409, 200, 422]
+    assert texts(replica) == [draft | {"version": 3}]
 
 
 def test_the_manuals_way_from_a_shops_export_and_back(cli, start, writer, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    header = "Handle,Title,Body (HTML),Option1 Name,Option1 Value,Variant Price"
-    rows = ["cap,Dune cap,,Material,Wool,9", "hat,Dune hat,<p>Old</p>,Material,Wool,5", "pin,Pin,<p>Old</p>,,,1"]
-    write(tmp_path / "products_export.csv", header, *rows)
+    header = "Handle,Title,Body (HTML),Option1 Name,Option1 Value,Variant Price,Status"
+    rows = ["cap,Dune cap,,Material,Wool,9,", "hat,Dune hat,<p>Old</p>,Material,Wool,5,", "pin,Pin,<p>Old</p>,,,1,"]
+    write(tmp_path / "products_export.csv", header, *rows, "soon,Secret cap,,,,1,Draft")
     replica = start()
     replica.publish("cap", "Old title", url="/cap", attributes={"price": 9, "Material": "felt"})
     importing, writing, exporting = (

@@ -6,13 +6,16 @@ import shutil
 import sys
 import time
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
+from modeling.bundle import Bundle
 from serve.db import tables
 from serve.db.events import EventStore
 from serve.db.in_service import report_in_service
 from serve.db.records import ClickEvent
+from serve.errors import RegistryError
 from tests.processes import Command, wait_until
 from tests.released.releases import every_release
 from tests.support import SPACE, prepare, train_without_ray, write
@@ -77,12 +80,40 @@ def test_retrain_tells_a_promotion_from_a_kept_champion_and_from_a_failure(
 @pytest.mark.usefixtures("either_database")
 def test_a_second_retrain_is_refused_until_the_first_has_ended_or_been_killed(cli, tmp_path, nrms_bundle):
     register(nrms_bundle)
+    click(1)
     with Command(tmp_path, program=[sys.executable, "-c", _HOLD_THE_LOCK]) as first:
         first.wait_for("locked")
         refused = cli("retrain")
         assert (refused.code, "retrain lock" in refused.err) == (1, True)
     wait_until(lambda: cli("retrain").code == 0, "the lock to end", 10)
     assert cli("retrain").out.startswith("nrms/1 stays the champion.")
+
+
+def test_a_forgotten_database_or_a_wrong_name_removes_nothing(cli, nrms_bundle):
+    register(*[nrms_bundle] * 3)
+    for command in ("retrain", "prune"):
+        assert "COPYDESK_DATABASE_URL" in cli(command, "nrms", "--keep-versions", 1).err
+    click(10)
+    for command in ("retrain", "prune"):
+        assert [cli(command, name, "--keep-versions", 1, "--keep-log", 5).code for name in ("nrsm", "nrms/3")] == [2, 2]
+    assert (versions(), "N10" in str(all_rows())) == ([1, 2, 3], True)
+
+
+def test_a_version_that_is_promoted_during_a_pruning_is_not_deleted(nrms_bundle):
+    registry = register(nrms_bundle, nrms_bundle)
+    first, second = registry.versions()
+    registry.promote(second, first)
+    with pytest.raises(RegistryError, match="alias"):
+        registry.delete(second)
+    assert champion() == 2
+
+
+def test_an_upload_that_is_cut_off_on_resuming_harms_no_other_version(pretrained_bundle, monkeypatch):
+    registry = register(pretrained_bundle)
+    monkeypatch.setattr("mlflow.MlflowClient.create_model_version", mock.Mock(side_effect=OSError))
+    with pytest.raises(RegistryError):
+        registry.register("nrms", registry.runs.start("nrms", {}), Bundle.open(pretrained_bundle))
+    assert {file.stat().st_nlink for file in environment.home().rglob("encoder/*")} == {1}
 
 
 def test_pruning_spares_every_version_that_is_needed(cli, home, nrms_bundle):
@@ -186,6 +217,7 @@ def test_a_copied_home_leaves_the_original_alone(cli, home, tmp_path, nrms_bundl
     before = sorted(home.rglob("*"))
     monkeypatch.setenv("COPYDESK_HOME", str(copy := shutil.copytree(home, tmp_path / "a copy é")))
     register(nrms_bundle)
+    click(1)
     assert cli("prune", "nrms", "--keep-versions", 1, "--json").json()["versions"] == ["nrms/2"]
     assert all(environment.models().locate(name).folder.is_relative_to(copy) for name in ("nrms/1", "nrms/3"))
     assert sorted(home.rglob("*")) == before

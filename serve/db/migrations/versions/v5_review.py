@@ -19,11 +19,13 @@ def upgrade() -> None:
         sa.Column("product", sa.JSON, nullable=False),
         sa.Column("approved_for", sa.JSON),
         sa.Column("text", sa.Text, nullable=False),
+        sa.Column("edited", sa.Boolean, nullable=False),
         sa.Column("verdict", sa.JSON),
         sa.Column("model", sa.Text, nullable=False),
         sa.Column("written", sa.Double, nullable=False),
         sa.Column("suits", sa.Boolean, nullable=False),
         sa.Column("counts", sa.JSON, nullable=False),
+        sa.Column("undo", sa.JSON),
         sa.UniqueConstraint("item", "audience", name="newsroom_descriptions_once"),
         sa.Index("ix_newsroom_descriptions_state_number", "state", "number"),
     )
