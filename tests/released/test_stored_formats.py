@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import make_url, select
+from sqlalchemy import MetaData, create_engine, make_url, select
 
 from modeling.bundle import Bundle
 from modeling.manifest import read_json, write_json
@@ -169,3 +169,27 @@ def test_prepared_data_gives_its_rows_and_can_be_scored_on(stored):
 
     spec = SPECS[stored.name]
     assert spec.evaluate_validation(load(release / stored.name), prepared).metrics[spec.main_metric] > 0
+
+
+@every("newsroom*.db")
+@pytest.mark.usefixtures("either_database")
+def test_a_database_migrates_with_every_value(stored, tmp_path):
+    released = create_engine(f"sqlite:///{shutil.copy(stored, tmp_path / 'stored.db')}")
+    (layout := MetaData()).reflect(released)
+    with released.connect() as connection:
+        rows = {name: connection.execute(table.select()).mappings().all() for name, table in layout.tables.items()}
+    ((revision,),) = (row.values() for row in rows.pop(VERSION_TABLE))
+    assert all(rows[f"newsroom_{name}"] for name in ("items", "clicks", "impressions"))
+
+    with closing(Database(database_url(tmp_path))) as database, database.transaction() as connection:
+        config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+        config.set_main_option("script_location", str(ROOT / "serve/db/migrations"))
+        command.upgrade(config, revision)
+        for name in filter(rows.get, rows):
+            connection.execute(layout.tables[name].delete())
+            connection.execute(layout.tables[name].insert(), list(map(dict, rows[name])))
+
+    with closing(Database.open(database_url(tmp_path))) as database, database.transaction() as connection:
+        for name, before in rows.items():
+            after = connection.execute(select(*tables.metadata.tables[name].c[tuple(layout.tables[name].c.keys())]))
+            assert sorted(map(repr, after.mappings())) == sorted(map(repr, before)), name
