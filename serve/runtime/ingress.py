@@ -34,8 +34,8 @@ def admit_for(service: Service) -> None:
     """Gives this process's admission a gateway's key and metrics. Ray asks for it after the gateway is made."""
     global _admission
     _admission = [
-        Middleware(Cors, service.public),
         Middleware(Admission, service.metrics, service.key, service.loopback_only, service.public),
+        Middleware(Cors, service.public),  # Ray puts the last one outermost, so a page can read a refusal too.
     ]
 
 

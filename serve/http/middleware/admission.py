@@ -33,7 +33,7 @@ _STARTS_PER_TURN = 4
 
 
 class Admission:
-    """The outermost middleware of a gateway. It refuses a model's request once a full queue's worth is in flight."""
+    """A gateway's middleware before Ray's own. It refuses a model's request once a full queue's worth is in flight."""
 
     def __init__(
         self,
