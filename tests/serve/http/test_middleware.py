@@ -40,7 +40,7 @@ def operations(client):
 def test_a_broken_body_gets_a_422_on_every_route(body):
     client = client_of()
     routes = [(method, path) for method, path, spec in operations(client) if "requestBody" in spec]
-    assert len(routes) == 9
+    assert len(routes) == 11
     for method, path in routes:
         status, detail = problem(client.request(method, path, content=body, headers=JSON))
         assert (status, "not valid JSON" in detail, "column" in detail) == (422, True, True)
