@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from serve.db.engine import Database
     from workflows.storage import Location
 
+REPORTS = "reports"
+
 _RAY_DEFAULTS = {
     # Nothing phones home.
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -55,6 +57,10 @@ def keep_apart(folder: Path) -> None:
 
 def home() -> Path:
     return models().home
+
+
+def report_file(model: str) -> Path:
+    return home() / REPORTS / f"{model}.html"
 
 
 def storage() -> "Location":

@@ -43,9 +43,9 @@ class DescriptionStore:
             found = dict(connection.execute(query).all())
         return {"pending": 0, "approved": 0, "rejected": 0, **found}
 
-    def all_approved(self) -> Iterator[list[StoredText]]:
+    def all_approved(self) -> Iterator[StoredText]:
         for page in pages(self.database, descriptions.select().filter_by(state="approved"), _AT_ONCE):
-            yield [StoredText(**row._mapping) for row in page]
+            yield from (StoredText(**row._mapping) for row in page)
 
     def save(self, text: StoredText) -> StoredText | None:
         """Stores a new text, or a changed one. Returns None if another has been stored since it was read."""

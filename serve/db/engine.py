@@ -141,6 +141,11 @@ class Database:
                     raise busy
             yield
 
+    def count(self, condition: sa.ColumnElement[bool]) -> int:
+        """Counts the rows that meet a condition, in the table that it names."""
+        with self.transaction(BULK_WAIT_S) as connection:
+            return connection.scalars(sa.select(sa.func.count()).where(condition)).one()
+
     def insert(self, table: sa.Table) -> Any:
         """Returns an INSERT that can be given an ON CONFLICT clause."""
         return (sqlite if self.file else postgresql).insert(table)

@@ -49,8 +49,7 @@ def last_models(database: Database) -> list[str]:
 
 
 def clicks_since(database: Database, since: float) -> int:
-    with database.transaction(BULK_WAIT_S) as connection:
-        return connection.scalars(sa.select(sa.func.count()).where(clicks.c.time >= since)).one()
+    return database.count(clicks.c.time >= since)
 
 
 def all_clicks(database: Database, at_once: int) -> Iterator[Sequence[sa.Row]]:

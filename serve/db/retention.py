@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from serve.db.engine import BULK_WAIT_S, Database
 from serve.db.experiments import ExperimentStore
 from serve.db.tables import clicks, impressions
-from serve.experiments.results import CLOCK_SKEW_S, keep_results
+from serve.experiments.results import keep_results
 
 _AT_ONCE = 2000
 _PAUSE_S = 0.05  # SQLite has no queue of writers, so a server's need a gap.
@@ -17,16 +17,15 @@ def prune_log(database: Database, before: float, dry_run: bool) -> dict[str, int
     """Deletes and counts the impressions and clicks before a time, except a running experiment's."""
     for experiment in ExperimentStore(database).every():
         if not experiment.stopped:
-            before = min(before, experiment.started - CLOCK_SKEW_S)
-        elif experiment.started - CLOCK_SKEW_S < before and not dry_run:
+            before = min(before, experiment.logged_from)
+        elif experiment.logged_from < before and not dry_run:
             keep_results(experiment, database)
     remove = _count if dry_run else _delete
     return {"impressions": remove(database, impressions, before), "clicks": remove(database, clicks, before)}
 
 
 def _count(database: Database, table: sa.Table, before: float) -> int:
-    with database.transaction(BULK_WAIT_S) as connection:
-        return connection.scalars(sa.select(sa.func.count()).where(table.c.time < before)).one()
+    return database.count(table.c.time < before)
 
 
 def _delete(database: Database, table: sa.Table, before: float) -> int:

@@ -7,6 +7,8 @@ from itertools import accumulate
 
 MOST_READ, NEWEST = BASELINES = ("most-read", "newest")
 
+_CLOCK_SKEW_S = 300
+
 
 @dataclass(frozen=True)
 class Arm:
@@ -27,6 +29,11 @@ class Experiment:
     arms: tuple[Arm, ...]
     started: float
     stopped: float | None = None
+
+    @property
+    def logged_from(self) -> float:
+        """Gives the earliest time that its impressions can have, since a replica's clock may be behind."""
+        return self.started - _CLOCK_SKEW_S
 
     def arm_of(self, reader: str) -> Arm:
         """Picks by a hash of the reader and this experiment's name, so every replica agrees without asking another.

@@ -1,12 +1,11 @@
 """Reads an experiment's outcome from the log, and says what it shows."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 
-import numpy as np
 from pydantic import BaseModel
 
 from serve.db.attribution import with_clicks
@@ -16,10 +15,10 @@ from serve.db.tables import clicks, impressions
 from serve.experiments import statistics
 from serve.experiments.design import Experiment
 from serve.experiments.statistics import Rate
+from serve.experiments.tally import Tally
 from serve.schemas import moment_of
 
 _AT_ONCE = 10_000
-CLOCK_SKEW_S = 300
 
 
 class ArmResult(BaseModel):
@@ -58,16 +57,12 @@ def keep_results(experiment: Experiment, database: Database) -> None:
 
 def _rates(experiment: Experiment, database: Database) -> list[Rate]:
     """Counts each reader's impressions, and the items of those that were clicked."""
-    shown: dict[str, Counter[str]] = defaultdict(Counter)
-    clicked: dict[str, Counter[str]] = defaultdict(Counter)
-    since = experiment.started - CLOCK_SKEW_S
-    its_own = impressions.c.experiment == experiment.name
-    for page in with_clicks(database, since, _AT_ONCE, impressions.c["reader", "arm"], its_own, ~clicks.c.imported):
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    columns, its_own = impressions.c["reader", "arm"], impressions.c.experiment == experiment.name
+    for page in with_clicks(database, experiment.logged_from, _AT_ONCE, columns, its_own, ~clicks.c.imported):
         for impression, its_clicks in page:
-            shown[impression.arm][impression.reader] += 1
-            clicked[impression.arm][impression.reader] += len(set(its_clicks.values()))
-    labels = [arm.label for arm in experiment.arms]
-    return [Rate.of(*(np.array(list(counts[label].values())) for counts in (shown, clicked))) for label in labels]
+            tallies[impression.arm].add(impression.reader, its_clicks.values())
+    return [tallies[arm.label].rate() for arm in experiment.arms]
 
 
 def judge(experiment: Experiment, rates: Sequence[Rate]) -> Results:

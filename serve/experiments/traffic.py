@@ -11,9 +11,11 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from serve.db.attribution import with_clicks
-from serve.db.engine import BULK_WAIT_S, Database
+from serve.db.engine import Database
+from serve.db.experiments import ExperimentStore
 from serve.db.tables import clicks, impressions
 from serve.experiments.statistics import Rate
+from serve.experiments.tally import Tally
 
 MOST_IMPRESSIONS = 100_000
 
@@ -43,30 +45,31 @@ class Traffic(BaseModel):
     sampled: float = Field(description="The share of the impressions that was read. All counts are of these alone.")
 
 
-def traffic_of(
-    database: Database, days: int, published: Mapping[str, float | None], live: set[str], baselines: Mapping[str, str]
-) -> Traffic:
-    """Reads today and the days before it. `baselines` names the baseline of each arm that is one."""
+def traffic_of(database: Database, days: int, published: Mapping[str, float | None], live: set[str]) -> Traffic:
+    """Reads today and the days before it."""
     since = (time.time() // _DAY_S - days + 1) * _DAY_S
     sampled, in_sample = _sample(database, since)
+    baselines = {
+        _arm_name(experiment.name, arm.label): arm.model
+        for experiment in ExperimentStore(database).every()
+        for arm in experiment.arms
+        if arm.baseline
+    }
 
-    # These count by grouping, group and reader.
-    shown: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    clicked: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    tallies: dict[str, dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))  # These are by grouping and group.
     ages: list[float] = []
     seen: set[str] = set()
     sources: Counter[str] = Counter()
     for page in with_clicks(database, since, _AT_ONCE, _COLUMNS, in_sample, ~clicks.c.imported):
         for each, its_clicks in page:
             for grouping, name in _groups_of(each, baselines).items():
-                shown[grouping][name][each.reader or each.id] += 1
-                clicked[grouping][name][each.reader or each.id] += len(set(its_clicks.values()))
+                tallies[grouping][name].add(each.reader or each.id, its_clicks.values())
             ages += [each.time - date for item in each.shown if (date := published.get(item) or math.inf) <= each.time]
             seen.update(each.shown)
             sources.update(each.sources or ())
 
     def groups(grouping: str) -> list[Group]:
-        found = (_group(name, readers, clicked[grouping][name]) for name, readers in shown[grouping].items())
+        found = (_group(name, tally.rate()) for name, tally in tallies[grouping].items())
         return sorted(found, key=lambda group: -group.impressions)[:_MOST_GROUPS]
 
     return Traffic(
@@ -81,14 +84,13 @@ def traffic_of(
     )
 
 
-def arm_name(experiment: str, arm: str) -> str:
+def _arm_name(experiment: str, arm: str) -> str:
     return f"{experiment}: {arm}"
 
 
 def _sample(database: Database, since: float) -> tuple[float, sa.ColumnElement[bool]]:
     """Picks about MOST_IMPRESSIONS by the last three digits of their ids, which are random."""
-    with database.transaction(BULK_WAIT_S) as connection:
-        count = connection.scalars(sa.select(sa.func.count()).where(impressions.c.time >= since)).one()
+    count = database.count(impressions.c.time >= since)
     below = math.ceil(0x1000 * MOST_IMPRESSIONS / (count or 1))
     if below >= 0x1000:
         return 1, sa.true()
@@ -96,7 +98,7 @@ def _sample(database: Database, since: float) -> tuple[float, sa.ColumnElement[b
 
 
 def _groups_of(impression: sa.Row, baselines: Mapping[str, str]) -> dict[str, str]:
-    arm = arm_name(impression.experiment, impression.arm) if impression.arm else ""
+    arm = _arm_name(impression.experiment, impression.arm) if impression.arm else ""
     return {
         "day": datetime.fromtimestamp(impression.time, UTC).date().isoformat(),
         "placement": impression.placement or "",
@@ -105,8 +107,7 @@ def _groups_of(impression: sa.Row, baselines: Mapping[str, str]) -> dict[str, st
     }
 
 
-def _group(name: str, shown: Counter[str], clicked: Counter[str]) -> Group:
-    rate = Rate.of(np.array(list(shown.values())), np.array(list(clicked.values())))
+def _group(name: str, rate: Rate) -> Group:
     return Group(
         name=name,
         users=rate.users,

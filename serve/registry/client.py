@@ -42,6 +42,10 @@ class Version:
     run_id: str
     source: str
 
+    @property
+    def label(self) -> str:
+        return f"{self.name}/{self.version}"
+
 
 class Registry:
     """A connection to MLflow's model registry. Its `runs` are the training runs."""
@@ -151,7 +155,7 @@ class Registry:
 
     def rollback(self, name: str) -> Version:
         """Undoes the last promotion that has not been undone, and returns the new champion."""
-        self.find(Reference(name))
+        self.find(Reference(name))  # This refuses an unknown name.
         with explained():
             if not (former := self.former_champions(name)):
                 raise UnknownModelError(
@@ -177,7 +181,7 @@ class Registry:
     def delete(self, version: Version) -> None:
         """Deletes a version and its run's files, unless another version has them too. The run's scores stay."""
         if self.find(Reference(version.name, alias=None, version=version.version)).aliases:
-            raise RegistryError(f"{version.name}/{version.version} was given an alias meanwhile. Prune again.")
+            raise RegistryError(f"{version.label} was given an alias meanwhile. Prune again.")
         with explained():
             if len(self._client.search_model_versions(f"run_id = '{version.run_id}'")) == 1:
                 # The files go first, so that a deletion that is cut off is simply done again.

@@ -13,7 +13,7 @@ _AT_ONCE = 10_000
 
 def recount(store: DescriptionStore) -> None:
     """Stores each text's counts of the last four weeks, or since it was edited, by the readers' audience."""
-    stored = {text.number: (text.written, text.counts) for page in store.all_approved() for text in page}
+    stored = {text.number: (text.written, text.counts) for text in store.all_approved()}
     counts: dict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
     since = time.time() - _DAYS * 86_400
     columns, described = impressions.c["descriptions", "audience"], impressions.c.descriptions.is_not(None)

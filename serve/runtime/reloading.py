@@ -104,7 +104,7 @@ class HotReloader:
             self._report(f"Cannot follow the alias: {error}")
             return
 
-        reference = f"{version.name}/{version.version}"
+        reference = version.label
         if version.version == self._slot.predictor.identity.version:
             self._problem = None
         elif reference != self._broken or time.monotonic() >= self._retry_at:

@@ -25,7 +25,7 @@ def list_models(as_json: AsJson = False) -> None:
     if as_json:
         print_json({"models": [asdict(version) for version in versions]})
     elif versions:
-        rows = ((f"{v.name}/{v.version}", v.kind, ", ".join(v.aliases), v.created) for v in versions)
+        rows = ((v.label, v.kind, ", ".join(v.aliases), v.created) for v in versions)
         print_table(["model", "kind", "aliases", "created"], rows)
     else:
         note("Nothing is registered yet. Run `copydesk train` or `copydesk demo`.")
@@ -96,7 +96,7 @@ def rollback(name: Annotated[str, typer.Argument(metavar="NAME")], as_json: AsJs
     if as_json:
         print_json(asdict(version))
     else:
-        print(f"{version.name}/{version.version} is the champion again.")
+        print(f"{version.label} is the champion again.")
 
 
 def _flat(facts: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:

@@ -18,7 +18,7 @@ FORMAT = 1
 LOCK = "backup-and-prune"
 
 _NEWSROOM = "newsroom.db"
-_FOLDERS = (ARTIFACTS, "reports")
+_FOLDERS = (ARTIFACTS, environment.REPORTS)
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def start_from_articles(name: str, preset: str | None, overrides: list[Override]
         with registry.runs.start(name, params, resumable=False) as run:
             version = registry.register(name, run, bundle)
             summary = RunSummary(
-                model=f"{version.name}/{version.version}",
+                model=version.label,
                 kind=NRMS.kind,
                 main_metric=NRMS.main_metric,
                 row_name=NRMS.row_name,

@@ -65,7 +65,7 @@ def promote(
 
 
 def _load(version: Version, knowledge: str | None) -> Predictor:
-    return find_model(f"{version.name}/{version.version}", version.kind, knowledge, batch=True).load()
+    return find_model(version.label, version.kind, knowledge, batch=True).load()
 
 
 def _judged(result: Promotion, comparisons: list[Comparison], needs_evidence: bool) -> Promotion:

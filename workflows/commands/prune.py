@@ -52,8 +52,9 @@ class Pruned:
 def prune(database: Database, names: Sequence[str], keep: Retention, dry_run: bool) -> Pruned:
     """Prunes, and removes versions only of these names."""
     registry = environment.models().registry()
-    for name in names:
+    if names:
         require_servers_database(database)
+    for name in names:
         registry.find(Reference(name))  # This refuses a mistyped name before anything is removed.
 
     with database.exclusive(LOCK):
@@ -62,11 +63,11 @@ def prune(database: Database, names: Sequence[str], keep: Retention, dry_run: bo
         versions = [each for name in names for each in _spare_versions(registry, database, name, keep.versions)]
         for version in () if dry_run else versions:
             registry.delete(version)
-            (environment.home() / "reports" / f"{_label(version)}.html").unlink(missing_ok=True)
+            environment.report_file(version.label).unlink(missing_ok=True)
         caches = _stale_caches(registry, time.time() - _DAY_S * keep.cache_days) if keep.cache_days else []
         for entry in () if dry_run else caches:
             entry.remove()
-    return Pruned(dry_run, **rows, versions=list(map(_label, versions)), caches=list(map(str, caches)))
+    return Pruned(dry_run, **rows, versions=[each.label for each in versions], caches=list(map(str, caches)))
 
 
 def require_servers_database(database: Database) -> None:
@@ -88,7 +89,7 @@ def _spare_versions(registry: Registry, database: Database, name: str, newest: i
         *(arm.model for arm in (running.arms if running else ())),
         *(f"{name}/{number}" for number in registry.former_champions(name)[-1:]),
     }
-    return [each for each in registry.versions(name)[:-newest] if not each.aliases and _label(each) not in needed]
+    return [each for each in registry.versions(name)[:-newest] if not each.aliases and each.label not in needed]
 
 
 def _stale_caches(registry: Registry, before: float) -> list[Location]:
@@ -101,7 +102,3 @@ def _stale_caches(registry: Registry, before: float) -> list[Location]:
     newest = {version.name: version.run_id for version in registry.versions()}
     needed = registry.runs.params_of({*unfinished, *newest.values()}, "prepared")
     return [each for each in stale.values() if each.name not in needed]
-
-
-def _label(version: Version) -> str:
-    return f"{version.name}/{version.version}"

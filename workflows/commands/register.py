@@ -70,7 +70,7 @@ def register(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tr
 
     warnings = setup.warnings + evaluations["final"].warnings
     summary = RunSummary(
-        model=f"{version.name}/{version.version}",
+        model=version.label,
         kind=version.kind,
         main_metric=job.spec.main_metric,
         row_name=job.spec.row_name,
@@ -105,7 +105,7 @@ def register(setup: Setup, job: Job, run: Run, resumed_from_step: int = 0) -> Tr
 def publish_report(summary: RunSummary, run: Run) -> Path:
     """Logs the report with the run, writes it under COPYDESK_HOME, and returns its path."""
     page = render(summary)
-    path = environment.home() / "reports" / f"{summary.model}.html"
+    path = environment.report_file(summary.model)
     run.log_text("report.html", page)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8")

@@ -66,9 +66,7 @@ def _challenge(
         result.reason = f"{database} has {clicks:,} new clicks, and --min-clicks is {fewest_clicks:,}."
         return
 
-    trained = train(
-        TrainRequest("nrms", name, f"served:{days}", init=f"{name}/{champion.version}", overrides=overrides)
-    )
+    trained = train(TrainRequest("nrms", name, f"served:{days}", init=champion.label, overrides=overrides))
     result.candidate = trained.version
     with parallel_reading(ReadOptions()) as context:
         promotion = promote(f"{name}/{trained.version}", None, None, False, context, needs_evidence=True)

@@ -34,7 +34,7 @@ def export_approved(
     if "id" not in shop_file.source.columns and not shop_file.source.platform:
         raise InputError(f"{path} has no ids to find the texts by. Name their column with --column id=NAME.")
 
-    if audience and not any(text.audience == audience for page in store.all_approved() for text in page):
+    if audience and not any(text.audience == audience for text in store.all_approved()):
         raise InputError(f"No text for {audience!r} is approved. Check the spelling, or leave out --audience.")
 
     current = {article.id: product_of(article) for article in current_articles(store.database, nrms)}

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from serve.db.experiments import ExperimentStore
 from serve.errors import UnavailableError
 from serve.experiments.results import Results, results_of
-from serve.experiments.traffic import Traffic, arm_name, traffic_of
+from serve.experiments.traffic import Traffic, traffic_of
 
 if TYPE_CHECKING:
     from serve.news.newsroom import Newsroom  # Importing it would import torch.
@@ -56,13 +56,7 @@ def results_routes(newsroom: Callable[[], "Newsroom"]) -> APIRouter:
     def traffic(days: Annotated[int, Query(ge=1, le=90, description="Today counts as one.")] = 14) -> Traffic:
         """Click rates by day, arm, placement and version, and the age and coverage of what was shown."""
         database = newsroom().events.database
-        baselines = {
-            arm_name(experiment.name, arm.label): arm.model
-            for experiment in ExperimentStore(database).every()
-            for arm in experiment.arms
-            if arm.baseline
-        }
-        return reports.get(days, lambda: traffic_of(database, days, *newsroom().catalogue.dates(), baselines))
+        return reports.get(days, lambda: traffic_of(database, days, *newsroom().catalogue.dates()))
 
     @routes.get("/experiment")
     def experiment() -> LatestExperiment:

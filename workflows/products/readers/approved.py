@@ -34,13 +34,12 @@ def _rows() -> Iterator[dict]:
     from serve.db.descriptions import DescriptionStore  # Importing SQLAlchemy at the top would slow every `check`.
 
     with environment.database() as database:
-        for page in DescriptionStore(database).all_approved():
-            for text in page:
-                attributes = text.product.attributes
-                yield {
-                    "id": text.item,
-                    "title": text.product.title,
-                    "attributes": json.dumps(attributes, ensure_ascii=False) if attributes else None,
-                    "description": text.text,
-                    "user_category": text.audience or None,
-                }
+        for text in DescriptionStore(database).all_approved():
+            attributes = text.product.attributes
+            yield {
+                "id": text.item,
+                "title": text.product.title,
+                "attributes": json.dumps(attributes, ensure_ascii=False) if attributes else None,
+                "description": text.text,
+                "user_category": text.audience or None,
+            }
