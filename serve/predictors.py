@@ -44,8 +44,13 @@ def load_predictor(
     folder: Path, identity: ModelId, knowledge: KnowledgeUse | None = None, int8: bool = False, use_gpu: bool = True
 ) -> Predictor:
     """Loads the bundle in a folder as a predictor of its kind. Only KOBE uses `knowledge` and `int8`."""
-    from modeling.devices import best_device
+    import torch
 
+    from modeling.devices import best_device
+    from serve.cluster.cores import cores
+
+    if torch.get_num_threads() > cores():  # torch does not heed a container's quota.
+        torch.set_num_threads(cores())
     bundle = Bundle.open(folder)
     try:
         return _LOADERS[bundle.kind](bundle, identity, best_device(use_gpu), knowledge or KnowledgeUse(), int8)

@@ -28,6 +28,7 @@ _INTERFACES: dict[Kind, tuple[type[BaseModel], type[BaseModel], dict]] = {
     "kobe": (DescribeRequest, DescribeResponse, {"title": "Navy linen shirt", "attributes": {"Fit": "slim"}}),
 }
 _REQUIREMENTS = (
+    "joblib",
     "mlflow",
     "numba",
     "numpy",

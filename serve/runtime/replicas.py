@@ -12,6 +12,7 @@ from ray.serve.handle import DeploymentHandle
 from sqlalchemy import URL
 
 from modeling.bundle import Kind
+from serve.cluster.cores import cores
 from serve.db.engine import Database
 from serve.db.in_service import report_in_service
 from serve.errors import DatabaseError, DatabaseUrlError, UnavailableError
@@ -47,7 +48,7 @@ class DescriberReplica:
         import torch
 
         log_to_stderr()
-        torch.set_num_threads(min(len(os.sched_getaffinity(0)), _MAX_DECODING_THREADS))  # Ray would leave it one.
+        torch.set_num_threads(min(cores(), _MAX_DECODING_THREADS))  # Ray would leave it one.
         metrics = shared_metrics()
         os.nice(_DECODING_NICENESS)  # On shared cores, recommendations go first. The model's threads inherit this.
         self._backend = _start_backend(config, PlainSlot(), metrics)

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+import ray
+
+from serve.cluster.cores import cores
 from serve.cluster.gpus import GpuSupply
 from serve.cluster.nodes import Node, live_nodes
 from workflows import environment
-from workflows.cluster.session import cores
 from workflows.errors import InputError
 from workflows.stages.config import ClusterConfig
 from workflows.terminal import note, warn
@@ -43,6 +45,17 @@ class Hardware:
 def gpu_supply() -> GpuSupply:
     """Counts the GPUs of the Ray cluster that this process has started or joined."""
     return GpuSupply.of_cluster(may_autoscale=environment.ray_address() is not None)
+
+
+def hardware_without_ray(config: ClusterConfig) -> Hardware | None:
+    """Returns this machine's cores as one worker, or None if there is a cluster, a GPU or a number of workers."""
+    import torch  # Commands that train nothing import this module too.
+
+    if environment.ray_address() or ray.is_initialized() or config.workers:
+        return None
+    if torch.cuda.is_available() if config.gpus is None else config.gpus:
+        return None
+    return Hardware(workers=1, gpus=False, cpus_per_worker=config.cpus_per_worker or cores(), autoscales=False)
 
 
 def choose_hardware(config: ClusterConfig) -> Hardware:

@@ -15,6 +15,7 @@ import psutil
 import ray
 from ray.exceptions import AuthenticationError
 
+from serve.cluster.cores import cores
 from workflows import environment
 from workflows.errors import InputError, RunError
 from workflows.terminal import note
@@ -38,11 +39,6 @@ def ray_session(min_cpus: int = 1, show_logs: bool = False) -> Iterator[None]:
     else:
         with _local(min_cpus, show_logs):
             yield
-
-
-def cores() -> int:
-    """Returns the number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def require_listening(url: str, remedy: str) -> None:
@@ -69,7 +65,7 @@ def _joined(address: str, show_logs: bool) -> Iterator[None]:
     except (ConnectionError, ValueError, AuthenticationError) as error:
         raise RunError(f"Cannot join Ray at {address}: {error}\nFix RAY_ADDRESS, or unset it to run locally.") from None
     try:
-        _stop_on_sigterm()
+        stop_on_sigterm()
         yield
     finally:
         ray.shutdown()
@@ -95,7 +91,7 @@ def _local(min_cpus: int, show_logs: bool) -> Iterator[None]:
                             f"may be too busy. Ray's logs are in {environment.home() / 'ray-logs'}."
                         ) from None
                     note("Ray did not start. Trying again.")
-        _stop_on_sigterm()
+        stop_on_sigterm()
         yield
     finally:
         with _uninterrupted():
@@ -157,7 +153,7 @@ def _muted() -> Iterator[None]:
             os.close(copy)
 
 
-def _stop_on_sigterm() -> None:
+def stop_on_sigterm() -> None:
     """Makes SIGTERM unwind as Ctrl-C does, so that every clean-up runs. Ray's own handler exits at once."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 

@@ -6,6 +6,7 @@ from importlib import metadata
 
 from knowledge.connection import JOB_RETRIES
 from knowledge.open import check_store
+from serve.cluster.cores import cores
 from serve.cluster.nodes import live_nodes
 from workflows import environment
 from workflows.cluster.hardware import choose_hardware, gpu_supply
@@ -19,7 +20,7 @@ from workflows.cluster.preflight import (
     readable_file,
     shared_storage,
 )
-from workflows.cluster.session import cores, ray_session
+from workflows.cluster.session import ray_session
 from workflows.errors import EXPECTED, InputError
 from workflows.files.paths import find_streams, neighbours
 from workflows.installation import PACKAGES, REMEDY
