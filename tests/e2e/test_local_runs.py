@@ -103,7 +103,7 @@ def test_two_workers_train_and_mlflow_records_it(cli, tmp_path, home, made_up):
 
 
 def test_ctrl_c_leaves_no_process_and_no_model(cli, tmp_path, made_up):
-    flags = ["--preset", "tiny", "--epochs", 999, "--set", "train.patience=0"]
+    flags = ["--preset", "tiny", "--epochs", 999, "--set", "train.patience=0", "--workers", 1]
     with Command(tmp_path, "train", "nrms", "--data", made_up / "news", *flags) as train:
         train.wait_for("Epoch 1")
         assert len(train.family()) > 3
@@ -112,6 +112,24 @@ def test_ctrl_c_leaves_no_process_and_no_model(cli, tmp_path, made_up):
         assert train.family() == []
     assert (outcome.code, "Traceback" in outcome.err) == (130, False)
     assert cli("models", "list", "--json").json() == {"models": []}
+
+
+def test_a_run_without_ray_resumes_after_a_signal_to_the_weights_that_ray_train_gives(tmp_path, made_up):
+    command = ["train", "nrms", "--data", made_up / "news", "--preset", "tiny", "--epochs", 12, "--json"]
+    command += ["--set", "train.patience=0", "--set", "feed.enabled=false"]
+    with Command(tmp_path, *command) as stopped:
+        stopped.wait_for("Epoch 2")
+        assert len(stopped.family()) == 1
+        stopped.process.terminate()
+        outcome = stopped.outcome()
+    assert (outcome.code, "--resume" in outcome.err, "Traceback" in outcome.err) == (130, True, False)
+
+    with Command(tmp_path, *command, "--resume") as resumed:
+        alone = resumed.outcome().json()
+    with Command(tmp_path, *command, "--workers", 1) as unbroken:
+        with_ray = unbroken.outcome().json()
+    assert alone["resumed_from_step"] > 0
+    assert (alone["last_loss"], alone["metrics"]) == (with_ray["last_loss"], with_ray["metrics"])
 
 
 def test_ray_reads_a_large_log_as_one_process_does(cli, made_up, tmp_path):

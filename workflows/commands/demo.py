@@ -12,7 +12,6 @@ from modeling.bundle import Kind
 from serve.http.key import VARIABLE
 from workflows import environment
 from workflows.cluster.ray_serve import free_port
-from workflows.cluster.session import ray_session
 from workflows.commands.request import TrainRequest
 from workflows.commands.serve import require_free, serving
 from workflows.commands.train import train
@@ -51,15 +50,14 @@ def toured(port: int | None) -> Iterator[tuple[dict[str, Any], str]]:
         {"title": title, "aspect": "function", "user_category": "travellers"},
     ]
 
-    with ray_session():
-        trained = {request.kind: train(request) for request in requests}
-        served: dict[Kind, str] = {kind: f"{model.name}/{model.version}" for kind, model in trained.items()}
-        note("Serving both models.")
-        with serving(served, _HOST, port or free_port()) as url:
-            recommended = _post(f"{url}/v1/recommend", {"history": [article.id for article in read], "n": 5})
-            described = [{"request": body, "response": _post(f"{url}/v1/describe", body)} for body in asked]
-            answers = {"read": list(map(asdict, read)), "recommended": recommended, "described": described}
-            yield {kind: asdict(model) for kind, model in trained.items()} | answers, url
+    trained = {request.kind: train(request) for request in requests}
+    served: dict[Kind, str] = {kind: f"{model.name}/{model.version}" for kind, model in trained.items()}
+    note("Serving both models.")
+    with serving(served, _HOST, port or free_port()) as url:
+        recommended = _post(f"{url}/v1/recommend", {"history": [article.id for article in read], "n": 5})
+        described = [{"request": body, "response": _post(f"{url}/v1/describe", body)} for body in asked]
+        answers = {"read": list(map(asdict, read)), "recommended": recommended, "described": described}
+        yield {kind: asdict(model) for kind, model in trained.items()} | answers, url
 
 
 def _post(url: str, body: dict[str, Any]) -> Any:

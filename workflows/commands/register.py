@@ -25,8 +25,8 @@ from workflows.stages.report.page import RunSummary, render
 from workflows.stages.scores import Evaluation
 from workflows.terminal import note, warn
 from workflows.training.checkpoints import fetch_newest
+from workflows.training.job import Job
 from workflows.training.progress import log_epoch
-from workflows.training.worker import Job
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from serve.registry.client import Registry
 from serve.registry.references import NAME
 from workflows import environment
 from workflows.cluster.executor import RayExecutor, parallel_reading
-from workflows.cluster.hardware import Hardware, choose_hardware, fit_to_batch
+from workflows.cluster.hardware import Hardware, choose_hardware, fit_to_batch, hardware_without_ray
 from workflows.cluster.preflight import (
     NodeRequirement,
     check_job_folder,
@@ -20,7 +20,7 @@ from workflows.cluster.preflight import (
     readable_file,
     shared_storage,
 )
-from workflows.cluster.session import ray_session
+from workflows.cluster.session import ray_session, stop_on_sigterm
 from workflows.commands.request import TrainRequest
 from workflows.errors import InputError
 from workflows.stages.config import RunConfig, flatten, with_settings
@@ -29,7 +29,7 @@ from workflows.stages.inputs import Inputs, Resources
 from workflows.stages.prepared import Prepared
 from workflows.storage import Location
 from workflows.terminal import note
-from workflows.training.worker import Job
+from workflows.training.job import Job
 
 _CHUNKS_PREPARED_BY_DRIVER = 2
 
@@ -75,13 +75,15 @@ class Setup:
 
 @contextmanager
 def set_up(request: TrainRequest) -> Iterator[Setup]:
-    """Checks the request, joins Ray and prepares the data. The Ray session lasts until the block ends."""
+    """Checks the request, joins Ray if need be, and prepares the data. A Ray session lasts until the block ends."""
     spec = request.spec
     enforce(check_job_folder())
     registry = environment.models().registry()
     check_name(registry, request.name, request.kind)
     cluster = spec.resolve("tiny", [each for each in request.overrides if each.key.startswith("cluster.")]).cluster
     min_cpus = cluster.workers or 1
+    alone = None if request.searched else hardware_without_ray(cluster)
+    stop_on_sigterm()
 
     with ExitStack() as stack:
         context = stack.enter_context(parallel_reading(request.read, min_cpus))
@@ -91,15 +93,19 @@ def set_up(request: TrainRequest) -> Iterator[Setup]:
             request = replace(request, preset=untrained)
         inputs = request.open(context)
         storage = stack.enter_context(shared_storage())
-        stack.enter_context(ray_session(min_cpus))
-        hardware = choose_hardware(cluster)
-        enforce(check_nodes([storage, *_requirements(inputs)]) + check_local_state(hardware.autoscales))
+        if alone:
+            hardware = alone
+        else:
+            stack.enter_context(ray_session(min_cpus))
+            hardware = choose_hardware(cluster)
+            enforce(check_nodes([storage, *_requirements(inputs)]) + check_local_state(hardware.autoscales))
 
         # On a cluster the driver is a small head node, so it does none of the work itself.
         executor = RayExecutor(serial_up_to=0 if environment.ray_address() else _CHUNKS_PREPARED_BY_DRIVER)
-        resources = Resources(environment.storage(), stack.enter_context(executor), hardware.gpus)
+        resources = Resources(environment.storage(), stack.enter_context(executor), hardware.gpus, bool(alone))
         preset = _preset(request, inputs, hardware.gpus)
         config, prepared = request.prepare(preset, inputs, resources)
+        executor.close()  # A Ray that was started only for preparing would take time from training.
         if spec.presets[preset].trains and not request.searched:  # Each of a search's trials has one worker.
             hardware, batch_size = fit_to_batch(hardware, cluster, config.train.batch_size)
             config = with_settings(config, {"train.batch_size": batch_size})

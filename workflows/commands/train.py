@@ -18,7 +18,8 @@ from workflows.stages.config import with_settings
 from workflows.stages.prepared import FORMAT, find_prepared
 from workflows.terminal import note, warn
 from workflows.training.checkpoints import fetch_newest
-from workflows.training.launcher import launch
+from workflows.training.job import Job
+from workflows.training.local import train_here
 from workflows.training.progress import watch
 from workflows.training.resume import heartbeat, run_to_resume
 
@@ -42,9 +43,7 @@ def train(request: TrainRequest, resume: bool = False) -> Trained:
         try:
             with run, heartbeat(job.run_folder):
                 if not progress.finished:
-                    rows = sum(job.prepared.train.sizes)
-                    note(f"Training {job.spec.variant_name(job.config)} on {rows:,} rows with {setup.hardware}.")
-                    launch(job, setup.hardware, partial(watch, run=run, batch_size=job.config.train.batch_size))
+                    _fit(setup, job, run)
                 trained = register(setup, job, run, resumed_from_step=progress.step)
         except (RunError, RegistryError, StoreUnavailableError, OSError) as error:
             raise RunError(f"{error}\nThe run is unfinished. {_HOW_TO_RESUME}") from error
@@ -53,6 +52,18 @@ def train(request: TrainRequest, resume: bool = False) -> Trained:
             raise
         job.run_folder.remove()
     return trained
+
+
+def _fit(setup: Setup, job: Job, run: Run) -> None:
+    rows = sum(job.prepared.train.sizes)
+    note(f"Training {job.spec.variant_name(job.config)} on {rows:,} rows with {setup.hardware}.")
+    watch_run = partial(watch, run=run, batch_size=job.config.train.batch_size)
+    if setup.resources.is_alone:
+        train_here(job, setup.hardware, watch_run)
+    else:
+        from workflows.training.launcher import launch  # Ray Train takes seconds to import.
+
+        launch(job, setup.hardware, watch_run)
 
 
 def _register_untrained(setup: Setup) -> Trained:

@@ -41,3 +41,4 @@ class Resources:
     storage: Location
     executor: Executor = field(default_factory=SerialExecutor)
     has_gpus: bool = False
+    is_alone: bool = False  # If set, this process trains by itself, and Ray starts only for large inputs.

@@ -1,4 +1,4 @@
-"""Names and finds a run's checkpoints in storage, where Ray Train puts them as `LAUNCH/step-…`."""
+"""Names and finds a run's checkpoints in storage, where they lie as `LAUNCH/step-…`."""
 
 import shutil
 from pathlib import Path
@@ -8,6 +8,8 @@ from modeling.training.checkpoint import read_progress
 from modeling.training.trainer import Progress
 from workflows.storage import Location
 from workflows.terminal import warn
+
+CHECKPOINTS_KEPT = 2  # Each launch keeps this many.
 
 
 def checkpoint_name(progress: Progress) -> str:

@@ -21,9 +21,10 @@ from workflows.cluster.preflight import last_line
 from workflows.cluster.waiting import Wait
 from workflows.errors import RunError
 from workflows.terminal import note, warn
-from workflows.training.checkpoints import saved_checkpoints
+from workflows.training.checkpoints import CHECKPOINTS_KEPT, saved_checkpoints
+from workflows.training.job import Job
 from workflows.training.network import OnRaysInterface
-from workflows.training.worker import Job, Worker
+from workflows.training.worker import Worker
 
 
 def launch(job: Job, hardware: Hardware, watch: Callable[[Iterator[Event]], None]) -> None:
@@ -94,7 +95,7 @@ def _attempt(job: Job, hardware: Hardware, events: Queue) -> Exception | None:
             storage_path=job.run_folder.path,
             storage_filesystem=job.run_folder.filesystem,
             worker_runtime_env={"env_vars": KEEP_FREED_MEMORY | FORGET_KERNELS | SPIN_BRIEFLY},
-            checkpoint_config=CheckpointConfig(num_to_keep=2),
+            checkpoint_config=CheckpointConfig(num_to_keep=CHECKPOINTS_KEPT),
             failure_config=no_retries,
         ),
     )

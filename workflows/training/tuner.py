@@ -28,9 +28,9 @@ from workflows.errors import InputError
 from workflows.stages.config import Override
 from workflows.terminal import note, warn
 from workflows.training.checkpoints import checkpoint_name, saved_checkpoints
+from workflows.training.job import Job
 from workflows.training.progress import log_epoch
 from workflows.training.search_space import Draft
-from workflows.training.worker import Job
 
 
 @dataclass

@@ -11,8 +11,8 @@ from workflows.files.context import ReadContext
 from workflows.stages.config import Override, read_overrides, take_outer_settings
 from workflows.stages.inputs import Resources
 from workflows.storage import Location
+from workflows.training.job import Job
 from workflows.training.tuner import TrialJobs
-from workflows.training.worker import Job
 
 
 @pytest.fixture(scope="module")
