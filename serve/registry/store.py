@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from modeling.bundle import Bundle, Kind
 from serve.errors import UnknownModelError
 from serve.registry.layout import DATABASE
+from serve.registry.located import Located, LocatedModels
 from serve.registry.references import REFERENCE, Reference
 from serve.schemas import ModelId
 
@@ -99,9 +100,17 @@ class ModelStore:
             return ResolvedModel(folder, ModelId(name=folder.name, version=None), Bundle.open(folder).kind)
 
         reference = Reference.parse(model)
-        registry = self.registry()
-        version = registry.find(reference)
-        return ResolvedModel(registry.fetch(version), ModelId(name=version.name, version=version.version), version.kind)
+        located = self.located()
+        if not (found := located.get(model)):
+            registry = self.registry()
+            version = registry.find(reference)
+            found = Located(str(registry.fetch(version)), version.name, version.version, version.kind)
+            located.remember(model, found)
+        return ResolvedModel(Path(found.folder), ModelId(name=found.name, version=found.version), found.kind)
+
+    def located(self) -> LocatedModels:
+        """Returns what `locate` knows without asking MLflow, which is nothing where the registry is a server."""
+        return LocatedModels(self.home, None if self.registry_uri else self.database)
 
 
 def _absolute(uri: str | None) -> str | None:

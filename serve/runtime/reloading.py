@@ -4,7 +4,8 @@ import math
 import threading
 import time
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
 from modeling.bundle import Kind
 from serve.errors import RegistryError, UnknownModelError
@@ -14,6 +15,9 @@ from serve.registry.references import Reference
 from serve.registry.store import ModelStore
 from serve.runtime.logs import logger
 from serve.schemas import ModelCard
+
+if TYPE_CHECKING:
+    from serve.registry.client import Registry
 
 POLL_S = 2
 RETRY_BROKEN_S = 60  # A version that did not load may only have had an unlucky download.
@@ -75,8 +79,11 @@ class HotReloader:
 
         self._load(config.start_with)
         if self._alias:
-            self._registry = config.models.registry()
             self.refresh()
+
+    @cached_property
+    def _registry(self) -> "Registry":
+        return self._config.models.registry()
 
     @property
     def card(self) -> ModelCard:
@@ -99,12 +106,12 @@ class HotReloader:
         """Asks the registry once, and switches versions if the alias has moved."""
         assert self._alias
         try:
-            version = self._registry.find(self._alias)
+            version = self._config.models.located().get(self._config.model) or self._registry.find(self._alias)
         except (RegistryError, UnknownModelError) as error:
             self._report(f"Cannot follow the alias: {error}")
             return
 
-        reference = version.label
+        reference = f"{version.name}/{version.version}"
         if version.version == self._slot.predictor.identity.version:
             self._problem = None
         elif reference != self._broken or time.monotonic() >= self._retry_at:
