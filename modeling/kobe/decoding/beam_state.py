@@ -1,7 +1,7 @@
 """The state of a search that writes descriptions token by token.
 
 Shapes: B products still being written, K hypotheses for each, R = B × K, L the longest text, V vocabulary.
-Without a logits processor, only `retire` reads anything back from the device.
+Without a logits processor, only `retire` reads anything back from the device. A processor reads twice a token.
 """
 
 import torch
@@ -35,6 +35,7 @@ class BeamState:
         self._chosen_BL = self._tokens_BKL[:, 0].clone()
         self._done_B = torch.zeros(products, dtype=torch.bool, device=model.device)
         self.products_B = torch.arange(products, device=model.device)
+        self._products = list(range(products))  # This copy spares reading them from the device.
         self.length = 0
         self.texts: list[list[int]] = [[] for _ in range(products)]
 
@@ -45,13 +46,13 @@ class BeamState:
         scores_RV = self._decoder.logits(tokens_RL[:, at], at).log_softmax(-1)
         scores_BKV = forbid(scores_RV, tokens_RL[:, 1 : at + 1], self._config).unflatten(0, self._tokens_BKL.shape[:2])
         if self.processor:
-            self.processor.adjust(scores_BKV, self.products_B)
+            self.processor.adjust(scores_BKV, self._products)
         return scores_BKV
 
     def best(self, scores_BKV: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """Returns each product's highest scores that its editor accepts, and their places among its K × V."""
         if self.processor:
-            return self.processor.best(scores_BKV, self.products_B, count)
+            return self.processor.best(scores_BKV, self._products, count)
         return scores_BKV.flatten(1).topk(count) if count > 1 else scores_BKV.flatten(1).max(1, keepdim=True)
 
     def choose(self, where_B: Tensor, hypotheses_B1: Tensor | None = None) -> None:
@@ -69,7 +70,7 @@ class BeamState:
             past.copy_(past.take_along_dim(parents_BK.unsqueeze(2), 1))
             self._decoder.follow(parents_BK, self.length)
         if self.processor:
-            self.processor.append(self.products_B, tokens_BK, parents_BK)
+            self.processor.append(self._products, tokens_BK, parents_BK)
         self._tokens_BKL[:, :, self.length] = tokens_BK
 
     def retire(self, done_B: Tensor) -> Tensor | slice:
@@ -94,6 +95,7 @@ class BeamState:
         self._tokens_BKL = self._tokens_BKL[rows]
         self._chosen_BL = self._chosen_BL[rows]
         self.products_B = self.products_B[rows]
+        self._products = self.products_B.tolist()
         self._done_B = self._done_B[rows]
 
 

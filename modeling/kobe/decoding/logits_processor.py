@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -52,10 +52,10 @@ class LogitsProcessor:
         self._piece = tokenizer.piece
         self._states = [_initial_state(each, tokenizer) for each in constraints]
 
-    def adjust(self, scores_BKV: Tensor, products_B: Tensor) -> None:
+    def adjust(self, scores_BKV: Tensor, products: list[int]) -> None:
         """Adds the mention bonuses and the penalties for resembling other texts to the scores, in place."""
         found: dict[tuple[int, int, int], float] = defaultdict(float)
-        for row, product in enumerate(products_B.tolist()):
+        for row, product in enumerate(products):
             state = self._states[product]
             scores_KV = scores_BKV[row]
             if penalty := state.constraints.unlike_penalty:
@@ -71,23 +71,28 @@ class LogitsProcessor:
             places = torch.tensor(list(found), device=scores_BKV.device).unbind(1)
             scores_BKV[places] += torch.tensor(list(found.values()), device=scores_BKV.device)
 
-    def best(self, scores_BKV: Tensor, products_B: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    def best(self, scores_BKV: Tensor, products: list[int], count: int) -> tuple[Tensor, Tensor]:
         """Returns what `topk` would over each product's K × V, but of the accepted tokens only.
 
-        The probability of refused tokens is not redistributed, so a beam that is heading for a claim loses to one that
-        is not.
+        Once K of them go on, the rest are left unread and get -inf. The probability of refused tokens is not
+        redistributed, so a beam that is heading for a claim loses to one that is not.
         """
-        size = scores_BKV.shape[2]
-        scores, places = scores_BKV.flatten(1).topk(min(count + _CANDIDATES, scores_BKV[0].numel()))
-        finite_counts = scores.isfinite().sum(1).tolist()
+        _, hypotheses, size = scores_BKV.shape
+        scores, places = scores_BKV.flatten(1).topk(min(count + _CANDIDATES, hypotheses * size))
+        candidates = places.masked_fill(~scores.isfinite(), -1).tolist()
 
         picks = []
-        for product, row, finite in zip(products_B.tolist(), places.tolist(), finite_counts, strict=True):
-            accepted = (
-                at for at in range(finite) if self.accepts(product, hypothesis=row[at] // size, token=row[at] % size)
-            )
+        for product, row in zip(products, candidates, strict=True):
+            picked = []
+            going_on = 0
+            for at, place in enumerate(row):
+                if place < 0 or len(picked) == count or going_on == hypotheses:
+                    break
+                if self.accepts(product, *divmod(place, size)):
+                    picked.append(at)
+                    going_on += place % size != EOS
             # At a dead end the likeliest token is taken, and `Editor.finish` has to deal with it.
-            picked = list(islice(accepted, count)) or [0]
+            picked = picked or [0]
             picks.append(picked + [-1] * (count - len(picked)))
 
         chosen = torch.tensor(picks, device=scores.device)
@@ -101,10 +106,10 @@ class LogitsProcessor:
         written, _ = state.hypotheses[hypothesis]
         return editor.accepts(written, self._piece(written, token))
 
-    def append(self, products_B: Tensor, tokens_BK: Tensor, parents_BK: Tensor | None) -> None:
+    def append(self, products: list[int], tokens_BK: Tensor, parents_BK: Tensor | None) -> None:
         """Records the token that each hypothesis has added to its parent's text."""
-        parents = (torch.zeros_like(tokens_BK) if parents_BK is None else parents_BK).tolist()
-        for product, tokens, places in zip(products_B.tolist(), tokens_BK.tolist(), parents, strict=True):
+        parents_BK = torch.zeros_like(tokens_BK) if parents_BK is None else parents_BK
+        for product, (tokens, places) in zip(products, torch.stack([tokens_BK, parents_BK], 1).tolist(), strict=True):
             state = self._states[product]
             pasts = (state.hypotheses[min(place, len(state.hypotheses) - 1)] for place in places)
             state.hypotheses = [

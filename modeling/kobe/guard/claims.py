@@ -40,7 +40,7 @@ class Evidence:
 
         # Texts are written piece by piece, and "black" may be on its way to "blackberry".
         self._words = sorted(set(re.findall(r"[^\W\d]+", self.text, re.ASCII)))
-        self._spellings = sorted({*(term.text for term in terms), *lexicon.spellings(self._supported)})
+        self.spellings = sorted({*(term.text for term in terms), *lexicon.spellings(self._supported)})
 
     def supports(self, term: Term) -> bool:
         if term.kind == HARMLESS or term.meaning in self._supported:
@@ -51,8 +51,8 @@ class Evidence:
     def may_begin_with(self, text: str) -> bool:
         """Tells whether a text could be the beginning of a supported term, or of one of the product's own words."""
         # In a sorted list, whatever begins with a text comes straight after it. A whole word is not its own beginning.
-        word, spelling = bisect_right(self._words, text), bisect_left(self._spellings, text)
-        following = self._words[word : word + 1] + self._spellings[spelling : spelling + 1]
+        word, spelling = bisect_right(self._words, text), bisect_left(self.spellings, text)
+        following = self._words[word : word + 1] + self.spellings[spelling : spelling + 1]
         return any(each.startswith(text) for each in following)
 
     def unsupported(self, text: str) -> list[Claim]:

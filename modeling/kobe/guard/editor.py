@@ -9,12 +9,15 @@ from typing import NamedTuple
 from modeling.kobe.guard import prose
 from modeling.kobe.guard.claims import Claim, Evidence, LearntTerms
 from modeling.kobe.guard.lexicon import any_of, fold
+from modeling.kobe.guard.screen import Screen, endings_of
 from modeling.kobe.product import ProductText
 from modeling.scripts import HAN, UNSPACED, WORD
 
 _REACH = 64  # This many bytes is longer than any term.
 # Refused a colour, a model finds the right one in the title. Refused one of these kinds, it invents something else.
 _UNANSWERABLE = ("material", "number")
+_SPACES = re.compile(r"\s+")
+_SPACE_BESIDE_CHINESE = re.compile(f" (?:(?<=[{UNSPACED}] )|(?=[{UNSPACED}]))")
 
 
 class Guard:
@@ -24,6 +27,7 @@ class Guard:
         self.lexicon = learnt.lexicon(*word_lists)
         self.stem = re.compile(f"(?:{any_of(learnt.stems)})$")
         self.banned = banned_pattern(self.lexicon.banned)
+        self.endings = endings_of([*self.lexicon.claim_words, *learnt.stems, *_as_compared(self.lexicon.banned)])
 
     def objections_to(self, text: str) -> list[str]:
         """Gives a sentence about the first phrase in a text that the word lists ban, if there is one."""
@@ -33,12 +37,16 @@ class Guard:
 
 def banned_pattern(phrases: Iterable[str]) -> re.Pattern:
     """Compiles a pattern that finds any of these phrases in a text that has been folded and squeezed."""
-    return re.compile(any_of(filter(None, (squeezed(fold(phrase)).strip() for phrase in phrases))))
+    return re.compile(any_of(_as_compared(phrases)))
+
+
+def _as_compared(phrases: Iterable[str]) -> Iterable[str]:
+    return filter(None, (squeezed(fold(phrase)).strip() for phrase in phrases))
 
 
 def squeezed(folded: str) -> str:
     """Collapses spaces, and removes those beside Chinese characters, where they hide nothing from a reader."""
-    return re.sub(rf"(?<=[{UNSPACED}])\s+|\s+(?=[{UNSPACED}])", "", re.sub(r"\s+", " ", folded))
+    return _SPACE_BESIDE_CHINESE.sub("", _SPACES.sub(" ", folded))
 
 
 class Edited(NamedTuple):
@@ -76,6 +84,11 @@ class Editor:
             bans.append(banned_pattern(self.banned))
         return bans
 
+    @cached_property
+    def _screen(self) -> Screen:
+        endings = self.guard.endings | endings_of(_as_compared(self.banned)) if self.banned else self.guard.endings
+        return Screen(endings, self.evidence.spellings)
+
     @property
     def reads_along(self) -> bool:
         """Tells whether the editor has to see each token as it is written."""
@@ -83,6 +96,10 @@ class Editor:
 
     def accepts(self, written: bytes, piece: bytes) -> bool:
         """Tells whether a text that was acceptable so far may go on with this piece."""
+        return self._screen.passes(written, piece) or self.reads_well(written, piece)
+
+    def reads_well(self, written: bytes, piece: bytes) -> bool:
+        """Gives the answer of `accepts` by reading the text's whole end."""
         # What the piece can change lies at the end. What stands before that is only context.
         context = written[-2 * _REACH :]
         tail = fold((context + piece).decode(errors="ignore"))

@@ -106,6 +106,11 @@ class Lexicon:
     def __contains__(self, term: str) -> bool:
         return term in self._kinds
 
+    @property
+    def claim_words(self) -> list[str]:
+        """Lists the terms and units with which a claim can end."""
+        return [*(term for term, kind in self._kinds.items() if kind != HARMLESS), *self._units]
+
     def find(self, folded: str, start: int = 0) -> Iterator[Term]:
         """Yields the terms in a text. Of overlapping ones, the first and longest wins: "faux leather" is no leather."""
         for match in self._pattern.finditer(folded, start):

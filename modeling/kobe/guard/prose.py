@@ -10,8 +10,8 @@ from modeling.scripts import UNSPACED, WORD, is_chinese
 
 REPEATED_CHARACTERS = 7
 REPEATED_WORDS = 5
+MOST_USES_OF_A_PAIR = 3
 
-_MOST_USES_OF_A_PAIR = 3
 _MOST_USES_OF_A_LABEL = 2
 _HAN = f"[{UNSPACED}]"
 _STUTTER = (
@@ -45,7 +45,7 @@ def stutters(folded: str) -> list[str]:
 
 def ends_with_repeated_bigram(text: str) -> bool:
     """Tells whether a text ends on a pair of Chinese characters that it has used too often."""
-    return bool(re.fullmatch("[\u4e00-\u9fff]{2}", text[-2:])) and text.count(text[-2:]) > _MOST_USES_OF_A_PAIR
+    return bool(re.fullmatch("[\u4e00-\u9fff]{2}", text[-2:])) and text.count(text[-2:]) > MOST_USES_OF_A_PAIR
 
 
 def repeats(text: str) -> bool:

@@ -250,3 +250,21 @@ def test_brands_and_stems_are_learnt_but_not_brands_that_are_ordinary_words():
     guard = Guard(learnt)
     assert [gets_through(editor(title, guard), "用牛") for title in ("包", "牛皮包", "牛奶杯")] == [False, True, True]
     assert "zorb" in guard.lexicon and "zorb" not in Lexicon()
+
+
+def test_the_screen_passes_only_what_a_whole_reading_accepts():
+    guard = Guard(LearntTerms(brands=["金利来"], stems=["牛", "真丝"]))
+    reader = editor("金利来真皮包 蓝牙", guard, {"容量": "5升"}, banned=["好看", "贵"])
+    parts = [*"的了好看贵金色利来牛皮真丝蓝牙升包5，。、：", "头层牛皮", "最好", "设计", "简约大方", "十分", "百搭"]
+    chance = random.Random(0)
+    screened = refused = 0
+    for _ in range(300):
+        written = b""
+        for character in "".join(chance.choices(parts, k=60)):
+            piece = character.encode()
+            reads_well = reader.reads_well(written, piece)
+            assert reader.accepts(written, piece) == reads_well, (written.decode(), character)
+            screened += reader._screen.passes(written, piece)
+            refused += not reads_well
+            written += piece if reads_well else b""
+    assert min(screened, refused) > 1000

@@ -115,7 +115,7 @@ def test_the_guard_reads_wordpiece_as_it_is_published(tmp_path, title, is_accept
     accepted = []
     for token in inputs.tokenizer.encode(["容量1.5mAh。"])[0]:
         accepted.append(processor.accepts(0, 0, token))
-        processor.append(torch.tensor([0]), torch.tensor([[token]]), None)
+        processor.append([0], torch.tensor([[token]]), None)
     assert all(accepted) == is_accepted
 
 
