@@ -1,7 +1,6 @@
 """Speeds up a trained model. Decoding multiplies a few rows by every weight, so the weights' layout matters."""
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import cache, partial
 from typing import TypeVar
@@ -13,6 +12,7 @@ from modeling.cpu.linear import HAS_ONEDNN, TiedLinear, linear, onednn_linear
 
 Model = TypeVar("Model", bound=nn.Module)
 
+_LEVELS = 127
 _USUAL_ROWS = 64
 _ROTATED_FEATURES = 128
 _WORTH_PACKING = 2**17  # With fewer weights than this, calling oneDNN takes longer than the product.
@@ -68,15 +68,19 @@ class Int8Linear(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self._bias = torch.zeros(len(weight)) if bias is None else bias
-        # Without VNNI, oneDNN's int8 is slower than its float32, and FBGEMM's is twice as fast.
-        kind = OneDnnInt8 if torch.cpu._is_vnni_supported() else FbgemmInt8
-        self._product = kind(weight, _row_scales(weight, 127).squeeze(1))
+        scales = _row_scales(weight)
+        stored = (weight / scales).round_().to(torch.int8), scales.squeeze(1)
+        bias = torch.zeros(len(weight)) if bias is None else bias
+        self._product: Callable[[Tensor], Tensor]
+        if torch.cpu._is_vnni_supported():
+            self._product = OneDnnInt8(*stored, bias)
+        else:  # Here oneDNN's int8 is slower than its float32.
+            from modeling.cpu.kernels.int8 import Avx2Int8
+
+            self._product = Avx2Int8(*stored, bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        scales = _row_scales(x, self._product.levels)
-        product = self._product(x, scales)
-        return torch.addcmul(self._bias, product, scales, out=product)
+        return self._product(x)
 
 
 class RotatedInt8Linear(Int8Linear):
@@ -93,39 +97,23 @@ class RotatedInt8Linear(Int8Linear):
 
 
 class OneDnnInt8:
-    """The int8 product x, scales ↦ round(x / scales) Wᵀ by oneDNN, for processors with VNNI."""
+    """The function x ↦ x Wᵀ + b by oneDNN, for processors with VNNI."""
 
-    levels = 127
+    def __init__(self, rounded: Tensor, scales: Tensor, bias: Tensor) -> None:
+        packed = torch.ops.onednn.qlinear_prepack(rounded, [_USUAL_ROWS, rounded.shape[1]])
+        self._weight = (packed, scales, torch.zeros(len(rounded), dtype=torch.int64))
+        self._bias = bias
+        self._offset = torch.tensor(_LEVELS + 0.5)  # Adding this makes the input unsigned, and rounds it.
 
-    def __init__(self, weight: Tensor, scales: Tensor) -> None:
-        rounded = (weight / scales.unsqueeze(1)).round().to(torch.int8)
-        packed = torch.ops.onednn.qlinear_prepack(rounded, [_USUAL_ROWS, weight.shape[1]])
-        self._weight = (packed, scales, torch.zeros(len(weight), dtype=torch.int64))
-        self._offset = torch.tensor(self.levels + 0.5)  # Adding this makes the input unsigned, and rounds it.
-
-    def __call__(self, x: Tensor, scales: Tensor) -> Tensor:
-        operands = (torch.addcdiv(self._offset, x, scales).to(torch.uint8), 1.0, self.levels, *self._weight)
-        return torch.ops.onednn.qlinear_pointwise.default(*operands, None, 1.0, 0, torch.float32, "none", [], "")
-
-
-class FbgemmInt8:
-    """The int8 product x, scales ↦ round(x / scales) Wᵀ by FBGEMM, for processors without VNNI."""
-
-    levels = 63  # Pairs of products are summed in 16 bits, which 8-bit inputs would overflow.
-
-    def __init__(self, weight: Tensor, scales: Tensor) -> None:
-        with warnings.catch_warnings():  # Quantized tensors are deprecated, and FBGEMM takes no others.
-            warnings.simplefilter("ignore", UserWarning)
-            rounded = torch.quantize_per_channel(weight, scales, torch.zeros_like(scales).long(), 0, torch.qint8)
-        self._weight = torch.ops.quantized.linear_prepack(rounded, None)
-
-    def __call__(self, x: Tensor, scales: Tensor) -> Tensor:
-        product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
-        return product(x / scales, 1.0, self.levels, self._weight)
+    def __call__(self, x: Tensor) -> Tensor:
+        scales = _row_scales(x)
+        operands = (torch.addcdiv(self._offset, x, scales).to(torch.uint8), 1.0, _LEVELS, *self._weight)
+        product = torch.ops.onednn.qlinear_pointwise.default(*operands, None, 1.0, 0, torch.float32, "none", [], "")
+        return torch.addcmul(self._bias, product, scales, out=product)
 
 
-def _row_scales(x: Tensor, levels: int) -> Tensor:
-    return x.abs().amax(-1, keepdim=True).clamp_(min=1e-20).div_(levels)
+def _row_scales(x: Tensor) -> Tensor:
+    return x.abs().amax(-1, keepdim=True).clamp_(min=1e-20).div_(_LEVELS)
 
 
 def _rotated(x: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ class _Lanes(types.Type):
     pass
 
 
-_lanes = _Lanes("lanes")
+lanes = _Lanes("lanes")
 
 
 @register_model(_Lanes)
@@ -33,7 +33,8 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Emits the address of `array[index]`, where those are an intrinsic's first two arguments."""
     kind, index_kind = signature.args[:2]
     array, index = context.make_array(kind)(context, builder, values[0]), cgutils.unpack_tuple(builder, values[1])
     index = [context.cast(builder, value, each, types.intp) for value, each in zip(index, index_kind, strict=True)]
@@ -46,9 +47,9 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """Reads `array[index]` as one vector. The index must leave a last axis of length LANES."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
+        return builder.load(address(context, builder, signature, values), align=4)
 
-    return _lanes(array, index), emit
+    return lanes(array, index), emit
 
 
 @intrinsic
@@ -56,7 +57,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Writes one vector to `array[index]`. The index must leave a last axis of length LANES."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
+        builder.store(values[2], address(context, builder, signature, values), align=4)
 
     return types.none(array, index, value), emit
 
@@ -71,11 +72,11 @@ def every(_: Any, number: Any) -> Any:
             vector = builder.insert_element(vector, values[0], ir.IntType(32)(lane))
         return vector
 
-    return _lanes(types.float32), emit
+    return lanes(types.float32), emit
 
 
 def _define(function: Callable, emit: Callable[..., Any]) -> None:
-    type_callable(function)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
+    type_callable(function)(lambda _: lambda a, b: lanes if a == b == lanes else None)
     lower_builtin(function, _Lanes, _Lanes)(lambda _, builder, __, values: emit(builder, *values))
 
 

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 helper = numba.njit(cache=True, error_model="numpy")
+# Such a helper may add floats in any order, so that its sums use vectors.
+summing_helper = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
 kernel = numba.njit(cache=True, parallel=True, nogil=True)
 
 _MAX_THREADS = 8  # Memory limits the speed well before this many threads.

@@ -5,6 +5,7 @@ K hypotheses per product, R = B × K. A mask is True at real tokens.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -14,6 +15,8 @@ from modeling.cpu.dropout import Dropout
 from modeling.cpu.linear import Linear
 from modeling.kobe.batches import Sequences
 from modeling.kobe.config import KobeConfig
+
+_WORTH_A_KERNEL = 2**13  # A step with fewer query features is too quick to repay loading a kernel.
 
 
 def sinusoids(positions_T: Tensor, width: int) -> Tensor:
@@ -41,6 +44,13 @@ class Attention(nn.Module):
         keys, values = keys_values
         mask = None if mask_BLM is None else mask_BLM.unsqueeze(1)
         return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal).transpose(1, 2).flatten(2)
+
+    def attend_to_past(self, queries_BKD: Tensor, written: Tensor, past: "Past") -> Tensor:
+        if queries_BKD.is_cpu and queries_BKD.numel() >= _WORTH_A_KERNEL:
+            from modeling.cpu.kernels.cached_attention import attend_to_past  # Numba is slow to import.
+
+            return attend_to_past(queries_BKD, written, past.ancestors_BKL, past.length)
+        return self.attend(queries_BKD, written[:, :, :, : past.length].flatten(3, 4), past.mask)
 
     def forward(
         self,
@@ -98,6 +108,20 @@ class LayerCache:
     memory: Tensor  # This is 2 × B × H × M × d, with one copy for all of a product's hypotheses.
 
 
+@dataclass(frozen=True)
+class Past:
+    """Where in the cache each hypothesis's tokens lie, up to and with the newest."""
+
+    ancestors_BKL: Tensor
+    length: int
+
+    @cached_property
+    def mask(self) -> Tensor | None:
+        """Returns the mask that hides what other hypotheses wrote, or None if there are no others."""
+        places_K = torch.arange(self.ancestors_BKL.shape[1], device=self.ancestors_BKL.device)
+        return (self.ancestors_BKL[:, :, : self.length, None] == places_K).flatten(2) if len(places_K) > 1 else None
+
+
 class DecoderLayer(nn.Module):
     def __init__(self, config: KobeConfig) -> None:
         super().__init__()
@@ -117,16 +141,16 @@ class DecoderLayer(nn.Module):
         y_TD = y_TD + self.dropout(self.cross_attention(self.cross_norm(y_TD), layout, source, title.mask_BL))
         return y_TD + self.dropout(self.feed_forward(y_TD))
 
-    def step(self, y_RD: Tensor, at: int, cache: LayerCache, own_past: Tensor | None, mask_B1M: Tensor) -> Tensor:
-        """Runs the layer for one new token of each hypothesis. The mask `own_past` hides what the others wrote."""
+    def step(self, y_RD: Tensor, cache: LayerCache, past: Past, mask_B1M: Tensor) -> Tensor:
+        """Runs the layer for one new token of each hypothesis."""
         own, cross = self.self_attention, self.cross_attention
         by_product = (len(mask_B1M), -1, y_RD.shape[1])
 
         normed_RD = self.self_norm(y_RD)
-        new = cache.written[:, :, :, at].permute(1, 3, 0, 2, 4)
+        new = cache.written[:, :, :, past.length - 1].permute(1, 3, 0, 2, 4)
         new.copy_(own.key_value(normed_RD).view(new.shape))
-        written = cache.written[:, :, :, : at + 1].flatten(3, 4)
-        y_RD = y_RD + own.output(own.attend(own.query(normed_RD).view(by_product), written, own_past).flatten(0, 1))
+        mixed_BKD = own.attend_to_past(own.query(normed_RD).view(by_product), cache.written, past)
+        y_RD = y_RD + own.output(mixed_BKD.flatten(0, 1))
 
         queries_BKD = cross.query(self.cross_norm(y_RD)).view(by_product)
         y_RD = y_RD + cross.output(cross.attend(queries_BKD, cache.memory, mask_B1M).flatten(0, 1))

@@ -13,7 +13,7 @@ from modeling.cpu.dropout import Dropout
 from modeling.cpu.linear import Linear, TiedLinear
 from modeling.kobe.backbones.copying import CopyMechanism, with_copies
 from modeling.kobe.backbones.generator import Generator
-from modeling.kobe.backbones.layers import DecoderLayer, Encoder, LayerCache, sinusoids
+from modeling.kobe.backbones.layers import DecoderLayer, Encoder, LayerCache, Past, sinusoids
 from modeling.kobe.batches import Sequences, Source
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.inputs import Labels
@@ -135,17 +135,16 @@ class _DecoderState:
         self._offered = model.copier.offer(memory, source.title) if model.copier else None
         self._title_mask_B1N = source.title.mask_BL.unsqueeze(1)
         self._positions_L = torch.arange(longest, device=model.device)
-        self._places_K = torch.arange(hypotheses, device=model.device)
         # This says where in the cache each hypothesis's past lies, so beams swap pasts without copying the cache.
-        self._ancestors_BKL = self._places_K[:, None].repeat(products, 1, longest)
+        self._ancestors_BKL = torch.arange(hypotheses, device=model.device)[:, None].repeat(products, 1, longest)
 
     def logits(self, tokens_R: Tensor, at: int) -> Tensor:
         model = self._model
-        hypotheses = len(self._places_K)
+        hypotheses = self._ancestors_BKL.shape[1]
         y_RD = model.embed(tokens_R, self._positions_L[at : at + 1])
-        own_past = (self._ancestors_BKL[:, :, : at + 1, None] == self._places_K).flatten(2) if hypotheses > 1 else None
+        past = Past(self._ancestors_BKL, at + 1)
         for layer, cache in zip(self._layers, self._caches, strict=True):
-            y_RD = layer.step(y_RD, at, cache, own_past, self._title_mask_B1N)
+            y_RD = layer.step(y_RD, cache, past, self._title_mask_B1N)
         y_RD = model.decoder_norm(y_RD)
         logits_RV = model.output(y_RD)
         if not (model.copier and self._offered):

@@ -7,13 +7,12 @@ import torch
 import torch.nn.functional as F
 
 from modeling.cpu.inference import (
-    FbgemmInt8,
     Int8Linear,
-    OneDnnInt8,
     PackedLinear,
     RotatedInt8Linear,
     optimize_for_inference,
 )
+from modeling.cpu.kernels.int8 import Avx2Int8
 from modeling.cpu.linear import HAS_ONEDNN, OneDnnLinear
 from tests.modeling.toys import kobe_toy
 
@@ -40,7 +39,7 @@ def test_values_and_gradients(sizes, with_bias):
 @pytest.mark.parametrize("vnni", [True, False])
 def test_int8_is_close_and_each_row_has_its_own_scale(vnni, monkeypatch):
     if vnni and not torch.cpu._is_vnni_supported():
-        monkeypatch.setattr(OneDnnInt8, "levels", FbgemmInt8.levels)
+        monkeypatch.setattr("modeling.cpu.inference._LEVELS", 63)
     monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: vnni)
     x, weight, bias = operands(64, 30)
     x[0] *= 1000
@@ -49,6 +48,20 @@ def test_int8_is_close_and_each_row_has_its_own_scale(vnni, monkeypatch):
     errors = (layer(x) - F.linear(x, weight, bias)).norm(dim=-1) / F.linear(x, weight, bias).norm(dim=-1)
     assert 0 < errors.max() < 0.03
     torch.testing.assert_close(layer(x)[2], layer(x[2]), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 3, 1), (7, 66, 30), (16, 512, 48), (0, 8, 16)])
+def test_the_avx2_kernel_multiplies_as_plain_integers_do(rows, inputs, outputs):
+    torch.manual_seed(0)
+    weights = torch.randint(-127, 128, (outputs, inputs), dtype=torch.int8)
+    weights[0] = 127  # With the first row of x, these are the largest sums that can arise.
+    levels = torch.randint(-63, 64, (rows, inputs))
+    levels[:, 0], levels[:1] = -63, 63
+    row_scales, scales, bias = torch.rand(rows, 1) + 0.1, torch.rand(outputs), torch.randn(outputs)
+
+    found = Avx2Int8(weights, scales, bias)(levels * row_scales)
+
+    torch.testing.assert_close(found, (levels @ weights.long().T) * scales * row_scales + bias, rtol=1e-5, atol=1e-3)
 
 
 @pytest.mark.parametrize("width", [256, 192])
