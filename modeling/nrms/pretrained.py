@@ -70,10 +70,13 @@ class PretrainedEncoder(TextEncoder):
 
     texts_at_once = 64
 
-    def __init__(self, folder: Path, text_tokens: int, device: torch.device, trainable: bool = False) -> None:
+    def __init__(
+        self, folder: Path, text_tokens: int, device: torch.device, trainable: bool = False, int8: bool = False
+    ) -> None:
         self._folder = folder
         self._device = device
         self._trainable = trainable
+        self._int8 = int8
         self._use = read_json(folder / _USE)
         self.size = self._use["size"]
         self._text_tokens = min(text_tokens, self._use["most_tokens"])
@@ -96,7 +99,7 @@ class PretrainedEncoder(TextEncoder):
         with self._loading:
             if self._module is None:
                 module = Backbone(self._folder, self._use).to(self._device)
-                self._module = module if self._trainable else optimize_for_inference(module)
+                self._module = module if self._trainable else optimize_for_inference(module, self._int8)
         return self._module
 
     def tokens(self, texts: Sequence[str]) -> Ragged:

@@ -10,6 +10,8 @@ from workflows.stages.config import DataConfig, Preset, RunConfig
 @dataclass(frozen=True)
 class ClickDataConfig(DataConfig):
     word_vectors: str | None = None  # This names a GloVe or word2vec text file.
+    # If set, a CPU encodes the training articles in int8. None does so for a large catalogue and the English encoder.
+    int8_vectors: bool | None = None
 
 
 @dataclass(frozen=True)

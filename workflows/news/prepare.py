@@ -18,7 +18,7 @@ from modeling.rows import Rows
 from workflows.errors import InputError
 from workflows.news import checks
 from workflows.news.config import NrmsRun
-from workflows.news.language import encoder_choice, encoder_for
+from workflows.news.language import ENGLISH, encoder_choice, encoder_for
 from workflows.news.readers import own_log, server_log
 from workflows.news.readers.discovery import ClickLog
 from workflows.news.readers.impressions import activity_in, impression_rows
@@ -42,6 +42,7 @@ from workflows.terminal import note
 VALID_ACTIVITY = "valid_activity.safetensors"
 
 _ENOUGH_TO_TUNE = 30_000  # By default, an encoder is tuned only on a GPU and with at least this many impressions.
+_ENOUGH_FOR_INT8 = 10_000  # Fewer articles take only seconds in float32.
 _ROWS_WITHOUT_GPU = 400_000  # Over a pretrained encoder, further passes over a large log gain little.
 
 
@@ -74,6 +75,9 @@ def _decide_settings(draft: NrmsRun, inputs: Inputs[ClickLog], has_gpus: bool) -
         note(encoder_choice(decided["model.encoder"]))
     if model.tune_encoder is None or not model.encoder:
         decided["model.tune_encoder"] = bool(model.encoder and has_gpus and train.rows.lines >= _ENOUGH_TO_TUNE)
+    if draft.data.int8_vectors is None:
+        is_measured = decided.get("model.encoder", model.encoder) == ENGLISH
+        decided["data.int8_vectors"] = is_measured and not has_gpus and len(train.articles) >= _ENOUGH_FOR_INT8
     if model.exposure and train.format == own_log.CLICKS_ONLY:
         note(f"{train.rows.label} does not say what was shown, so model.exposure is off.")
         decided["model.exposure"] = False

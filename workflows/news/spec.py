@@ -50,6 +50,7 @@ class NrmsSpec(ModelSpec[NrmsRun, ClickLog]):
         "model.history_clicks",
         "model.title_tokens",
         "model.abstract",
+        "data.int8_vectors",
         "model.abstract_tokens",
         "model.encoder",
         "model.tune_encoder",

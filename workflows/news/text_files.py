@@ -33,7 +33,8 @@ def text_inputs(config: NrmsRun, parent: Parent | None) -> list[Any]:
     vectors = config.data.word_vectors
     common = [model.text_tokens, model.abstract]
     if model.encoder:
-        return [*common, model.tune_encoder, None if parent else checksums(hub.locate(model.encoder))]
+        encoder = [model.tune_encoder, None if parent else checksums(hub.locate(model.encoder))]
+        return [*common, *encoder, *(["int8"] if config.data.int8_vectors else [])]
     return [*common, model.vocabulary_size, vectors and [Location.parse(vectors).digest(), model.embedding_size]]
 
 
@@ -67,7 +68,8 @@ def write_text_files(
     if not settings.tune_encoder:
         texts += texts_of(later.articles, settings)
         known = inherited_vectors(parent, settings)
-        vectors = vectors_of(texts, model / files.ENCODER, settings.text_tokens, resources, known)
+        int8 = bool(config.data.int8_vectors)
+        vectors = vectors_of(texts, model / files.ENCODER, settings.text_tokens, resources, known, int8)
         save_vectors(training, catalogue, settings, vectors)
         save_vectors(model, later, settings, vectors)
 
