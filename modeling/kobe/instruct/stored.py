@@ -11,7 +11,6 @@ from modeling.bundle import Bundle
 from modeling.kobe.instruct.chat import ChatModel
 from modeling.kobe.instruct.config import InstructConfig, is_url
 from modeling.kobe.instruct.examples import Example
-from modeling.kobe.instruct.local import LocalChatModel
 from modeling.kobe.product import ProductText
 from modeling.manifest import write_json
 
@@ -31,4 +30,7 @@ def open_chat_model(backbone: str, config: InstructConfig, device: torch.device,
         from modeling.kobe.instruct.remote import RemoteChatModel  # OpenAI's client takes a second to import.
 
         return RemoteChatModel(backbone, config)
+
+    from modeling.kobe.instruct.local import LocalChatModel  # Transformers takes several.
+
     return LocalChatModel(hub.locate(backbone), device, int8)

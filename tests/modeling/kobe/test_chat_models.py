@@ -34,12 +34,12 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def local():
     with pytest.MonkeyPatch.context() as patch:  # Rounding in bfloat16 would depend on the batch.
-        patch.setattr("modeling.kobe.instruct.local._fastest_type", lambda device: torch.float32)
+        patch.setattr("modeling.kobe.instruct.local.fastest_type", lambda device: torch.float32)
         return LocalChatModel(hub.locate(SMALL), CPU)
 
 
 @needs_model(SMALL)
-def test_packed_chats_get_the_replies_of_transformers_own_generate(local):
+def test_packed_chats_get_the_replies_of_transformers_own_generate(local, monkeypatch):
     model, tokenizer = hub.load_chat_model(hub.locate(SMALL)).float(), hub.load_tokenizer(hub.locate(SMALL))
 
     def plain(question):
@@ -51,6 +51,12 @@ def test_packed_chats_get_the_replies_of_transformers_own_generate(local):
     expected = list(map(plain, QUESTIONS))
     for _ in range(2):  # The second time, the opening comes from the cache.
         assert [reply.text for reply in local.replies(OPENING, QUESTIONS, 12)] == expected
+
+    # Now later chats take over the slots of those that have ended, while others go on.
+    monkeypatch.setattr("modeling.kobe.instruct.local._CHATS_AT_ONCE", 2)
+    order = [1, 0, 0, 1, 0]
+    replies = local.replies(OPENING, [QUESTIONS[at] for at in order], 12)
+    assert [reply.text for reply in replies] == [expected[at] for at in order]
 
 
 @needs_model(SMALL)
