@@ -16,6 +16,7 @@ from modeling.kobe.product import ProductText
 from modeling.kobe.stored import new_model
 from modeling.kobe.verifier.languages import TrainingInputs
 from modeling.kobe.writing.assignment import Assignment, Draft
+from modeling.kobe.writing.items import name_values
 
 
 class TrainedWriter:
@@ -61,5 +62,6 @@ def _request(assignment: Assignment, decode: DecodeConfig) -> GenerationRequest:
 
 
 def _revised(assignment: Assignment, text: str) -> str:
-    supported = prose.drop_clauses(text, assignment.verifier.unsupported, keeps_verb=True)
+    named = name_values(text, assignment.product)
+    supported = prose.drop_clauses(named, assignment.verifier.unsupported, keeps_verb=True)
     return prose.lower_names(prose.dedupe_items(supported), assignment.product)
