@@ -1,117 +1,152 @@
-"""Prints a table of copydesk's speed beside that of its peers. Asking for `serving` runs `nrms` too.
+"""Prints a table of copydesk's speed beside that of its peers. Without any part's name, it runs them all.
 
-python -m benchmarks.speed PEERS_PYTHON SAMPLES [nrms] [serving] [kobe] [decoding]
+python -m benchmarks.speed PEERS_PYTHON SAMPLES [PART]... [--rounds N]
 """
 
-import json
 import os
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import typer
 
+from benchmarks import full_size
 from benchmarks.measure import measure
-from benchmarks.speed.timing import SEARCHES
+from benchmarks.speed.release import Releases
+from benchmarks.speed.sides import HEADER, Medians, Side, compare, take_turns
+from benchmarks.speed.timing import SEARCHES, THREADS
 from modeling.cpu.variables import FORGET_KERNELS, KEEP_FREED_MEMORY, SPIN_BRIEFLY
 from workflows import environment
 
+PARTS = ("demo", "pretrained", "nrms", "serving", "kobe", "decoding", "guard", "instruct", "busy", "preparing")
 
-@dataclass(frozen=True)
-class Side:
-    """One side of a comparison, with the figures that it reported and its peak memory."""
-
-    name: str
-    figures: dict[str, float]
-    peak_mb: float
-
-    @classmethod
-    def run(cls, name: str, module: str, *arguments: object, python: object = sys.executable) -> "Side":
-        """Runs a module of this package in its own process, and reads the figures from its last line of output."""
-        as_in_a_worker = FORGET_KERNELS if arguments[0] in ("train", "in-memory") else {}
-        settings = [f"{name}={value}" for name, value in as_in_a_worker.items()]
-        if module.startswith("peers") or arguments[0] == "train-stock":  # These sides keep OpenMP's own default.
-            settings = [f"--unset={name}" for name in SPIN_BRIEFLY]
-        cost = measure("env", *settings, python, "-m", f"benchmarks.speed.{module}", *arguments)
-        return cls(name, json.loads(cost.output.splitlines()[-1]), cost.total_mb)
+_NEED_NO_SAMPLES = {"demo", "decoding", "preparing"}
+_ALLOCATOR = [f"{name}={value}" for name, value in KEEP_FREED_MEMORY.items()]
+_AS_A_WORKER = [*_ALLOCATOR, *(f"{name}={value}" for name, value in FORGET_KERNELS.items())]
+_AS_A_PEER = [*(f"--unset={name}" for name in SPIN_BRIEFLY), *_ALLOCATOR]  # It keeps OpenMP's own default.
 
 
-def compare(work: str, ours: Side, peer: Side, figure: str, peers_figure: str | None = None) -> None:
-    """Prints one table row that compares a figure of both sides. A ratio above 1 means that ours is faster."""
-    mine = ours.figures[figure]
-    theirs = peer.figures[peers_figure or figure]
-    is_time = figure.endswith("_s") and not figure.endswith("_per_s")
-    cells = [
-        f"{value:,.2f} s, {side.peak_mb:,.0f} MB" if is_time else f"{value:,.0f}/s, {side.peak_mb:,.0f} MB"
-        for value, side in ((mine, ours), (theirs, peer))
-    ]
-    ratio = theirs / mine if is_time else mine / theirs
-    print(f"| {work} | {cells[0]} | {peer.name} | {cells[1]} | {ratio:.2f}× |", flush=True)
+class Bench:
+    """Each method that PARTS names measures its work and prints its rows."""
 
+    def __init__(self, peers: Path, samples: Path, scratch: Path, rounds: int) -> None:
+        self._peers = peers
+        self._scratch = scratch
+        self._rounds = rounds
+        self._releases = Releases(scratch, rounds)
+        self._mind = samples / "mind"
+        self._products = samples / "taodescribe"
+        self._knowledge = samples / "knowledge/baike_triples.txt"
+        self._catalogue = samples / "myntra/catalog.csv"
 
-def nrms(peers: Path, mind: Path) -> None:
-    peer = Side.run("`recommenders`", "peers.nrms", mind, python=peers)
-    ours = Side.run("copydesk", "nrms", "train", mind)
-    compare("NRMS, one more epoch", ours, peer, "epoch_s", "steps_s")
-    alone = Side.run("The same loop on ready batches", "nrms", "in-memory", mind)
-    compare("That epoch without Ray, fed from the shards", alone, alone, "fed_s", "ready_s")
-    compare("NRMS evaluation", Side.run("copydesk", "nrms", "evaluate", mind), peer, "evaluation_s")
+    def _turns(self, *sides: Side) -> list[Medians]:
+        return take_turns(self._rounds, *sides)
 
+    def _peer(self, name: str, module: str, *arguments: object) -> Side:
+        return Side.module(name, f"peers.{module}", *arguments, python=self._peers, env=_AS_A_PEER)
 
-def serving(behaviors: Path) -> None:
-    ours = Side.run("copydesk", "serving", "recommend", behaviors)
-    empty = Side.run("An empty Ray Serve endpoint", "serving", "empty", behaviors)
-    compare("`/v1/recommend`, requests", ours, empty, "requests_per_s")
+    def _train(self, kind: str, name: str, *arguments: object) -> None:
+        measure(sys.executable, "-m", "workflows", "train", kind, "--name", name, *arguments)
 
+    def demo(self) -> None:
+        self._releases.compare("The demo", "demo", "--json", afresh=True)
+        self._releases.compare("One `recommend`", "recommend", "demo-nrms", "--history", "N1,N2")
+        self._releases.compare("One `describe`", "describe", "demo-kobe", "navy jacket")
 
-def kobe(samples: Path, scratch: Path) -> None:
-    from workflows.commands.request import TrainRequest
-    from workflows.files.context import ReadContext
-    from workflows.stages.inputs import Resources
+    def pretrained(self) -> None:
+        arguments = ["train", "nrms", "--data", self._mind / "train", "--preset", "pretrained"]
+        self._releases.compare("`train nrms --preset pretrained`", *arguments, afresh=True)
 
-    data = str(samples / "taodescribe/train")
-    knowledge = str(samples / "knowledge/baike_triples.txt")
-    request = TrainRequest("kobe", "kobe", data, knowledge=knowledge)
-    _, prepared = request.prepare("paper", request.open(ReadContext()), Resources(environment.storage()))
-    shards = prepared.train
-    columns = shards.read(range(len(shards.sizes))).lists
-    lengths = scratch / "lengths.npz"
-    np.savez(lengths, **{name: column.lengths for name, column in columns.items()})
-    peer = Side.run("Stock `torch.nn` layers", "kobe", "train-stock", lengths)
-    compare("KOBE training, tokens", Side.run("copydesk", "kobe", "train", lengths), peer, "tokens_per_s")
+    def nrms(self) -> None:
+        ours, evaluation, fed, peer = self._turns(
+            Side.module("copydesk", "nrms", "train", self._mind),
+            Side.module("copydesk", "nrms", "evaluate", self._mind, env=_ALLOCATOR),
+            Side.module("Batches ready in memory", "nrms", "in-memory", self._mind, env=_AS_A_WORKER),
+            self._peer("`recommenders`", "nrms", self._mind),
+        )
+        compare("NRMS, one more epoch", "s", ours, peer, "epoch_s", "steps_s")
+        compare("That epoch fed from shards", "s", fed, fed, "fed_s", "ready_s")
+        compare("NRMS evaluation", "s", evaluation, peer, "evaluation_s")
 
+    def serving(self) -> None:
+        self._train("nrms", "feed", "--data", self._mind / "train", "--preset", "pretrained")
+        behaviors = self._mind / "dev/behaviors.tsv"
+        ours = Side.module("copydesk", "serving", behaviors, "feed")
+        empty = Side.module("An empty endpoint", "serving", behaviors)
+        compare("The feed over HTTP", "requests/s", *self._turns(ours, empty), "requests_per_s")
 
-def decoding(peers: Path, scratch: Path) -> None:
-    transformers = Side.run("Transformers", "peers.decoding", "transformers", scratch, python=peers)
-    Side.run("", "peers.decoding", "convert", scratch, python=peers)
-    for precision in ("float32", "int8"):
-        ctranslate2 = Side.run(f"CTranslate2, {precision}", "peers.decoding", precision, scratch, python=peers)
-        ours = Side.run("copydesk", "kobe", precision)
-        rivals = [transformers, ctranslate2] if precision == "float32" else [ctranslate2]
-        for peer in rivals:
+    def kobe(self) -> None:
+        from workflows.commands.request import TrainRequest
+        from workflows.files.context import ReadContext
+        from workflows.stages.inputs import Resources
+
+        request = TrainRequest("kobe", "kobe", str(self._products / "train"), knowledge=str(self._knowledge))
+        _, prepared = request.prepare("paper", request.open(ReadContext()), Resources(environment.storage()))
+        columns = prepared.train.read(range(len(prepared.train.sizes))).lists
+        lengths = self._scratch / "lengths.npz"
+        np.savez(lengths, **{name: column.lengths for name, column in columns.items()})
+        ours = Side.module("copydesk", "kobe", "train", lengths, env=_AS_A_WORKER)
+        stock = Side.module("Stock `torch.nn` layers", "kobe", "train-stock", lengths, env=_AS_A_PEER)
+        compare("KOBE training", "tokens/s", *self._turns(ours, stock), "tokens_per_s")
+
+    def decoding(self) -> None:
+        transformers = self._peer("Transformers", "decoding", "transformers", self._scratch)
+        transformers.run()
+        self._peer("", "decoding", "convert", self._scratch).run()
+        for precision, others in (("float32", [transformers]), ("int8", [])):
+            ours, *peers = self._turns(
+                Side.module("copydesk", "kobe", precision, env=_ALLOCATOR),
+                self._peer(f"CTranslate2, {precision}", "decoding", precision, self._scratch),
+                *others,
+            )
             for search in SEARCHES:
-                compare(f"KOBE decoding, {search}, {precision}, tokens", ours, peer, search)
+                for peer in peers:
+                    compare(f"KOBE decoding, {search}, {precision}", "tokens/s", ours, peer, search)
+
+    def guard(self) -> None:
+        data = ["--data", self._products / "train", "--valid", self._products / "valid", "--knowledge", self._knowledge]
+        self._train("kobe", "guarded", *data, "--preset", "small")
+        (both,) = take_turns(1, Side.module("Neither", "guard", "guarded", self._products / "valid.title"))
+        for search, name in (("greedy", "greedy"), ("beam", "beam 4")):
+            compare(f"The guard and tidying, {name}", "ms a text", both, both, search, f"plain {search}")
+
+    def instruct(self) -> None:
+        names = {"copydesk": "copydesk", "int8": "copydesk", "transformers": "Transformers' `generate`"}
+        ours, int8, peer = self._turns(*(Side.module(names[each], "instruct", each, self._catalogue) for each in names))
+        compare("`instruct`", "tokens/s", ours, peer, "tokens")
+        compare("`instruct` with `--int8`", "tokens/s", int8, peer, "tokens")
+
+    def busy(self) -> None:
+        for kind, data in (("nrms", self._mind / "train"), ("kobe", self._products / "train")):
+            sides = (Side.module("One thread", "busy", kind, data, threads) for threads in (THREADS, 1))
+            compare(f"Training {kind.upper()} beside busy processes", "ms a step", *self._turns(*sides), "step_ms")
+
+    def preparing(self) -> None:
+        if not (server := os.environ.get("COPYDESK_TEST_SEARCH_URL")):
+            raise SystemExit("Preparing titles needs a search server. Run this under .ci/with-opensearch.")
+        folder, index = self._scratch / "generated", f"{server}/full"
+        measure(sys.executable, "-m", "benchmarks.full_size", "generate", folder)
+        measure(sys.executable, "-m", "workflows", "index", folder / "full.dump", "--url", index)
+        work = f"Preparing {full_size.TITLES:,} titles"
+        self._releases.compare(work, "prepare", "kobe", folder / "full", index, module=full_size.__name__, afresh=True)
 
 
-def main(peers: Path, samples: Path, parts: Annotated[list[str] | None, typer.Argument()] = None) -> None:
-    parts = parts or ["nrms", "serving", "kobe", "decoding"]
-    if set(parts) != {"decoding"} and not (samples / "mind").is_dir():
+def main(
+    peers: Path, samples: Path, parts: Annotated[list[str] | None, typer.Argument()] = None, rounds: int = 3
+) -> None:
+    parts = parts or list(PARTS)
+    if unknown := set(parts) - set(PARTS):
+        raise SystemExit(f"There is no part {', '.join(sorted(unknown))}. There are {', '.join(PARTS)}.")
+    if set(parts) - _NEED_NO_SAMPLES and not (samples / "mind").is_dir():
         raise SystemExit(f"{samples} has no samples. Set SAMPLES to a folder as docs/benchmarks.md describes.")
-    print("| Work | copydesk | Peer | Its figure | Ratio |\n| --- | --- | --- | --- | --- |")
+    print(HEADER)
     with tempfile.TemporaryDirectory() as scratch:
-        # The peers inherit these settings too.
-        os.environ.update(KEEP_FREED_MEMORY, COPYDESK_HOME=scratch, HF_HUB_OFFLINE="1")
-        if {"nrms", "serving"} & set(parts):
-            nrms(peers, samples / "mind")
-        if "serving" in parts:
-            serving(samples / "mind/dev/behaviors.tsv")
-        if "kobe" in parts:
-            kobe(samples, Path(scratch))
-        if "decoding" in parts:
-            decoding(peers, Path(scratch))
+        os.environ.update(COPYDESK_HOME=scratch, HF_HUB_OFFLINE="1")
+        bench = Bench(peers, samples, Path(scratch), rounds)
+        for part in parts:
+            getattr(bench, part)()
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ def train(mind: Path) -> dict[str, float]:
     """Times an epoch by the gaps between the command's reports, so it includes validation and a checkpoint."""
     data = ["--data", str(mind / "train"), "--valid", str(mind / "dev")]
     settings = ["--preset", "paper", "--epochs", str(_EPOCHS), "--set", "train.patience=0"]
+    settings += ["--set", "feed.enabled=false"]  # The feed is fitted after the last epoch, and is not timed.
     command = [sys.executable, "-m", "workflows", "train", "nrms", *data, *settings]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         lines = [(time.perf_counter(), line) for line in process.stderr]

@@ -1,6 +1,6 @@
-"""Measures requests a second on loopback, with real histories.
+"""Measures requests a second on loopback, with real histories. Without a model, the endpoint is empty.
 
-python -m benchmarks.speed.serving recommend|empty BEHAVIORS.tsv
+python -m benchmarks.speed.serving BEHAVIORS.tsv [MODEL]
 """
 
 import asyncio
@@ -38,14 +38,14 @@ def empty_endpoint(port: int) -> Iterator[None]:
             yield
 
 
-def main(side: str, behaviors: Path) -> None:
+def main(behaviors: Path, model: str | None = None) -> None:
     from workflows.cluster.ray_serve import free_port
     from workflows.commands.serve import serving
 
     histories = [line.split("\t")[3].split() for line in behaviors.read_text(encoding="utf-8").splitlines()]
     requests = cycle([post("/v1/recommend", {"history": each}) for each in histories if each])
     port = free_port()
-    server = serving({"nrms": "nrms"}, HOST, port) if side == "recommend" else empty_endpoint(port)
+    server = serving({"nrms": model}, HOST, port) if model else empty_endpoint(port)
     with server:
         rates = [asyncio.run(closed_loop(port, requests, _CONNECTIONS, _ROUND_S)).rate for _ in range(_ROUNDS + 1)]
     timing.report({"requests_per_s": statistics.median(rates[1:])})
@@ -53,4 +53,4 @@ def main(side: str, behaviors: Path) -> None:
 
 if __name__ == "__main__":
     environment.set_library_defaults()
-    main(sys.argv[1], Path(sys.argv[2]))
+    main(Path(sys.argv[1]), *sys.argv[2:])
