@@ -68,7 +68,7 @@ def _multiply(x_RF: ndarray, weights_GQ: ndarray, columns: ndarray, result_RG: n
 
 
 @helper
-def _quantise(x: ndarray, rounded: ndarray) -> float:
+def _quantise(x: ndarray, rounded: ndarray) -> np.floating:
     """Writes a row as bytes from 0 to 2 × _LEVELS, and returns its scale."""
     bits = x.view(np.int32)  # Without their signs, floats are in the order of their bits, which is quicker to find.
     highest = np.int32(0)

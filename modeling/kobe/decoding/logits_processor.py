@@ -83,7 +83,7 @@ class LogitsProcessor:
 
         picks = []
         for product, row in zip(products, candidates, strict=True):
-            picked = []
+            picked: list[int] = []
             going_on = 0
             for at, place in enumerate(row):
                 if place < 0 or len(picked) == count or going_on == hypotheses:

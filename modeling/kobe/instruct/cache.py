@@ -46,11 +46,13 @@ class SlotCache(DynamicCache):
         """Frees the slots of one chat, or of all."""
         self._owners[self._owners > SHARED if owner is None else self._owners == owner] = _FREE
 
-    def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
+    def update(
+        self, key_states: Tensor, value_states: Tensor, layer_idx: int, *_: Any, **__: Any
+    ) -> tuple[Tensor, Tensor]:
         """Stores a layer's new keys and values, and returns all that it has. The model calls this."""
-        new = torch.stack([keys, values])
-        stored = self._stored.get(layer, new[:, :, :, :0])
+        new = torch.stack([key_states, value_states])
+        stored = self._stored.get(layer_idx, new[:, :, :, :0])
         if lacking := len(self._owners) - stored.shape[3]:
-            stored = self._stored[layer] = F.pad(stored, (0, 0, 0, lacking))
+            stored = self._stored[layer_idx] = F.pad(stored, (0, 0, 0, lacking))
         stored.index_copy_(3, self._slots_Q, new)
         return stored[0, :, :, : self._reach], stored[1, :, :, : self._reach]

@@ -41,7 +41,10 @@ def name_values(text: str, product: ProductText) -> str:
         parts = [*_BETWEEN_ITEMS.split(found[0]), "", ""]
         for at in range(0, len(parts) - 2, 2):
             # In "red and white stripes", "red" is no item of its own.
-            parts[at] = mended(parts[at], is_whole=parts[at + 1] != " and " or parts[at + 2].lower() in stated)
+            item = mended(parts[at], is_whole=parts[at + 1] != " and " or parts[at + 2].lower() in stated)
+            if item != parts[at] and parts[at + 1] == " and ":
+                parts[at + 1] = ", " if any("and" in each for each in parts[at + 3 :: 2]) else ", and "
+            parts[at] = item
         return "".join(parts)
 
     return _LIST.sub(mended_list, text)

@@ -11,7 +11,8 @@ from modeling.kobe.writing.items import name_values
         ({"Pockets": "2", "Sleeves": "long"}, "2 sleeves, long sleeves", "2 pockets, long sleeves"),
         ({"Pockets": "1"}, "a hood, and 1 zip", "a hood, and 1 pocket"),
         ({"Collar": "mandarin"}, "a mandarin neck. Wear it", "a mandarin collar. Wear it"),
-        ({"Placket": "button", "Hem": "curved"}, "button and curved hem", "button placket and curved hem"),
+        ({"Placket": "button", "Hem": "curved"}, "button and curved hem", "button placket, and curved hem"),
+        ({"Cuffs": "rib", "Hem": "wide"}, "rib and wide hem, and a zip", "rib cuffs, wide hem, and a zip"),
         ({"Placket": "button", "Closure": "button"}, "button closure", None),
         ({"Colour": "red"}, "red and white stripes", None),
         ({"Colour": "blue"}, "a blue lining", None),  # The title has that word too.
