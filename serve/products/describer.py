@@ -32,6 +32,8 @@ from serve.schemas import DescribeRequest, DescribeResponse, Description, Fact, 
 
 WORD_LIST = "COPYDESK_WORD_LIST"
 
+_UNTRUSTED = "The model was trained from scratch and most of its texts fail, so even one that passes may be nonsense."
+
 
 def own_word_list() -> str:
     """Reads the word list that COPYDESK_WORD_LIST names. It applies to every model, whatever it was trained with."""
@@ -70,6 +72,8 @@ class Describer:
         self._labels = Labels(**bundle.json(files.LABELS)) if config.uses_attributes else Labels([], [])
         self._finder = FactFinder(bundle, config.facts, knowledge) if config.uses_knowledge else None
         self._warnings = quality_warnings(bundle)
+        # Such a model has not learnt to write, and the verifier cannot tell nonsense from opinion.
+        self._doubts = [_UNTRUSTED] if self._warnings and not config.backbone else []
         self.guard = Guard(LearntTerms.load(bundle.folder / files.GUARD), own_word_list())
         self._names = AttributeNames.stored(bundle)
         self.classifiers = load_classifiers(bundle.folder / files.CLASSIFIERS)
@@ -192,7 +196,7 @@ class Describer:
             if value:
                 warnings.append(f"The model was not trained with {field} {value!r}, so that was ignored.")
 
-        doubts = assignment.verifier.row_faults + self._writer.doubts_about(assignment.product)
+        doubts = assignment.verifier.row_faults + self._writer.doubts_about(assignment.product) + self._doubts
         descriptions = [describe_draft(draft, assignment, request, doubts) for draft in drafts]
         if request.strict:
             descriptions = [each for each in descriptions if each.status == "ok"]

@@ -2,6 +2,7 @@
 
 from modeling import bundle as files
 from modeling.bundle import Bundle
+from modeling.kobe.guard import prose
 from modeling.kobe.guard.editor import Guard
 from modeling.kobe.verifier.verifier import Verdict, Verifier
 from modeling.kobe.writing import plain
@@ -14,6 +15,8 @@ def describe_draft(draft: Draft, assignment: Assignment, request: DescribeReques
     product, editor = assignment.product, assignment.editor
     if draft.is_fallback and not plain.has_facts(product):
         doubts = [*doubts, "The text only repeats the title, and the row has no other facts."]
+    if not draft.is_fallback and prose.rambles(draft.text):
+        doubts = [*doubts, "The text keeps going back to the same characters."]
     description = _description(draft.text, assignment.review(draft.text), doubts)
     description.fallback = draft.is_fallback
     if request.bullets:

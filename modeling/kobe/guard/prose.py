@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterator
 from itertools import filterfalse, pairwise
 
 from modeling.kobe.product import ProductText, readable_name
-from modeling.scripts import UNSPACED, WORD, is_chinese
+from modeling.scripts import HAN, UNSPACED, WORD, is_chinese
 
 REPEATED_CHARACTERS = 7
 REPEATED_WORDS = 5
 MOST_USES_OF_A_PAIR = 3
 
 _MOST_USES_OF_A_LABEL = 2
+_RECENT_CHARACTERS = 12
+_MOST_REUSED_SHARE = 0.15  # About one in twenty of shops' own descriptions has more.
+_HARMLESS_REUSES = 4
 _HAN = f"[{UNSPACED}]"
 _STUTTER = (
     rf"(?:({_HAN})\1\1|([的了地得是在和与让更。、,])\2|({_HAN}{{2,6}})[,、的而又和]?\3"
@@ -56,6 +59,13 @@ def repeats(text: str) -> bool:
         units, size = WORD.findall(text.lower()), REPEATED_WORDS
     runs = [tuple(units[at : at + size]) for at in range(len(units) - size + 1)]
     return len(set(runs)) < len(runs)
+
+
+def rambles(text: str) -> bool:
+    """Tells whether a Chinese text keeps going back to characters that it has just used, without an exact loop."""
+    characters = HAN.findall(text)
+    reused = sum(each in characters[max(at - _RECENT_CHARACTERS, 0) : at] for at, each in enumerate(characters))
+    return reused > max(_MOST_REUSED_SHARE * len(characters), _HARMLESS_REUSES)
 
 
 def sentences(text: str) -> list[str]:

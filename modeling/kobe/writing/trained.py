@@ -25,7 +25,7 @@ class TrainedWriter:
     def __init__(self, bundle: Bundle, config: KobeConfig, device: torch.device, int8: bool) -> None:
         self._model, self._inputs = new_model(config, bundle.folder)
         self._model.load_state_dict(load_file(bundle.folder / files.WEIGHTS))
-        optimize_for_inference(self._model.to(device), int8)
+        optimize_for_inference(self._model.to(device), int8, has_outliers=bool(config.backbone))
         sources = bundle.json(files.EXAMPLES)["sources"] if bundle.has(files.EXAMPLES) else []
         self._trained_on = TrainingInputs(sources, is_from_scratch=not config.backbone)
 

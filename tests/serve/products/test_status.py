@@ -57,6 +57,20 @@ def test_a_model_that_is_mostly_not_ok_says_so_each_time(kobe_bundle, tmp_path, 
     describer = load(KOBE.record_scores(bundle, Evaluation({"ok_rate": ok_rate}, {}, {}, [])).folder)
     assert sum("Only 30%" in each for each in ask(describer, title=CAP).warnings) == warnings
     assert len(describer.warm_up()) == warnings
+    assert ask(describer, title=CAP).status == ("review" if warnings else "ok")  # It was trained from scratch.
+
+
+@pytest.mark.parametrize(
+    ("text", "is_flagged"),
+    [
+        ("这顶红帽子很好看，帽型好，让红帽更加好看，看着帽子的红，让你更好。", True),
+        ("这顶红色的帽子简约大方，搭配浅色外套出门，整个人都显得很精神。", False),
+        ("红帽子配红围巾，高高兴兴。", False),
+    ],
+)
+def test_chinese_that_rambles_is_for_review(describer, monkeypatch, text, is_flagged):
+    monkeypatch.setattr("modeling.kobe.tokenizer.TextTokenizer.decode", lambda *_: text)
+    assert any("going back" in each for each in ask(describer, title="红色帽子").warnings) == is_flagged
 
 
 def test_verify_checks_a_shops_own_texts_with_a_released_model(cli, tmp_path):
