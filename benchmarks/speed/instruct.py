@@ -1,4 +1,4 @@
-"""Times the default chat model over a catalogue's first products, in written tokens a second.
+"""Times the smaller default chat model over a catalogue's first products, in written tokens a second.
 
 python -m benchmarks.speed.instruct copydesk|int8|transformers CATALOGUE
 """
@@ -23,7 +23,7 @@ _PRODUCTS = 16
 _BATCH = 8  # A larger batch of whole prompts takes more memory, and is no faster on a CPU.
 _MAX_TOKENS = 120
 _CPU = torch.device("cpu")
-_FOLDER = hub.locate(defaults.CHAT_MODELS[False])
+_FOLDER = hub.locate(defaults.CHAT_MODELS[False][-1])  # The peer would hold the larger one in 12 GB.
 _OPENING = opening([], chinese=False)
 
 Writer = Callable[[list[str]], list[str]]

@@ -21,8 +21,8 @@ _WORTH_PACKING = 2**17  # With fewer weights than this, calling oneDNN takes lon
 def optimize_for_inference(model: Model, int8: bool = False, has_outliers: bool = False) -> Model:
     """Repacks a model's large linear layers in place on an x86 processor. The model cannot be trained afterwards.
 
-    With `int8`, every linear layer is quantised instead. Set `has_outliers` for a pretrained language model, a few of whose
-    activations dwarf the rest.
+    With `int8`, every linear layer is quantised instead. Set `has_outliers` for a pretrained language model, a few of
+    whose activations dwarf the rest.
     """
     if not HAS_ONEDNN:
         return model.eval()

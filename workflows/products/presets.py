@@ -1,6 +1,7 @@
 """Picks the preset that writes best for a catalogue, among those whose models can be had."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from modeling.errors import PretrainedError
 from modeling.kobe import defaults
@@ -82,17 +83,18 @@ def trained_preset(data: Products, overrides: Sequence[Override], has_gpus: bool
 
 
 def chat_model_for(chinese: bool, has_gpus: bool) -> str:
-    """Names the default chat model, and downloads it. A GPU makes do with the CPU's if its own cannot be had."""
+    """Names the best default chat model that can be had, and downloads it."""
     from modeling import hub
 
-    if has_gpus:
+    names = [*([defaults.CHAT_MODEL_FOR_GPUS] if has_gpus else []), *defaults.CHAT_MODELS[chinese]]
+    for name, smaller in pairwise(names):
         try:
-            hub.locate(defaults.CHAT_MODEL_FOR_GPUS)
-            return defaults.CHAT_MODEL_FOR_GPUS
+            hub.locate(name)
+            return name
         except PretrainedError as error:
-            warn(f"{error} Using the smaller {defaults.CHAT_MODELS[chinese]} instead.")
-    hub.locate(defaults.CHAT_MODELS[chinese])
-    return defaults.CHAT_MODELS[chinese]
+            warn(f"{error} Using the smaller {smaller} instead.")
+    hub.locate(names[-1])
+    return names[-1]
 
 
 def is_in_chinese(data: Products) -> bool:

@@ -3,10 +3,14 @@
 import random
 
 import pytest
+import torch
 
-from serve.schemas import DescribeRequest
+from modeling.cpu.linear import HAS_ONEDNN
+from modeling.kobe.batches import Source, teacher_forcing
+from serve.predictors import load_predictor
+from serve.schemas import DescribeRequest, ModelId
 from tests.backbones import write_backbone
-from tests.support import ask, evaluate, load, train_without_ray, write
+from tests.support import CPU, ask, evaluate, load, needs_model, train_without_ray, write
 from tests.workflows.saving import opened
 from workflows.products.demo_data import brands
 
@@ -134,3 +138,28 @@ def test_a_pretrained_backbone_learns_from_attributes_and_needs_only_its_bundle(
     )
     for model in map(load, (bundle, child)):
         assert {each: ask(model, title="red cap", user_category=each).descriptions[0].text for each in said} == said
+
+
+@pytest.mark.slow
+@needs_model("google/flan-t5-small")
+@pytest.mark.skipif(not HAS_ONEDNN, reason="int8 is for x86 processors")
+def test_int8_does_not_garble_the_default_backbone(tmp_path):
+    titles = [
+        "AURELIA black kurta",
+        "Arrow Sport pink sweater",
+        "Canary London checked shirt",
+        "Fastrack analogue watch",
+    ]
+    data = write(tmp_path / "shop.csv", "title,description", *(f"{each},This is the {each}." for each in titles))
+    settings = {"model.judge": None, "train.epochs": 1, "data.valid_share": 0.25}
+    bundle = train_without_ray(tmp_path, "kobe", data, settings, preset="pretrained")
+
+    def log_probabilities(int8):
+        writer = load_predictor(bundle, ModelId(name="test", version=1), int8=int8)._writer
+        rows = writer._inputs.encode(titles, [None] * 4, [None] * 4, [[]] * 4)
+        written, _ = teacher_forcing(writer._inputs.targets(titles), CPU)
+        with torch.inference_mode():
+            return writer._model(Source.of(rows, CPU), written).log_softmax(1)
+
+    exact, rounded = log_probabilities(False), log_probabilities(True)
+    assert 0 < (exact.exp() * (exact - rounded)).sum(1).mean() < 0.05  # This is the KL divergence.

@@ -1,5 +1,7 @@
 """Which preset is picked, when none is given."""
 
+from itertools import chain
+
 import pytest
 
 from modeling.errors import PretrainedError
@@ -14,7 +16,7 @@ from workflows.stages.config import Override
 @pytest.fixture
 def hub(monkeypatch):
     """Gives the set of models that can be had."""
-    available = {*defaults.CHAT_MODELS.values(), *defaults.BACKBONES.values()}
+    available = {*chain(*defaults.CHAT_MODELS.values()), *defaults.BACKBONES.values()}
 
     def locate(name):
         if name not in available:
@@ -46,8 +48,10 @@ def test_settings_say_what_is_wanted(hub, tmp_path, capsys):
 
 
 def test_a_model_that_cannot_be_had_is_done_without(hub, tmp_path, capsys):
-    assert chat_model_for(chinese=False, has_gpus=True) == defaults.CHAT_MODELS[False]
-    hub -= set(defaults.CHAT_MODELS.values())
+    assert chat_model_for(chinese=False, has_gpus=True) == defaults.CHAT_MODELS[False][0]
+    hub.remove(defaults.CHAT_MODELS[False][0])
+    assert chat_model_for(chinese=False, has_gpus=False) == defaults.CHAT_MODELS[False][1]
+    hub -= set(chain(*defaults.CHAT_MODELS.values()))
     assert picked(tmp_path, 50) == "pretrained"
     hub.clear()
     assert (picked(tmp_path, 50), picked(tmp_path, 1000)) == ("tiny", "small")
