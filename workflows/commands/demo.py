@@ -37,10 +37,11 @@ def toured(port: int | None) -> Iterator[tuple[dict[str, Any], str]]:
     write_shop(shop)
 
     brief = [Override("train.epochs", 4, "demo")]
+    few_feeds = Override("feed.examples", 400, "demo")
     products = str(shop / "products")
     encyclopedia = str(shop / "encyclopedia.txt")
     requests = [
-        TrainRequest("nrms", "demo-nrms", str(news), preset="tiny", overrides=brief),
+        TrainRequest("nrms", "demo-nrms", str(news), preset="tiny", overrides=[*brief, few_feeds]),
         TrainRequest("kobe", "demo-kobe", products, knowledge=encyclopedia, preset="tiny", overrides=brief),
     ]
     read = [article for article in headlines() if article.topic == "space"][:3]
