@@ -3,12 +3,16 @@
 import gc
 import re
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import chain, groupby
+from operator import itemgetter
+
+import numpy as np
 
 from knowledge.entries import Entry, fold
+from knowledge.fits import Clues, best_fits
 from knowledge.senses import Senses
 from knowledge.store import Store
 from knowledge.words import WordCounts, is_han, word_spans
@@ -29,12 +33,7 @@ _IDLE_WORDS = frozenset(
 
 _LOOSE_PAIR = -1.0  # This is added to the fit of two characters that the segmenter did not take for a word.
 
-
-class _Match(NamedTuple):
-    score: float
-    start: int
-    end: int
-    entry: Entry
+_Match = tuple[int, float, int, int, Entry]  # It has a title's number, minus the score, a start, a length and an entry.
 
 
 @contextmanager
@@ -69,43 +68,67 @@ class Retriever:
     def retrieve(self, titles: Sequence[str]) -> list[list[Entry]]:
         """Returns each title's entries, best first. The store is asked once, for what is not cached."""
         folded = [fold(title) for title in titles]
-        words = {title: word_spans(title) for title in set(folded)}
-        mentions = {title: _mentions(title, spans) for title, spans in words.items()}
-        self._load(set().union(*mentions.values()))
-        facts = {title: self._choose(title, words[title], mentions[title]) for title in words}
-        return [facts[title] for title in folded]
+        distinct = list(dict.fromkeys(folded))
+        words = list(map(word_spans, distinct))
+        mentions = list(map(_mentions, distinct, words))
+        known = self._look_up(set().union(*mentions))
 
-    def _load(self, mentions: set[str]) -> None:
+        numbers = {mention: number for number, mention in enumerate(known)}
+        uses = [
+            (title, numbers[mention], its[mention], (its[mention], its[mention] + 2) in words[title])
+            for title, its in enumerate(mentions)
+            for mention in its.keys() & numbers.keys()
+        ]
+        clues = Clues(list(map(_clues_in, distinct, words)), self._rarity)
+        matches = self._matches(known, np.array(uses, np.int64).reshape(-1, 4), clues)
+        facts = {distinct[title]: self._choose(its) for title, its in groupby(matches, itemgetter(0))}
+        return [facts.get(title, []) for title in folded]
+
+    def _look_up(self, mentions: set[str]) -> dict[str, Senses]:
+        """Returns the senses of those mentions that have any."""
         while len(self._cache) > _CACHED_MENTIONS:
             self._cache.popitem(last=False)
-        cached = {mention for mention in mentions if mention in self._cache}
+        cached = list(filter(self._cache.__contains__, mentions))
         for mention in cached:
             self._cache.move_to_end(mention)
-        if wanted := mentions - cached:
-            self._cache.update((mention, Senses(entries)) for mention, entries in self.store.lookup(wanted).items())
+        mentions.difference_update(cached)
+        found = self.store.lookup(mentions) if mentions else {}
+        self._cache.update((mention, Senses(mention, entries)) for mention, entries in found.items())
+        return {mention: self._cache[mention] for mention in chain(cached, found)}
 
-    def _choose(self, title: str, words: list[tuple[int, int]], mentions: dict[str, int]) -> list[Entry]:
-        """Scores each mention's best sense, and returns the best entries whose mentions do not overlap."""
-        clues = {clue: self._rarity(clue) for start, end in words for clue in _clues(title[start:end])}
-        matches = []
-        for mention, start in mentions.items():
-            if senses := self._cache.get(mention):
-                end = start + len(mention)
-                fit, entry = senses.best(mention, clues)
-                if len(mention) == 2 and (start, end) not in words and is_han(mention):
-                    fit += _LOOSE_PAIR
-                if fit > 0:
-                    length = len(mention) if is_han(mention) else mention.count(" ") + 2
-                    score = min(fit, 2) + self._rarity(mention) + min(length, 5) / 2
-                    matches.append(_Match(score, start, end, entry))
+    def _matches(self, known: dict[str, Senses], uses: np.ndarray, clues: Clues) -> Iterator[_Match]:
+        """Yields the uses whose best sense fits, by title. Longer mentions come first, and then higher scores."""
+        titles, mentions, starts, is_a_word = uses.T
+        senses = list(known.values())
+        fits, chosen = best_fits(senses, mentions, titles, clues)
 
-        # 真皮沙发 explains more than 真皮 or 沙发, so the longer mention takes the characters.
-        kept: list[_Match] = []
-        for match in sorted(matches, key=lambda match: (match.start - match.end, -match.score, match.start)):
-            if all(match.end <= other.start or other.end <= match.start for other in kept):
-                kept.append(match)
-        kept.sort(key=lambda match: (-match.score, match.start))
-        return list(dict.fromkeys(match.entry for match in kept))[: self._limit]
+        def each_use(measure: Callable[[str], float]) -> np.ndarray:
+            return np.fromiter(map(measure, known), float)[mentions]
+
+        lengths, is_chinese = each_use(len).astype(np.int64), each_use(lambda mention: bool(is_han(mention))) > 0
+        fits[(lengths == 2) & is_chinese & (is_a_word == 0)] += _LOOSE_PAIR
+        sizes = np.where(is_chinese, lengths, each_use(lambda mention: mention.count(" ") + 2))
+        scores = fits.clip(max=2) + each_use(self._rarity) + sizes.clip(max=5) / 2
+
+        order = np.lexsort((starts, -scores, -lengths, titles))
+        columns = (
+            each[order[fits[order] > 0]].tolist() for each in (titles, -scores, starts, lengths, mentions, chosen)
+        )
+        for title, cost, start, length, mention, sense in zip(*columns, strict=True):
+            yield title, cost, start, length, senses[mention].entries[sense]
+
+    def _choose(self, matches: Iterable[_Match]) -> list[Entry]:
+        """Returns the best entries whose mentions do not overlap.
+
+        真皮沙发 explains more than 真皮 or 沙发, so the longer mention takes the characters.
+        """
+        kept = []
+        taken = 0  # This has a bit for each character.
+        for _, cost, start, length, entry in matches:
+            if not taken & (characters := (1 << length) - 1 << start):
+                taken |= characters
+                kept.append((cost, start, entry))
+        return list(dict.fromkeys(entry for _, _, entry in sorted(kept)))[: self._limit]
 
 
 def _mentions(title: str, words: list[tuple[int, int]]) -> dict[str, int]:
@@ -117,6 +140,10 @@ def _mentions(title: str, words: list[tuple[int, int]]) -> dict[str, int]:
         if end - start > 1
     }
     return {run: start for run, start in runs.items() if not run.isdigit() and run not in _IDLE_WORDS}
+
+
+def _clues_in(title: str, words: list[tuple[int, int]]) -> list[str]:
+    return [clue for start, end in words for clue in _clues(title[start:end])]
 
 
 @lru_cache(maxsize=2**16)

@@ -1,13 +1,11 @@
-"""Chooses the sense of a mention that fits a title. An entry's opening words tell what kind of thing it is about.
+"""Tells a mention's senses apart. An entry's opening words tell what kind of thing it is about.
 
 An encyclopedia has a song, a novel and a dictionary gloss under nearly every word of a product title.
 """
 
 import re
-from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from enum import Enum
-from itertools import accumulate
 
 from knowledge.entries import Entry, fold
 
@@ -44,30 +42,16 @@ _HEAD_START = {Kind.GOODS: 0.5, Kind.OTHER: -0.3, Kind.UNRELATED: -2.0}
 
 
 class Senses:
-    """All the entries that one mention may mean. Their folded texts lie end to end, so a clue takes one search."""
+    """All the entries that one mention may mean."""
 
-    __slots__ = ("_ends", "_entries", "_folded", "_head_starts")
+    __slots__ = ("entries", "head_starts", "texts")
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(self, mention: str, entries: Sequence[Entry]) -> None:
         folded = [(fold(entry.entity), fold(entry.text)) for entry in entries]
-        self._entries = tuple(entries)
-        self._head_starts = tuple(_HEAD_START[_kind(name, text)] for name, text in folded)
-        self._folded = "".join(f"{name} {text} " for name, text in folded)
-        self._ends = tuple(accumulate(len(name) + len(text) + 2 for name, text in folded))
-
-    def best(self, mention: str, clues: Mapping[str, float]) -> tuple[float, Entry]:
-        """Returns the highest fit and the first sense that has it. The `clues` map a title's words to their rarity."""
-        fits = list(self._head_starts)
-        folded, ends = self._folded, self._ends
-        # Python looks for one character with vector instructions, and for two without.
-        for clue in [clue for clue in clues if clue[0] in folded and clue[-1] in folded and clue not in mention]:
-            found = folded.find(clue)
-            while found >= 0:
-                sense = bisect(ends, found)
-                fits[sense] += clues[clue]
-                found = folded.find(clue, ends[sense])
-        best = max(fits)
-        return best, self._entries[fits.index(best)]
+        self.entries = tuple(entries)
+        self.head_starts = tuple(_HEAD_START[_kind(name, text)] for name, text in folded)
+        # The mention comes before its senses, since a clue that is part of it says nothing.
+        self.texts = (f"{mention} ", *(f"{name} {text} " for name, text in folded))
 
 
 def _kind(name: str, text: str) -> Kind:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
@@ -17,6 +18,7 @@ BOS, EOS, SEPARATOR, NOTHING = range(len(_SPECIALS))
 FIRST_BYTE = len(_SPECIALS)
 FIRST_PIECE = FIRST_BYTE + 256
 
+_CHARACTER_OR_REST = re.compile("[\u4e00-\u9fff]|[^\u4e00-\u9fff]+")
 _TEXTS_AT_ONCE = 500  # The library's results take a hundred bytes for each token.
 
 
@@ -62,7 +64,15 @@ class TextTokenizer:
         return self._tokenizer.get_vocab_size()
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        return self._plain(texts)
+        """Tokenises texts. A Chinese character is a unit by itself, so the library sees each distinct one only once."""
+        known: dict[str, list[int]] = {}
+        encoded: list[list[int]] = []
+        for at in range(0, len(texts), _TEXTS_AT_ONCE):
+            split = list(map(_CHARACTER_OR_REST.findall, texts[at : at + _TEXTS_AT_ONCE]))
+            new = list(set().union(*split).difference(known))
+            known.update(zip(new, self._plain(new), strict=True))
+            encoded += (list(chain.from_iterable(map(known.__getitem__, parts))) for parts in split)
+        return encoded
 
     def _plain(self, texts: Sequence[str]) -> list[list[int]]:
         parts = (list(texts[at : at + _TEXTS_AT_ONCE]) for at in range(0, len(texts), _TEXTS_AT_ONCE))

@@ -1,8 +1,13 @@
+import random
+
+import numpy as np
 import pytest
 
 from knowledge.embedded import EmbeddedStore
 from knowledge.entries import Alias, Entry
+from knowledge.fits import Clues, best_fits
 from knowledge.retrieval import Retriever
+from knowledge.senses import Senses
 from knowledge.words import WordCounts
 
 PHONE, FRUIT = "苹果（科技公司）", "苹果（蔷薇科果实）"
@@ -89,3 +94,33 @@ def test_a_batch_is_one_look_up_and_hits_are_cached(store, monkeypatch):
     retriever.retrieve(["羊毛", "围巾", "羊毛"])
     retriever.retrieve(["羊毛", "手套"])
     assert asked == [{"羊毛", "围巾"}, {"手套"}]
+
+
+def plain_best_fit(senses, clues, rarity):
+    mention, *texts = senses.texts
+    fits = list(senses.head_starts)
+    for clue in dict.fromkeys(clues):
+        for at, text in enumerate(texts):
+            fits[at] += rarity(clue) if clue in text and clue not in mention else 0
+    return max(fits), fits.index(max(fits))
+
+
+def test_arrays_find_the_senses_that_a_plain_search_does(monkeypatch):
+    monkeypatch.setattr("knowledge.fits._MENTIONS_AT_ONCE", 7)
+    chance = random.Random(0)
+
+    def text(most):
+        return "".join(chance.choices([*"手机水果歌曲产品𠀀，", " ", "tea", "m", "phone"], k=chance.randint(1, most)))
+
+    def rarity(clue):
+        return sum(map(ord, clue)) % 10 / 10
+
+    senses = [Senses(text(3), [Entry(text(3), text(20)) for _ in range(chance.randint(1, 32))]) for _ in range(30)]
+    choices = ["手机", "水果", "机水", "𠀀手", "品产", "tea", "team", "phone"]
+    clues = [chance.choices(choices, k=chance.randint(0, 6)) for _ in range(40)]
+    uses = [(chance.randrange(len(senses)), chance.randrange(len(clues))) for _ in range(500)]
+
+    fits, chosen = best_fits(senses, *np.array(uses).T, Clues(clues, rarity))
+
+    expected = [plain_best_fit(senses[mention], clues[title], rarity) for mention, title in uses]
+    assert list(zip(fits, chosen, strict=True)) == expected
