@@ -87,3 +87,9 @@ class Rows:
 
     def split(self, parts: int) -> list[Rows]:
         return [self.take(rows) for rows in np.array_split(np.arange(len(self)), parts)]
+
+
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """Returns what `np.unique` does. That hashes, which for a few thousand integers is several times slower."""
+    numbers = np.sort(numbers)
+    return np.concatenate([numbers[:1], numbers[1:][numbers[1:] != numbers[:-1]]])

@@ -75,7 +75,8 @@ def _explore(
     if not (rate := exploration.rate_in(len(page.rows), feed.config)):
         return
     categories = feed.articles.categories
-    stories = exploration.untried_stories(feed, allowed, now)
+    if not len(stories := exploration.untried_stories(feed, allowed, now)):
+        return
     stories = stories[~np.isin(stories, [*page.rows, *reader.passed_over])]
     stories = stories[~np.isin(categories[stories], rules.full_categories(categories[page.rows[:-1]]))]
     stories = stories[: exploration.STORIES]

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from modeling.bundle import Kind
+from modeling.cpu.variables import prepare_running_process
 from serve.registry.client import Registry
 from serve.registry.references import NAME
 from workflows import environment
@@ -95,6 +96,7 @@ def set_up(request: TrainRequest) -> Iterator[Setup]:
         storage = stack.enter_context(shared_storage())
         if alone:
             hardware = alone
+            prepare_running_process()
         else:
             stack.enter_context(ray_session(min_cpus))
             hardware = choose_hardware(cluster)

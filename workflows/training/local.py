@@ -9,7 +9,6 @@ from queue import SimpleQueue
 import torch
 from safetensors import SafetensorError
 
-from modeling.cpu.variables import prepare_running_process
 from modeling.training.checkpoint import save_checkpoint
 from modeling.training.distributed import DistributedContext
 from modeling.training.trainer import Event, Trainer
@@ -24,7 +23,6 @@ from workflows.training.job import Job
 
 def train_here(job: Job, hardware: Hardware, watch: Callable[[Iterator[Event]], None]) -> None:
     """Trains to the end, while a thread watches the events. The result is left as the newest checkpoint."""
-    prepare_running_process()
     torch.set_num_threads(hardware.cpus_per_worker)
     checkpoint = partial(_checkpoint, job.run_folder / f"launch-{uuid.uuid4().hex[:8]}")
     events: SimpleQueue = SimpleQueue()

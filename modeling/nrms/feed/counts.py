@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from modeling.rows import distinct
+
 _LEADERS = 2000
 _MOST_HALF_LIVES_AHEAD = 500  # Two to this power still fits a float.
 
@@ -69,7 +71,7 @@ class FadingCounts:
         if column not in self._leaders:
             self._leaders[column] = self._sorted(column, np.arange(len(self._table)), _LEADERS)
         elif touched := self._touched[column]:
-            rows = np.unique(np.concatenate([self._leaders[column], *touched]))
+            rows = distinct(np.concatenate([self._leaders[column], *touched]))
             self._leaders[column] = self._sorted(column, rows, _LEADERS)
         self._touched[column] = []
         return self._leaders[column]

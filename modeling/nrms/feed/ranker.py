@@ -13,6 +13,7 @@ from modeling.nrms.feed.indexes import NearestIndex, NewestIndex
 from modeling.nrms.feed.model import FeedModel
 from modeling.nrms.feed.state import LONG, MIDDLE, SHORT, FeedState
 from modeling.nrms.ranker import Ranker
+from modeling.rows import distinct
 
 SOURCES = ("trending", "together", "near", "fresh", "shown")
 _PER_SOURCE = 100
@@ -29,8 +30,10 @@ class Pool:
     def sources_of(self, rows: Sequence[int]) -> dict[int, str]:
         """Names, for each of some rows, the source that has it highest on its own list."""
         found: dict[int, tuple[int, str]] = {}
+        is_wanted = np.zeros(self.rows.max(initial=0) + 1, bool)
+        is_wanted[list(rows)] = True
         for name, offered in self.sources.items():
-            for place in np.flatnonzero(np.isin(offered, rows, kind="sort")).tolist():
+            for place in np.flatnonzero(is_wanted[offered]).tolist():
                 row = int(offered[place])
                 if row not in found or place < found[row][0]:
                     found[row] = place, name
@@ -63,7 +66,7 @@ class FeedRanker:
         state = self.state
         together = state.read_together(reader.history, now)
         sources = {} if allowed is None else self._gather(reader, together, allowed, now, max(_PER_SOURCE, count))
-        rows = np.unique(np.concatenate([np.array(also, np.int64), *sources.values()]))
+        rows = distinct(np.concatenate([np.array(also, np.int64), *sources.values()]))
         return Pool(rows, sources, features_of(self.articles, state, reader, rows, now, together))
 
     def _gather(
