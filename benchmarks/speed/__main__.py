@@ -144,7 +144,7 @@ def main(
     print(HEADER)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(COPYDESK_HOME=scratch, HF_HUB_OFFLINE="1")
-        bench = Bench(peers, samples, Path(scratch), rounds)
+        bench = Bench(peers, samples.resolve(), Path(scratch), rounds)
         for part in parts:
             getattr(bench, part)()
 

@@ -39,10 +39,11 @@ class Releases:
                 name,
                 [
                     "env",
+                    f"--chdir={code}",  # Ray's workers import from the working folder.
                     f"COPYDESK_HOME={self.home(name)}",
                     f"PYTHONPATH={code}",
                     sys.executable,
-                    "-Pm",
+                    "-m",
                     module,
                     *arguments,
                 ],
