@@ -13,11 +13,13 @@ from modeling.kobe.verifier.matching import DETAIL, Match, cite_entries, match_w
 from modeling.kobe.verifier.reading import Reading
 from modeling.kobe.verifier.sources import Sources
 from modeling.kobe.verifier.vocabulary import vocabulary
+from modeling.scripts import HAN
 
 # A listed material, colour, brand or number, and a contradiction, count at log odds that are this much lower.
 _LISTED_MARGIN = 2.0
 # A Chinese sentence has more doubtful words, since each character is one, so each needs odds that are this much higher.
 _CHINESE_MARGIN = 1.0
+_HIGHEST_FOR_CHINESE = -2.0  # Chinese claims get lower odds than English ones, and so need a lower threshold.
 
 
 class Claim(NamedTuple):
@@ -53,7 +55,8 @@ def find_claims(text: str, sources: Sources, entries: Sequence[tuple[str, str]],
         if entries and not all(match.source for match in matches.values()):
             matches |= cite_entries(reading, matches, sources.product, entries, sources.lexicon)
         odds = log_odds(reading, matches) | dict.fromkeys([*borderline, *reading.promises], math.inf)
-        for match, first, last in _spans(reading, matches, odds, strictness.threshold):
+        threshold = min(strictness.threshold, _HIGHEST_FOR_CHINESE) if HAN.search(sentence) else strictness.threshold
+        for match, first, last in _spans(reading, matches, odds, threshold):
             claims.append(Claim(match.kind, sentence[first:last], start + first, start + last, match.source))
         start += len(sentence)
     return claims

@@ -195,3 +195,9 @@ def test_the_shipped_weights_are_those_that_the_labelled_sentences_give():
     shipped = json.loads(Path(checkable.__file__).with_name(checkable.WEIGHTS).read_text())
     fitted = fit()
     assert max(abs(shipped.get(name, 0) - fitted.get(name, 0)) for name in shipped | fitted) < 0.15
+
+
+def test_a_chinese_part_that_is_told_in_a_roundabout_way_is_still_a_claim():
+    verifier = Verifier(ProductText("卡其色短款风衣"), Lexicon())
+    assert not verifier.verify("肩头还配着肩章，多了几分英气。").passes
+    assert verifier.verify("这件卡其色风衣多了几分英气。").passes
