@@ -111,9 +111,8 @@ class Retriever:
         scores = fits.clip(max=2) + each_use(self._rarity) + sizes.clip(max=5) / 2
 
         order = np.lexsort((starts, -scores, -lengths, titles))
-        columns = (
-            each[order[fits[order] > 0]].tolist() for each in (titles, -scores, starts, lengths, mentions, chosen)
-        )
+        fitting = order[fits[order] > 0]
+        columns = (each[fitting].tolist() for each in (titles, -scores, starts, lengths, mentions, chosen))
         for title, cost, start, length, mention, sense in zip(*columns, strict=True):
             yield title, cost, start, length, senses[mention].entries[sense]
 

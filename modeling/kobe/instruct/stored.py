@@ -31,6 +31,6 @@ def open_chat_model(backbone: str, config: InstructConfig, device: torch.device,
 
         return RemoteChatModel(backbone, config)
 
-    from modeling.kobe.instruct.local import LocalChatModel  # Transformers takes several.
+    from modeling.kobe.instruct.local import LocalChatModel  # Transformers takes seconds to import.
 
     return LocalChatModel(hub.locate(backbone), device, int8)

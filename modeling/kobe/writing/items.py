@@ -33,8 +33,9 @@ def name_values(text: str, product: ProductText) -> str:
         words = _ARTICLE.sub("", item).lower()
         if words in unnamed:
             return f"{item} {unnamed.pop(words)}" if is_whole else item
-        if words.rpartition(" ")[0] in unnamed and words not in stated and words not in product.source.lower():
-            return f"{item.rpartition(' ')[0]} {unnamed.pop(words.rpartition(' ')[0])}"
+        value = words.rpartition(" ")[0]
+        if value in unnamed and words not in stated and words not in product.source.lower():
+            return f"{item.rpartition(' ')[0]} {unnamed.pop(value)}"
         return item
 
     def mended_list(found: re.Match) -> str:
