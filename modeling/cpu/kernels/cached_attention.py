@@ -1,8 +1,8 @@
-"""Attention of one new token over a decoder's cache. Its plain twin is in KOBE's decoder layer.
+"""Attention of one new token over cached keys and values. Its plain twin is in KOBE's decoder layer.
 
 Beams share most of their past, and a mask would make each read what all the others wrote too.
 
-Shapes: B products, K hypotheses for each, H heads of size d, L cached tokens.
+Shapes: B products, K hypotheses for each, H heads of size d, L or M cached tokens. LANES must divide d.
 """
 
 import numpy as np
@@ -11,44 +11,53 @@ from numba import prange
 from numpy import ndarray
 from torch import Tensor
 
-from modeling.cpu.kernels.launch import kernel, launch, summing_helper
+from modeling.cpu.kernels.lanes import LANES, every, load, prefetch, store, summed
+from modeling.cpu.kernels.launch import kernel, launch
 
 
 def attend_to_past(queries_BKD: Tensor, written: Tensor, ancestors_BKL: Tensor, length: int) -> Tensor:
     """Lets each hypothesis attend to its ancestors' first `length` tokens. The cache is 2 × B × H × L × K × d."""
-    keys, values = written
-    queries_BKHd = queries_BKD.contiguous().unflatten(2, (keys.shape[1], -1))
-    mixed_BKHd = torch.zeros_like(queries_BKHd)
-    launch(_attend, queries_BKHd, keys, values, ancestors_BKL, length, mixed_BKHd)
-    return mixed_BKHd.flatten(2)
+    return _attend_to(queries_BKD, written.numpy(), ancestors_BKL.numpy(), np.full(len(queries_BKD), length))
+
+
+def attend_to_memory(queries_BKD: Tensor, memory: Tensor, mask_B1M: Tensor) -> Tensor:
+    """Lets each hypothesis attend to its product's real tokens, which come first. The cache is 2 × B × H × M × d."""
+    only_copy_BKM = np.zeros((*queries_BKD.shape[:2], mask_B1M.shape[2]), np.int64)
+    return _attend_to(queries_BKD, memory.unsqueeze(4).numpy(), only_copy_BKM, mask_B1M.numpy().sum((1, 2)))
+
+
+def _attend_to(queries_BKD: Tensor, cache: ndarray, places_BKL: ndarray, lengths_B: ndarray) -> Tensor:
+    keys, values = (each.reshape(*each.shape[:-1], -1, LANES) for each in cache)
+    queries = np.ascontiguousarray(queries_BKD.numpy()).reshape(*queries_BKD.shape[:2], keys.shape[1], -1, LANES)
+    mixed = np.empty_like(queries)
+    launch(_attend, queries, keys, values, places_BKL, lengths_B, mixed)
+    return torch.from_numpy(mixed.reshape(queries_BKD.shape))
 
 
 @kernel
-def _attend(queries: ndarray, keys: ndarray, values: ndarray, ancestors: ndarray, length: int, mixed: ndarray) -> None:
-    products, _, heads, _ = queries.shape
+def _attend(queries: ndarray, keys: ndarray, values: ndarray, places: ndarray, lengths: ndarray, out: ndarray) -> None:
+    products, beams, heads, parts, _ = queries.shape
+    scale = np.float32((parts * LANES) ** -0.5)
     for task in prange(products * heads):
         product, head = task // heads, task % heads
-        weights = np.empty(length, np.float32)
-        for beam in range(queries.shape[1]):
-            query, result = queries[product, beam, head], mixed[product, beam, head]
-            _attend_one(query, keys[product, head], values[product, head], ancestors[product, beam], weights, result)
+        weights = np.empty(lengths[product], np.float32)
+        for beam in range(beams):
+            highest, total = np.float32(-np.inf), np.float32(0)
+            for at in range(len(weights)):
+                place, sums = places[product, beam, at], every(0)
+                for part in range(parts):
+                    prefetch(values, (product, head, at, place, part))
+                    query = load(queries, (product, beam, head, part))
+                    sums = sums + query * load(keys, (product, head, at, place, part))
+                weights[at] = summed(sums)
+                highest = max(highest, weights[at])
+            for at in range(len(weights)):
+                weights[at] = np.exp((weights[at] - highest) * scale)
+                total += weights[at]
 
-
-@summing_helper
-def _attend_one(
-    query: ndarray, keys_LKd: ndarray, values_LKd: ndarray, ancestors_L: ndarray, weights_L: ndarray, mixed: ndarray
-) -> None:
-    size = len(query)
-    for at in range(len(weights_L)):
-        key, score = keys_LKd[at, ancestors_L[at]], np.float32(0)
-        for feature in range(size):
-            score += query[feature] * key[feature]
-        weights_L[at] = score
-
-    highest, scale, total = weights_L.max(), np.float32(size**-0.5), np.float32(0)
-    for at in range(len(weights_L)):
-        weight, value = np.exp((weights_L[at] - highest) * scale), values_LKd[at, ancestors_L[at]]
-        total += weight
-        for feature in range(size):
-            mixed[feature] += weight * value[feature]
-    mixed /= total
+            for part in range(parts):
+                sums = every(0)
+                for at in range(len(weights)):
+                    place = places[product, beam, at]
+                    sums = sums + every(weights[at]) * load(values, (product, head, at, place, part))
+                store(out, (product, beam, head, part), sums / every(total))

@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numpy import ndarray
 from torch import Tensor
 
-from modeling.cpu.kernels.lanes import LANES, address, every, intrinsic, lanes, load, store
+from modeling.cpu.kernels.lanes import LANES, address, every, intrinsic, lanes, load, prefetch, store
 from modeling.cpu.kernels.launch import helper, kernel, launch
 
 _LEVELS = 63  # Pairs of products are summed in 16 bits, which 8-bit inputs would overflow.
@@ -37,12 +37,13 @@ class Avx2Int8:
         self._columns = F.pad(columns, (0, -self._outputs % LANES)).view(3, groups, LANES).numpy()
 
     def __call__(self, x: Tensor) -> Tensor:
-        x_RF = np.ascontiguousarray(x.detach().numpy()).reshape(-1, x.shape[-1])
+        *leading, features = x.shape
+        x_RF = np.ascontiguousarray(x.numpy(force=True)).reshape(-1, features)
         rows, groups = len(x_RF), len(self._weights)
         result = np.empty((rows + -rows % _ROWS_AT_ONCE, groups, LANES), np.float32)
         launch(_multiply, x_RF, self._weights, self._columns, result)
         wanted = result.reshape(-1, groups * LANES)[:rows, : self._outputs]
-        return torch.from_numpy(np.ascontiguousarray(wanted).reshape(*x.shape[:-1], self._outputs))
+        return torch.from_numpy(np.ascontiguousarray(wanted).reshape(*leading, self._outputs))
 
 
 @kernel
@@ -58,6 +59,7 @@ def _multiply(x_RF: ndarray, weights_GQ: ndarray, columns: ndarray, result_RG: n
         for row in range(0, len(result_RG), _ROWS_AT_ONCE):
             a = b = c = d = every(0)
             for quad in range(quads):
+                prefetch(weights_GQ, (group + 1, quad))
                 a = _add_products(weights_GQ, (group, quad), inputs_RQ[row, quad], a)
                 b = _add_products(weights_GQ, (group, quad), inputs_RQ[row + 1, quad], b)
                 c = _add_products(weights_GQ, (group, quad), inputs_RQ[row + 2, quad], c)

@@ -75,6 +75,34 @@ def every(_: Any, number: Any) -> Any:
     return lanes(types.float32), emit
 
 
+@intrinsic
+def summed(_: Any, vector: Any) -> Any:
+    """Adds up a vector's lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums = values[0]
+        while half := sums.type.count // 2:
+            places = ir.VectorType(ir.IntType(32), half)
+            halves = (builder.shuffle_vector(sums, sums, places(list(range(at, at + half)))) for at in (0, half))
+            sums = builder.fadd(*halves)
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(lanes), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Starts fetching `array[index]` into the processor's cache. The index may lie beyond the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        first = builder.bitcast(address(context, builder, signature, values), cgutils.voidptr_t)
+        to_read_data_soon = [ir.IntType(32)(flag) for flag in (0, 2, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [first.type, *(flag.type for flag in to_read_data_soon)])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch"), [first, *to_read_data_soon])
+
+    return types.none(array, index), emit
+
+
 def _define(function: Callable, emit: Callable[..., Any]) -> None:
     type_callable(function)(lambda _: lambda a, b: lanes if a == b == lanes else None)
     lower_builtin(function, _Lanes, _Lanes)(lambda _, builder, __, values: emit(builder, *values))

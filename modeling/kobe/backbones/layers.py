@@ -17,6 +17,7 @@ from modeling.kobe.batches import Sequences
 from modeling.kobe.config import KobeConfig
 
 _WORTH_A_KERNEL = 2**13  # A step with fewer query features is too quick to repay loading a kernel.
+_LANES = 16  # The kernel reads a head in vectors of this size.
 
 
 def sinusoids(positions_T: Tensor, width: int) -> Tensor:
@@ -45,12 +46,23 @@ class Attention(nn.Module):
         mask = None if mask_BLM is None else mask_BLM.unsqueeze(1)
         return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal).transpose(1, 2).flatten(2)
 
+    def _suits_kernel(self, queries_BKD: Tensor) -> bool:
+        fills_lanes = queries_BKD.shape[2] % (_LANES * self.heads) == 0
+        return queries_BKD.is_cpu and queries_BKD.numel() >= _WORTH_A_KERNEL and fills_lanes
+
     def attend_to_past(self, queries_BKD: Tensor, written: Tensor, past: "Past") -> Tensor:
-        if queries_BKD.is_cpu and queries_BKD.numel() >= _WORTH_A_KERNEL:
+        if self._suits_kernel(queries_BKD):
             from modeling.cpu.kernels.cached_attention import attend_to_past  # Numba is slow to import.
 
             return attend_to_past(queries_BKD, written, past.ancestors_BKL, past.length)
         return self.attend(queries_BKD, written[:, :, :, : past.length].flatten(3, 4), past.mask)
+
+    def attend_to_memory(self, queries_BKD: Tensor, memory: Tensor, mask_B1M: Tensor) -> Tensor:
+        if self._suits_kernel(queries_BKD):
+            from modeling.cpu.kernels.cached_attention import attend_to_memory
+
+            return attend_to_memory(queries_BKD, memory, mask_B1M)
+        return self.attend(queries_BKD, memory, mask_B1M)
 
     def forward(
         self,
@@ -153,5 +165,5 @@ class DecoderLayer(nn.Module):
         y_RD = y_RD + own.output(mixed_BKD.flatten(0, 1))
 
         queries_BKD = cross.query(self.cross_norm(y_RD)).view(by_product)
-        y_RD = y_RD + cross.output(cross.attend(queries_BKD, cache.memory, mask_B1M).flatten(0, 1))
+        y_RD = y_RD + cross.output(cross.attend_to_memory(queries_BKD, cache.memory, mask_B1M).flatten(0, 1))
         return y_RD + self.feed_forward(y_RD)
