@@ -100,7 +100,7 @@ def parts(model: str, training_log: str, later_log: str, since: str = "1970-01-0
 
 def first_day(mind: str) -> None:
     """Serves 4,000 of MIND's headlines, dated over 35 days, to 200 of its readers, and then publishes 40 more."""
-    from workflows.cluster.ray_serve import free_port
+    from workflows.cluster.ports import free_port
     from workflows.commands.serve import serving
 
     chance = random.Random(0)

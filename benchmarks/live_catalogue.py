@@ -115,7 +115,7 @@ def measure(url: str, size: int) -> None:
 
 
 def main(model: str, size: int) -> None:
-    from workflows.cluster.ray_serve import free_port
+    from workflows.cluster.ports import free_port
     from workflows.commands.serve import serving
 
     source = environment.models().locate(model).folder

@@ -21,7 +21,7 @@ import uvloop
 
 from benchmarks.client import HOST, Connections, Tally, closed_loop, post
 from benchmarks.measure import memory_mb
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 
 _WINDOW_S = 30
 _CALLERS = 32

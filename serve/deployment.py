@@ -41,6 +41,7 @@ _DESCRIBER_LIMITS: dict[str, Any] = {
     "max_queued_requests": CAPACITY["kobe"],
 }
 _FINISH_WITHIN_S = 60
+_LOCAL_DRAIN_S = 0.25
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ def application(
     gpus = replica_gpus(settings, len(served))
     configs, registered = _replica_configs(models, served, knowledge, settings.int8, use_gpu=gpus > 0)
     shared = {**settings.scaling.options(), "graceful_shutdown_timeout_s": _FINISH_WITHIN_S}
+    if not settings.may_share_serve:  # No other node's router has to hear first that a replica is stopping.
+        shared["graceful_shutdown_wait_loop_s"] = _LOCAL_DRAIN_S
 
     describer = ray.serve.deployment(
         DescriberReplica, name="kobe", ray_actor_options=actor_options(gpus=gpus), **_DESCRIBER_LIMITS, **shared

@@ -14,7 +14,7 @@ import psycopg
 
 from tests.processes import wait_until
 from tests.support import missing_service
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 
 _AS_USER = {"user": "nobody"} if os.geteuid() == 0 else {}  # PostgreSQL refuses to run as root.
 

@@ -39,7 +39,7 @@ def empty_endpoint(port: int) -> Iterator[None]:
 
 
 def main(behaviors: Path, model: str | None = None) -> None:
-    from workflows.cluster.ray_serve import free_port
+    from workflows.cluster.ports import free_port
     from workflows.commands.serve import serving
 
     histories = [line.split("\t")[3].split() for line in behaviors.read_text(encoding="utf-8").splitlines()]

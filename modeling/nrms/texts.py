@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from modeling.cpu.inference import fixed_product
+from modeling.cpu.kernels import LANES
 from modeling.cpu.linear import linear
 from modeling.nrms.batches import pack_titles
 from modeling.nrms.catalogue import Article
@@ -16,6 +17,8 @@ from modeling.nrms.config import NrmsConfig
 from modeling.nrms.model import Nrms
 from modeling.nrms.tokenizer import WordTokenizer
 from modeling.rows import Ragged
+
+_WORTH_A_KERNEL = 10_000  # A table of fewer texts stays in the processor's cache.
 
 
 def texts_of(articles: Iterable[Article], config: NrmsConfig) -> list[str]:
@@ -168,6 +171,16 @@ class TextVectors:
         if packed_count == len(table):
             return product(rows).numpy()
         return torch.cat([product(rows), linear(rows, table[packed_count:])], 1).numpy()
+
+    def products_at(self, slots: np.ndarray, query: np.ndarray) -> np.ndarray:
+        """Returns the dot product of one query with these slots' vectors."""
+        if len(self) < _WORTH_A_KERNEL or len(query) % LANES:
+            return self.take(slots) @ query
+
+        from modeling.cpu.kernels.row_products import row_products  # Numba is slow to import.
+
+        self.encode(slots)
+        return row_products(self._table, slots, query)
 
     def cosines(self, slot: int) -> np.ndarray:
         """Returns the cosine similarity of one slot's vector with that of every slot."""

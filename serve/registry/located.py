@@ -3,6 +3,7 @@
 Importing MLflow takes longer than loading a model and answering with it.
 """
 
+import os
 import tempfile
 import time
 from contextlib import suppress
@@ -13,7 +14,8 @@ from modeling.bundle import Kind
 from modeling.manifest import read_json, write_json
 
 _FILE = "located.json"
-_SETTLED_AFTER_S = 2  # Some file systems cannot tell apart two changes that are closer than this.
+# A file system cannot tell apart two changes that are closer than this. Some count in whole seconds, or even in twos.
+_RESOLUTION_S, _COARSE_RESOLUTION_S = 0.05, 2
 
 
 class Located(NamedTuple):
@@ -56,6 +58,10 @@ def _stamp(database: Path) -> str | None:
     for path in (database, Path(f"{database}-wal")):
         with suppress(OSError):
             states.append(path.stat())
-    if not states or any(time.time() - each.st_mtime < _SETTLED_AFTER_S for each in states):
+    if not states or not all(map(_has_settled, states)):
         return None
     return repr([str(database), *((each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in states)])
+
+
+def _has_settled(state: os.stat_result) -> bool:
+    return time.time() - state.st_mtime >= (_COARSE_RESOLUTION_S if state.st_mtime.is_integer() else _RESOLUTION_S)

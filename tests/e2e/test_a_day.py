@@ -10,7 +10,7 @@ from tests.processes import Command, wait_until
 from tests.serve.replicas import Replica
 from tests.support import FILM, SPACE
 from tests.workflows.commands.test_promote import register
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,7 @@ import httpx
 
 from tests.processes import Command
 from tests.support import SPACE, TOPICS
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 
 
 def test_a_click_log_becomes_a_served_model(tmp_path, made_up, empty_registry):

@@ -8,7 +8,7 @@ import pytest
 
 from tests.processes import Command
 from tests.support import write
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("empty_registry")]
 

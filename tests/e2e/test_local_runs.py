@@ -17,7 +17,7 @@ from benchmarks.own_log import main as rewrite_as_own_log
 from tests.processes import Command, answers, wait_until
 from tests.released.releases import assert_has_released_keys
 from tests.support import ask, write, write_log
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 from workflows.products.demo_data import unseen_brands
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("empty_registry")]

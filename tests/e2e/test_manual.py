@@ -17,7 +17,7 @@ from tests import manual
 from tests.processes import Command
 from tests.sites import write_site
 from tests.support import FILM, SPACE, needs_model, write
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 from workflows.news.demo_data import write_click_log
 from workflows.products.demo_data import write_shop
 

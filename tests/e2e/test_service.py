@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from tests.processes import Command, wait_until
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 
 pytestmark = pytest.mark.slow
 

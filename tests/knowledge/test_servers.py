@@ -15,7 +15,7 @@ from knowledge.errors import KnowledgeError, StoreUnavailableError
 from knowledge.open import check_store
 from knowledge.publish import publish
 from tests.knowledge.stand_in import stand_in
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 
 OLD, NEW = [Entry("wool", "old")], [Entry("wool", "new"), Entry("silk", "new")]
 

@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from ray.serve.exceptions import RayServeException
 from serve.deployment import serve_address
 from serve.runtime.ingress import ADMISSION, HAPROXY
 from workflows import environment
+from workflows.cluster.ports import free_port
 from workflows.errors import InputError, RunError
 from workflows.terminal import warn
 
@@ -103,8 +103,3 @@ def deployed(application: ray.serve.Application) -> Iterator[None]:
         yield
     finally:
         ray.serve.delete(name)  # This lets the requests in flight finish.
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]

@@ -6,21 +6,20 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from modeling.bundle import Kind
 from serve.http.key import VARIABLE
 from workflows import environment
-from workflows.cluster.ray_serve import free_port
-from workflows.commands.request import TrainRequest
-from workflows.commands.serve import require_free, serving
-from workflows.commands.train import train
+from workflows.cluster.ports import free_port, require_free
+from workflows.commands.background import in_background
 from workflows.news.demo_data import headlines, write_click_log
 from workflows.products.demo_data import unseen_brands, write_shop
-from workflows.stages.config import Override
 from workflows.terminal import note
 
 _HOST = "127.0.0.1"
+_BRIEFLY = ("--preset", "tiny", "--epochs", 4, "--set", "cluster.cpus_per_worker=1")  # More threads gain nothing.
 
 
 @contextmanager
@@ -36,29 +35,46 @@ def toured(port: int | None) -> Iterator[tuple[dict[str, Any], str]]:
     write_click_log(news)
     write_shop(shop)
 
-    brief = [Override("train.epochs", 4, "demo")]
-    few_feeds = Override("feed.examples", 400, "demo")
-    products = str(shop / "products")
-    encyclopedia = str(shop / "encyclopedia.txt")
-    requests = [
-        TrainRequest("nrms", "demo-nrms", str(news), preset="tiny", overrides=[*brief, few_feeds]),
-        TrainRequest("kobe", "demo-kobe", products, knowledge=encyclopedia, preset="tiny", overrides=brief),
-    ]
     read = [article for article in headlines() if article.topic == "space"][:3]
     title = f"{next(iter(unseen_brands()))} navy jacket"
     asked = [
         {"title": title, "aspect": "texture", "user_category": "commuters"},
         {"title": title, "aspect": "function", "user_category": "travellers"},
     ]
-
-    trained = {request.kind: train(request) for request in requests}
-    served: dict[Kind, str] = {kind: f"{model.name}/{model.version}" for kind, model in trained.items()}
-    note("Serving both models.")
-    with serving(served, _HOST, port or free_port()) as url:
+    with _trained_and_served(news, shop, port or free_port()) as (trained, url):
         recommended = _post(f"{url}/v1/recommend", {"history": [article.id for article in read], "n": 5})
         described = [{"request": body, "response": _post(f"{url}/v1/describe", body)} for body in asked]
-        answers = {"read": list(map(asdict, read)), "recommended": recommended, "described": described}
-        yield {kind: asdict(model) for kind, model in trained.items()} | answers, url
+        yield {**trained, "read": list(map(asdict, read)), "recommended": recommended, "described": described}, url
+
+
+@contextmanager
+def _trained_and_served(news: Path, shop: Path, port: int) -> Iterator[tuple[dict[str, Any], str]]:
+    """Trains both models at once while Ray starts, serves them, and yields what `train` printed and the URL."""
+    clicks = ["--data", news, "--set", "feed.examples=400"]
+    products = ["--data", shop / "products", "--knowledge", shop / "encyclopedia.txt"]
+    with (
+        in_background("train", "kobe", "--name", "demo-kobe", *products, *_BRIEFLY) as kobe,
+        in_background(
+            "train", "nrms", "--name", "demo-nrms", *clicks, *_BRIEFLY, niceness=10
+        ) as nrms,  # It is quicker.
+    ):
+        from serve.deployment import Settings, application  # These take seconds, which the trainings can use.
+        from serve.products.facts import KnowledgeUse
+        from workflows.cluster.ray_serve import deployed, serve_session
+        from workflows.cluster.session import ray_session
+
+        with ray_session(), serve_session(_HOST, port) as ingress:
+            models = environment.models()
+            trained: dict[str, Any] = {}
+            served: dict[Kind, str] = {}
+            for wait in (nrms, kobe):
+                result = wait()
+                found = models.locate(f"{result['name']}/{result['version']}")
+                trained[found.kind], served[found.kind] = result, found.reference
+            note("Serving both models.")
+            settings = Settings(may_share_serve=False)
+            with deployed(application(models, served, KnowledgeUse(), settings, ingress.variables)):
+                yield trained, ingress.url
 
 
 def _post(url: str, body: dict[str, Any]) -> Any:

@@ -1,6 +1,5 @@
 """`copydesk serve`: runs the Ray Serve application for as long as a block lasts."""
 
-import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +11,7 @@ from serve.http.key import ApiKey, require_protection
 from serve.http.public import PublicAccess
 from serve.products.facts import KnowledgeUse
 from workflows import environment
+from workflows.cluster.ports import require_free
 from workflows.cluster.preflight import check_nodes, model_requirements
 from workflows.cluster.ray_serve import deployed, serve_session
 from workflows.cluster.session import ray_session
@@ -73,13 +73,3 @@ def _check_database() -> None:
                 f"The catalogue and the clicks go to {database}, which a replica on another node will not see. "
                 f"Set {VARIABLE} to a PostgreSQL database."
             )
-
-
-def require_free(host: str, port: int) -> None:
-    """Raises InputError if a local server could not listen at this address."""
-    if environment.ray_address():  # The cluster's proxy may already be listening there.
-        return
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --port or --host.") from None

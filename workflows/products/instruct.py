@@ -15,7 +15,6 @@ from modeling.kobe.guard.claims import LearntTerms
 from modeling.kobe.guard.editor import Guard
 from modeling.kobe.instruct.config import is_url
 from modeling.kobe.instruct.examples import Example
-from modeling.kobe.instruct.remote import RemoteChatModel
 from modeling.kobe.instruct.stored import save_voice
 from modeling.kobe.verifier.verifier import CAUTIOUS, Verifier
 from modeling.manifest import write_json
@@ -55,6 +54,8 @@ def _decide_model(draft: KobeRun, data: Products, has_gpus: bool) -> dict[str, s
     """Settles which model writes, in a form that means the same in another folder or on another day."""
     backbone = str(draft.model.backbone)
     if is_url(backbone):
+        from modeling.kobe.instruct.remote import RemoteChatModel  # Its client is slow to import.
+
         return {"instruct.served_model": RemoteChatModel(backbone, draft.instruct).name}
     if backbone == "auto":
         return {"model.backbone": chat_model_for(is_in_chinese(data), has_gpus)}

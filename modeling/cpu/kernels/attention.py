@@ -15,7 +15,8 @@ from numba import prange
 from numpy import ndarray
 from torch import Tensor
 
-from modeling.cpu.kernels.lanes import LANES, every, larger, load, store
+from modeling.cpu.kernels import LANES
+from modeling.cpu.kernels.lanes import every, larger, load, store
 from modeling.cpu.kernels.launch import helper, kernel, launch, threads
 
 _QUERY, _KEY, _VALUE = range(3)

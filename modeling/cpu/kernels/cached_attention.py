@@ -11,7 +11,8 @@ from numba import prange
 from numpy import ndarray
 from torch import Tensor
 
-from modeling.cpu.kernels.lanes import LANES, every, load, prefetch, store, summed
+from modeling.cpu.kernels import LANES
+from modeling.cpu.kernels.lanes import every, load, prefetch, store, summed
 from modeling.cpu.kernels.launch import kernel, launch
 
 

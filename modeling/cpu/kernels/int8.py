@@ -16,7 +16,8 @@ from numba.core import cgutils
 from numpy import ndarray
 from torch import Tensor
 
-from modeling.cpu.kernels.lanes import LANES, address, every, intrinsic, lanes, load, prefetch, store
+from modeling.cpu.kernels import LANES
+from modeling.cpu.kernels.lanes import address, every, intrinsic, lanes, load, prefetch, store
 from modeling.cpu.kernels.launch import helper, kernel, launch
 
 _LEVELS = 63  # Pairs of products are summed in 16 bits, which 8-bit inputs would overflow.

@@ -12,7 +12,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-LANES = 16
+from modeling.cpu.kernels import LANES
 
 # Callers leave out an intrinsic's first parameter, which mypy cannot know.
 intrinsic: Callable[[Any], Any] = extending.intrinsic

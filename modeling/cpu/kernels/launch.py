@@ -7,7 +7,7 @@ import numba
 import torch
 from torch import Tensor
 
-helper = numba.njit(cache=True, error_model="numpy")
+helper = numba.njit(cache=True, nogil=True, error_model="numpy")
 kernel = numba.njit(cache=True, parallel=True, nogil=True)
 
 _MAX_THREADS = 8  # Memory limits the speed well before this many threads.

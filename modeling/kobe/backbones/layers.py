@@ -12,12 +12,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from modeling.cpu.dropout import Dropout
+from modeling.cpu.kernels import LANES
 from modeling.cpu.linear import Linear
 from modeling.kobe.batches import Sequences
 from modeling.kobe.config import KobeConfig
 
 _WORTH_A_KERNEL = 2**13  # A step with fewer query features is too quick to repay loading a kernel.
-_LANES = 16  # The kernel reads a head in vectors of this size.
 
 
 def sinusoids(positions_T: Tensor, width: int) -> Tensor:
@@ -47,8 +47,8 @@ class Attention(nn.Module):
         return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal).transpose(1, 2).flatten(2)
 
     def _suits_kernel(self, queries_BKD: Tensor) -> bool:
-        fills_lanes = queries_BKD.shape[2] % (_LANES * self.heads) == 0
-        return queries_BKD.is_cpu and queries_BKD.numel() >= _WORTH_A_KERNEL and fills_lanes
+        vectors, rest = divmod(queries_BKD.shape[2] // self.heads, LANES)
+        return queries_BKD.is_cpu and queries_BKD.numel() >= _WORTH_A_KERNEL and vectors > 1 and not rest
 
     def attend_to_past(self, queries_BKD: Tensor, written: Tensor, past: "Past") -> Tensor:
         if self._suits_kernel(queries_BKD):

@@ -10,7 +10,7 @@ import rjieba
 from modeling.kobe.guard import prose
 from modeling.kobe.verifier.checkable import log_odds
 from modeling.kobe.verifier.matching import DETAIL, Match, cite_entries, match_words
-from modeling.kobe.verifier.reading import Reading
+from modeling.kobe.verifier.reading import Reading, read
 from modeling.kobe.verifier.sources import Sources
 from modeling.kobe.verifier.vocabulary import vocabulary
 from modeling.scripts import HAN
@@ -48,7 +48,7 @@ def find_claims(text: str, sources: Sources, entries: Sequence[tuple[str, str]],
     claims = []
     start = 0
     for sentence in prose.sentences(text):
-        reading = Reading(sentence, sources.lexicon)
+        reading = read(sentence, sources.lexicon)
         matches = match_words(reading, sources)
         borderline = _borderline(reading, matches, sources) if strictness.doubts_borderline else []
         matches |= dict.fromkeys(borderline, Match(DETAIL, None))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from modeling.kobe.guard import prose
@@ -107,12 +108,17 @@ def cite_entries(
         if not certain or not (speaks_of_it or len(statements) == 1):
             continue
 
-        said = match_words(reading, Sources(ProductText(certain), lexicon))
+        said = match_words(reading, _entry_sources(certain, lexicon))
         for at, match in matches.items():
             is_said = at in said and said[at].is_supported
             if is_said and match.source is None and (speaks_of_it or match.kind == DETAIL):
                 cited[at] = Match(match.kind, f"entry: {entity or text[:200]}")
     return cited
+
+
+@lru_cache(2**7)
+def _entry_sources(text: str, lexicon: Lexicon) -> Sources:
+    return Sources(ProductText(text), lexicon)
 
 
 def _speaks_of(name: str, folded: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from modeling.kobe.guard.lexicon import HARMLESS, Lexicon
@@ -15,6 +15,7 @@ CHOICE = "choice"  # This is the kind of a value such as "short", which has list
 _JOINERS = ("and", "or", "的", "色", "和", "与", "个")
 _HEAD_WORDS = 2
 _HEAD_REACH = 12
+_SHORT_TEXT = 100
 
 
 class Value(NamedTuple):
@@ -125,3 +126,11 @@ class Reading:
     def quote(self, span: range) -> tuple[int, int]:
         """Returns where some words begin and end in the text."""
         return self.words[span[0]].start, self.words[span[-1]].end
+
+
+def read(text: str, lexicon: Lexicon) -> Reading:
+    """Reads a text. A short one is remembered, since a catalogue repeats its attributes and its set phrases."""
+    return (_remembered if len(text) <= _SHORT_TEXT else Reading)(text, lexicon)
+
+
+_remembered = lru_cache(2**11)(Reading)

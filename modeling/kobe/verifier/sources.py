@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from modeling.kobe.guard.lexicon import Lexicon
 from modeling.kobe.product import ProductText, is_affirmation, is_denial, is_placeholder, readable_name
-from modeling.kobe.verifier.reading import CHOICE, Reading, Value
+from modeling.kobe.verifier.reading import CHOICE, Reading, Value, read
 from modeling.kobe.verifier.vocabulary import vocabulary
 from modeling.kobe.verifier.words import Phrase, stem_of
 
@@ -55,12 +55,12 @@ class Sources:
         room = _READ_CHARACTERS
         for name, value in [(None, product.title or ""), *(product.attributes or {}).items()]:
             if value and room > 0 and not (name and is_placeholder(value)):
-                self._add(Fact(name, Reading(value[:room], lexicon)))
+                self._add(Fact(name, read(value[:room], lexicon)))
                 room -= len(value) + len(name or "")
 
     def _add(self, fact: Fact) -> None:
         self.facts.append(fact)
-        name = Reading(readable_name(fact.name or ""), self.lexicon)
+        name = read(readable_name(fact.name or ""), self.lexicon)
         if fact.name and is_denial(fact.value.text):
             fact.denied_name = tuple(word.stem for word in name.words)
             for key in [fact.denied_name, *(key for span, key in self._keys(name) if not name.free.issuperset(span))]:

@@ -82,8 +82,8 @@ def _ages(articles: ArticleTable, state: FeedState, rows: np.ndarray, now: float
     is_undated = np.isnan(published)
     since_first_click = np.maximum(state.clock(now) - state.first_clicked[rows], 0)
     return {
-        "age.log": np.nan_to_num(np.log1p(published / state.half_lives[SHORT])),
-        "age.fresh": np.nan_to_num(np.exp2(-published / state.half_lives[LONG])),
+        "age.log": np.where(is_undated, 0, np.log1p(published / state.half_lives[SHORT])),
+        "age.fresh": np.where(is_undated, 0, np.exp2(-published / state.half_lives[LONG])),
         "age.unknown": is_undated.astype(float),
         "first_click.log": is_undated * np.log1p(since_first_click / state.half_lives[SHORT]),
         "first_click.none": (is_undated & np.isinf(state.first_clicked[rows])).astype(float),
@@ -98,10 +98,11 @@ def _taste(articles: ArticleTable, reader: Reader, rows: np.ndarray) -> Features
         return dict.fromkeys(names, np.zeros(len(rows)))
 
     vectors = articles.vectors(rows)
-    cosines = _SHARPNESS * (unit(articles.vectors(read)) @ vectors.T) / articles.texts.lengths(articles.slots[rows])
-    nearest = np.sort(cosines, 0)[-3:]
+    lengths = articles.texts.lengths(articles.slots[rows])[:, None]
+    cosines = vectors @ (_SHARPNESS * unit(articles.vectors(read))).T / lengths
+    nearest = np.sort(cosines)[:, -3:]
     recency = 0.7 ** np.arange(len(read))[::-1]
-    similarities = cosines.mean(0), nearest[-1], nearest.mean(0), recency / recency.sum() @ cosines
+    similarities = cosines.mean(1), nearest[:, -1], nearest.mean(1), cosines @ (recency / recency.sum())
     return {
         "nrms": vectors @ reader.embedding.vectors[0],
         "category": category_share(reader.embedding.categories, np.array(0), articles.categories[rows])[:, 0],

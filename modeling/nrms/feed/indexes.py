@@ -10,7 +10,6 @@ _COMPARED = 2048  # A search compares about this many vectors, so it is exact in
 _SAMPLE_PER_CLUSTER = 32
 _ROUNDS = 6
 _AT_ONCE = 16_384
-_IN_CACHE = 256  # This many vectors stay in the processor's cache between being gathered and being multiplied.
 
 
 class NewestIndex:
@@ -93,5 +92,5 @@ class NearestIndex:
             if wanted <= 0:
                 break
         rows = np.concatenate(parts)
-        products = [self._articles.vectors(part) @ vector for part in np.array_split(rows, 1 + len(rows) // _IN_CACHE)]
-        return rows[np.argsort(-np.concatenate(products))[:count]]
+        products = self._articles.texts.products_at(self._articles.slots[rows], vector)
+        return rows[np.argsort(-products)[:count]]

@@ -12,7 +12,7 @@ from pyarrow import fs
 from serve.runtime.ingress import HAPROXY
 from tests.processes import BIN, Command, answers, wait_until
 from tests.support import missing_service
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 
 API_KEY = "test-key"
 KEYS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret"}

@@ -24,7 +24,7 @@ from tests.e2e.cluster.services import API_KEY, relay
 from tests.processes import BIN, Command, answers, wait_until
 from tests.released.releases import assert_has_released_keys
 from tests.support import ROOT, ask, load, train_without_ray, write
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 from workflows.installation import PACKAGES
 from workflows.products.demo_data import unseen_brands
 from workflows.storage import Location

@@ -22,7 +22,7 @@ from modeling.kobe.judge import Judge
 from modeling.kobe.product import ProductText
 from tests.backbones import write_backbone
 from tests.support import CPU, needs_model
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 OPENING = [{"role": "system", "content": "Answer in one word."}]

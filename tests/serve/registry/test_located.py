@@ -37,6 +37,7 @@ def test_a_model_is_remembered_only_while_the_database_stays_as_it_is(models, tm
 
     registry = models.registry()
     registry.promote(*reversed(registry.versions("nrms")))
+    os.utime(models.database, (time.time() + 60,) * 2)  # However slow this test is, the change stays recent.
     assert models.locate("nrms").identity.version == 2
     assert models.located().get("nrms") is None  # Another change could still get the same time.
     settle(models)

@@ -15,7 +15,7 @@ from serve.registry.packaging import CARRIED_PACKAGES, copy_code
 from serve.registry.store import ModelStore
 from tests.processes import BIN, Command, answers, wait_until
 from tests.support import ask
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 from workflows.products.demo_data import unseen_brands
 
 FRESH_PROCESS = """

@@ -14,7 +14,7 @@ from serve.cluster.nodes import Node
 from tests.processes import BIN, Command
 from tests.support import ROOT, write
 from workflows.cluster.hardware import Hardware, fit_hardware, fit_to_batch
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 from workflows.errors import InputError
 from workflows.stages.config import ClusterConfig
 

@@ -9,7 +9,7 @@ import pytest
 from serve.registry.runs import RunRecord
 from tests.processes import wait_until
 from tests.support import ROOT, write
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 from workflows.cluster.submit import forwarded_variables
 from workflows.commands.request import TrainRequest
 from workflows.errors import InputError

@@ -7,7 +7,7 @@ import pytest
 from knowledge.errors import StoreUnavailableError
 from tests.knowledge.stand_in import stand_in
 from tests.support import ask, load, prepare, train_without_ray, write
-from workflows.cluster.ray_serve import free_port
+from workflows.cluster.ports import free_port
 from workflows.products.demo_data import unseen_brands
 
 pytestmark = pytest.mark.usefixtures("empty_registry")
