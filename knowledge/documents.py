@@ -62,5 +62,7 @@ class MentionFilter:
     def possible(self, mentions: Collection[str]) -> list[str]:
         """Returns those of the mentions that are in the index, and a very few that are not."""
         wanted = np.fromiter(map(mention_hash, mentions), np.uint32, len(mentions))
-        nearest = self.hashes.take(self.hashes.searchsorted(wanted), mode="clip")
+        order = wanted.argsort()  # A search for sorted values stays in the processor's cache.
+        nearest = np.empty_like(wanted)
+        nearest[order] = self.hashes.take(self.hashes.searchsorted(wanted[order]), mode="clip")
         return list(compress(mentions, (nearest == wanted).tolist()))

@@ -4,6 +4,7 @@ python -m benchmarks.speed PEERS_PYTHON SAMPLES [PART]... [--rounds N]
 """
 
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -73,9 +74,12 @@ class Bench:
     def serving(self) -> None:
         self._train("nrms", "feed", "--data", self._mind / "train", "--preset", "pretrained")
         behaviors = self._mind / "dev/behaviors.tsv"
-        ours = Side.module("copydesk", "serving", behaviors, "feed")
-        empty = Side.module("An empty endpoint", "serving", behaviors)
-        compare("The feed over HTTP", "requests/s", *self._turns(ours, empty), "requests_per_s")
+        one, two, empty = self._turns(
+            *(Side.module("copydesk", "serving", behaviors, "feed", replicas) for replicas in (1, 2)),
+            Side.module("An empty endpoint", "serving", behaviors),
+        )
+        compare("The feed over HTTP", "requests/s", one, empty, "requests_per_s")
+        compare("The feed with `--min-replicas 2`", "requests/s", two, empty, "requests_per_s")
 
     def kobe(self) -> None:
         from workflows.commands.request import TrainRequest
@@ -107,16 +111,24 @@ class Bench:
 
     def guard(self) -> None:
         data = ["--data", self._products / "train", "--valid", self._products / "valid", "--knowledge", self._knowledge]
-        self._train("kobe", "guarded", *data, "--preset", "small")
+        self._train("kobe", "guarded", *data, "--preset", "small", "--epochs", 4)
         (both,) = take_turns(1, Side.module("Neither", "guard", "guarded", self._products / "valid.title"))
         for search, name in (("greedy", "greedy"), ("beam", "beam 4")):
             compare(f"The guard and tidying, {name}", "ms a text", both, both, search, f"plain {search}")
 
     def instruct(self) -> None:
+        from benchmarks.speed.instruct import FOLDER
+
         names = {"copydesk": "copydesk", "int8": "copydesk", "transformers": "Transformers' `generate`"}
-        ours, int8, peer = self._turns(*(Side.module(names[each], "instruct", each, self._catalogue) for each in names))
-        compare("`instruct`", "tokens/s", ours, peer, "tokens")
-        compare("`instruct` with `--int8`", "tokens/s", int8, peer, "tokens")
+        if shutil.which("llama-server"):
+            weights = self._scratch / "chat.gguf"
+            measure(self._peers, "-m", "benchmarks.speed.peers.to_gguf", FOLDER, weights)
+            names[str(weights)] = "llama.cpp, Q8_0"
+        sides = (Side.module(name, "instruct", side, self._catalogue) for side, name in names.items())
+        ours, int8, *peers = self._turns(*sides)
+        compare("`instruct`", "tokens/s", ours, peers[0], "tokens")
+        for peer in peers:
+            compare("`instruct` with `--int8`", "tokens/s", int8, peer, "tokens")
 
     def busy(self) -> None:
         for kind, data in (("nrms", self._mind / "train"), ("kobe", self._products / "train")):

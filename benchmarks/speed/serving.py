@@ -1,6 +1,6 @@
 """Measures requests a second on loopback, with real histories. Without a model, the endpoint is empty.
 
-python -m benchmarks.speed.serving BEHAVIORS.tsv [MODEL]
+python -m benchmarks.speed.serving BEHAVIORS.tsv [MODEL REPLICAS]
 """
 
 import asyncio
@@ -17,7 +17,7 @@ from workflows import environment
 
 _CONNECTIONS = 32
 _ROUND_S = 3
-_ROUNDS = 5
+_ROUNDS = 3
 
 
 @contextmanager
@@ -38,14 +38,17 @@ def empty_endpoint(port: int) -> Iterator[None]:
             yield
 
 
-def main(behaviors: Path, model: str | None = None) -> None:
+def main(behaviors: Path, model: str | None = None, replicas: str = "1") -> None:
+    from serve.deployment import Settings
+    from serve.runtime.scaling import Scaling
     from workflows.cluster.ports import free_port
     from workflows.commands.serve import serving
 
     histories = [line.split("\t")[3].split() for line in behaviors.read_text(encoding="utf-8").splitlines()]
     requests = cycle([post("/v1/recommend", {"history": each}) for each in histories if each])
     port = free_port()
-    server = serving({"nrms": model}, HOST, port) if model else empty_endpoint(port)
+    settings = Settings(scaling=Scaling.of(int(replicas), None, on_cluster=False, use_gpus=False))
+    server = serving({"nrms": model}, HOST, port, settings=settings) if model else empty_endpoint(port)
     with server:
         rates = [asyncio.run(closed_loop(port, requests, _CONNECTIONS, _ROUND_S)).rate for _ in range(_ROUNDS + 1)]
     timing.report({"requests_per_s": statistics.median(rates[1:])})
