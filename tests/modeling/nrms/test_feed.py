@@ -15,7 +15,7 @@ from modeling.nrms.feed.fitting import Example, fit
 from modeling.nrms.feed.indexes import NearestIndex, NewestIndex
 from modeling.nrms.feed.model import FeedModel
 from modeling.nrms.feed.state import LONG, SHORT, FeedState
-from modeling.nrms.texts import unit
+from modeling.nrms.texts import TextVectors, unit
 from modeling.rows import Ragged
 
 HALF_LIVES = [1.0, 700.0]
@@ -97,7 +97,7 @@ class Table(SimpleNamespace):
         return len(self.tiebreaks)
 
     def vectors(self, rows):
-        return self.table[rows]
+        return self.texts.take(self.slots[rows])
 
 
 def test_the_newest_index_follows_changed_dates_and_looks_past_what_is_filtered_out():
@@ -119,7 +119,9 @@ def test_the_nearest_index_finds_what_a_full_search_would_and_follows_edits():
     chance = np.random.default_rng(0)
     topics = chance.standard_normal((40, 16))
     table = unit(topics[chance.integers(0, 40, 20_000)] + chance.standard_normal((20_000, 16)) / 2).astype(np.float32)
-    articles = Table(table=table, tiebreaks=chance.permutation(20_000))
+    texts = TextVectors(SimpleNamespace(size=16))
+    slots = texts.add(list(map(str, range(20_000))), table)
+    articles = Table(texts=texts, slots=slots, tiebreaks=chance.permutation(20_000))
     index, everything = NearestIndex(articles), np.ones(20_000, bool)
 
     found = [np.isin(np.argsort(-table @ each)[:20], index.search(each, 20, everything)).mean() for each in table[:30]]
@@ -128,6 +130,7 @@ def test_the_nearest_index_finds_what_a_full_search_would_and_follows_edits():
     assert index.search(table[99], 5, few).tolist() == np.argsort(-table[:50] @ table[99])[:5].tolist()
 
     table[7] = -table[7]
+    slots[7:8] = texts.add(["edited"], table[7:8])
     index.put(np.array([7]))
     assert index.search(table[7], 20_000, everything).tolist().count(7) == 1
     assert index.search(table[7], 1, everything).tolist() == [7]
