@@ -1,5 +1,6 @@
 """The `serve` and `demo` commands."""
 
+import os
 import sys
 import time
 from contextlib import redirect_stdout
@@ -80,6 +81,8 @@ def demo(
 ) -> None:
     """Train, register, serve and query both models on small, made-up data."""
     environment.keep_apart(environment.home() / "demo")
+    # Ray's workers would give way to the trainings beside them, until Serve took its proxy for dead.
+    os.environ.setdefault("RAY_worker_niceness", "0")
     from workflows.commands.demo import print_tour, toured
 
     stdout = sys.stdout

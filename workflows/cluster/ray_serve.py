@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import ray.serve
+from ray.exceptions import RayError
 from ray.serve.exceptions import RayServeException
 
 from serve.deployment import serve_address
@@ -45,12 +46,15 @@ def serve_session(host: str, port: int) -> Iterator[Ingress]:
 
     with tempfile.TemporaryDirectory(prefix="cd-", dir="/tmp") as folder:  # A socket's path must be short.
         variables = _variables(host, folder)
-        ray.serve.start(
-            http_options={"host": host, "port": port},
-            controller_options={"runtime_env": {"env_vars": {"PYTHONWARNINGS": "ignore", **variables}}},
-            # On one machine, the controller would advise listening on every address.
-            logging_config=QUIET if environment.ray_address() else QUIET | {"log_level": "ERROR"},
-        )
+        try:
+            ray.serve.start(
+                http_options={"host": host, "port": port},
+                controller_options={"runtime_env": {"env_vars": {"PYTHONWARNINGS": "ignore", **variables}}},
+                # On one machine, the controller would advise listening on every address.
+                logging_config=QUIET if environment.ray_address() else QUIET | {"log_level": "ERROR"},
+            )
+        except (RayError, TimeoutError):
+            raise RunError("Ray Serve's proxy did not start. The machine may be too busy, so try again.") from None
         try:
             yield Ingress(host, port, variables)
         finally:
