@@ -27,7 +27,7 @@ from workflows.products.readers.rows import product_texts
 
 _PRODUCTS = 8
 _BATCH = 8  # A larger batch of whole prompts takes more memory, and is no faster on a CPU.
-_SLOTS = 1  # Each further slot of llama.cpp's reads the opening anew, which costs more than it gains.
+_SLOTS = 1  # With one slot, llama.cpp needs to read the opening only once. More slots are not measured.
 _MAX_TOKENS = 120
 _CPU = torch.device("cpu")
 FOLDER = hub.locate(defaults.CHAT_MODELS[False][-1])  # The peer would hold the larger one in 12 GB.

@@ -1,4 +1,4 @@
-"""Multiplies scattered rows of a large table by one vector. Gathering the rows first would take twice as long."""
+"""Multiplies scattered rows of a large table by one vector, without gathering them first."""
 
 import numpy as np
 from numpy import ndarray
