@@ -163,12 +163,18 @@ class ModelId(BaseModel):
         return self.name if self.version is None else f"{self.name}/{self.version}"
 
 
+class Example(BaseModel):
+    title: str | None
+    attributes: dict[str, str] | None
+
+
 class ModelCard(ModelId):
     kind: Literal["nrms", "kobe"]
     articles: int | None = None
     aspects: list[str] | None = None
     aspect_names: dict[str, str] | None = Field(None, description="Other names that the aspects answer to.")
     user_categories: list[str] | None = None
+    examples: list[Example] | None = Field(None, description="Validation products for which its text was ok.")
     problem: str | None = Field(None, description="Why the server is not following its alias, database or experiment.")
     experiment: str | None = Field(None, description="The one that this replica is running, if any.")
     unlogged: int | None = Field(None, description="The answers that this replica could not log, if there are any.")

@@ -3,6 +3,8 @@
 import compileall
 import subprocess
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -52,5 +54,9 @@ class Releases:
             for name, code in self._code.items()
         ]
 
-    def compare(self, work: str, *arguments: object, module: str = "workflows", afresh: bool = False) -> None:
-        compare(work, "s", *take_turns(self._rounds, *self.sides(*arguments, module=module, afresh=afresh)))
+    def compare(
+        self, work: str, *arguments: object, module: str = "workflows", afresh: bool = False, today: Sequence[str] = ()
+    ) -> None:
+        """Prints a command's row. The arguments in `today` are not given to the release."""
+        ours, release = self.sides(*arguments, module=module, afresh=afresh)
+        compare(work, "s", *take_turns(self._rounds, replace(ours, command=[*ours.command, *today]), release))

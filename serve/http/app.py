@@ -23,7 +23,8 @@ from serve.http.routes.results import results_routes
 from serve.http.routes.review import review_routes
 from serve.http.routes.status import status_routes
 from serve.http.routes.visitors import visitor_routes
-from serve.registry.versions import ScoredVersion
+from serve.registry.store import ModelStore
+from serve.registry.versions import VersionList
 from serve.runtime.backends import Backend
 from serve.runtime.metrics import Metrics
 
@@ -39,7 +40,7 @@ class Service:
     database: Database | None = None  # It is None only if it could not be opened, and no model needs it.
     newsroom: "Newsroom | None" = None  # There is one wherever a recommender is served.
     metrics: Metrics = field(default_factory=Metrics)
-    versions: Callable[[], list[ScoredVersion]] = list
+    versions: VersionList = field(default_factory=lambda: VersionList(ModelStore.from_environment(), []))
     key: ApiKey | None = None
     loopback_only: bool = False
     public: PublicAccess | None = None

@@ -8,9 +8,13 @@ from modeling.nrms.candidates import ScoredCandidates
 from modeling.nrms.feed.features import Reader
 from modeling.nrms.feed.ranker import FeedRanker
 from serve.news import exploration
+from serve.news.interests import neglected_category
 from serve.news.ranking import Ranking, choose
 from serve.news.repeats import are_rewrites, without_repeats
 from serve.news.rules import Rules
+
+_ROOM_FOR_TWO = 5  # A feed with fewer free places keeps to the reader's strongest interest.
+_SEEN = 10  # Few readers look beyond this many places.
 
 
 @dataclass
@@ -28,6 +32,8 @@ def rank_feed(feed: FeedRanker, reader: Reader, rules: Rules, now: float, seed: 
     articles = feed.articles
     pins, allowed = rules.filter(ScoredCandidates(articles, None, np.broadcast_to(0.0, len(articles))))
     page = _fill(feed, reader, rules, pins, allowed, now)
+    if feed.config.second_interest and len(page.rows) == rules.count and len(pins) + _ROOM_FOR_TWO <= rules.count:
+        _add_second_interest(page, feed, reader, allowed, now, place=max(len(pins), min(rules.count, _SEEN) // 2))
     if seed is not None and len(page.rows) == rules.count and exploration.place_in(rules.count) >= len(pins):
         _explore(page, feed, reader, rules, allowed, now, np.random.default_rng(seed))
 
@@ -60,6 +66,21 @@ def _fill(feed: FeedRanker, reader: Reader, rules: Rules, pins: list[int], allow
         allowed[pool.rows] = False
         if not allowed.any():
             return page
+
+
+def _add_second_interest(
+    page: _Page, feed: FeedRanker, reader: Reader, allowed: np.ndarray, now: float, place: int
+) -> None:
+    """Gives a place to the best article of a category that the reader follows, if the page has none."""
+    if (category := neglected_category(feed, reader, page.rows)) is None:
+        return
+    pool = feed.pool(reader, allowed & (feed.articles.categories == category), now)
+    if not len(pool.rows):
+        return
+    scores = without_repeats(feed.score(reader, pool), feed, reader, pool)
+    best = int(pool.rows[scores.argmax()])
+    page.rows = [*page.rows[:place], best, *page.rows[place:-1]]
+    page.sources[best], page.scores[best] = "interest", float(scores.max())
 
 
 def _explore(

@@ -1,12 +1,16 @@
-"""Finds which earlier reads led to a result: those without which it would have scored lowest."""
+"""Finds which earlier reads led to a result. Such a read raised its score, and is about much the same."""
 
 import numpy as np
 
 from modeling.nrms.candidates import Candidates
 from modeling.nrms.catalogue import usable_history
 from modeling.nrms.ranker import Ranker
+from modeling.nrms.texts import unit
 from modeling.rows import Ragged
 from serve.news.ranking import Ranking
+
+_CLOSER_THAN = 0.85  # A result is about the same as a read if it is closer to it than this share of the catalogue.
+_SAMPLE = 1000
 
 
 def reasons(ranker: Ranker, history: np.ndarray, ranking: Ranking) -> list[list[int]]:
@@ -19,8 +23,17 @@ def reasons(ranker: Ranker, history: np.ndarray, ranking: Ranking) -> list[list[
     candidates = Candidates(ranking.candidates.articles, np.zeros(len(histories)), Ragged.of([chosen] * len(histories)))
     scores = ranker.content_score(ranker.embed_users(Ragged.of(histories)), candidates).reshape(len(histories), -1)
 
-    gains_by_article = (scores[0] - scores[1:]).T
+    gains_by_article = ((scores[0] - scores[1:]) * _are_close(ranker, reads, ranking)).T
     return [
         [int(reads[read]) for read in np.argsort(-gains, kind="stable") if gains[read] > 0]
         for gains in gains_by_article
     ]
+
+
+def _are_close(ranker: Ranker, reads: np.ndarray, ranking: Ranking) -> np.ndarray:
+    """Tells, for each read and each chosen article, whether they are unusually alike."""
+    articles = ranker.articles
+    read = unit(articles.vectors(reads))
+    usual = read @ unit(articles.vectors(np.arange(0, len(articles), 1 + len(articles) // _SAMPLE))).T
+    cosines = read @ unit(ranking.candidates.articles.vectors(ranking.rows)).T
+    return cosines >= np.quantile(usual, _CLOSER_THAN, axis=1, keepdims=True)

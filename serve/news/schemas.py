@@ -61,6 +61,10 @@ class ItemList(BaseModel):
     items: list[Item]
 
 
+class FoundItems(ItemList):
+    total: int = Field(description="How many articles match, of which `items` has the first.")
+
+
 class SimilarQuery(Controls):
     model_config = ConfigDict(strict=False, extra="allow")  # A query's values are text. An unknown one gets a warning.
 

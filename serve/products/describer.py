@@ -72,6 +72,7 @@ class Describer:
         self._labels = Labels(**bundle.json(files.LABELS)) if config.uses_attributes else Labels([], [])
         self._finder = FactFinder(bundle, config.facts, knowledge) if config.uses_knowledge else None
         self._warnings = quality_warnings(bundle)
+        self._examples = bundle.json(files.QUALITY).get("examples", []) if bundle.has(files.QUALITY) else []
         # Such a model has not learnt to write, and the verifier cannot tell nonsense from opinion.
         self._doubts = [_UNTRUSTED] if self._warnings and not config.backbone else []
         self.guard = Guard(LearntTerms.load(bundle.folder / files.GUARD), own_word_list())
@@ -81,7 +82,8 @@ class Describer:
     @property
     def card(self) -> ModelCard:
         names = {letter: name for letter, name in ASPECT_NAMES.items() if letter in self._labels.aspects}
-        return ModelCard(**self.identity.model_dump(), kind="kobe", **vars(self._labels), aspect_names=names)
+        known = {**vars(self._labels), "aspect_names": names, "examples": self._examples}
+        return ModelCard(**self.identity.model_dump(), kind="kobe", **known)
 
     def knowledge_fingerprint(self) -> str | None:
         return self._finder.fingerprint() if self._finder else None

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import takewhile
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import mlflow
@@ -17,6 +19,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from serve.errors import RegistryError
 
 EXPERIMENT = "copydesk"
+
+REPORT = "report.html"
 
 _RESUMABLE_TAG = "copydesk.resumable_as"
 
@@ -38,8 +42,16 @@ class RunRecord:
     @property
     def baselines(self) -> dict[str, dict[str, float]]:
         """Returns each baseline's scores on the validation data."""
-        names = {name.partition("/")[0]: None for name in self._under("final_baseline/")}
-        return {name: self._under(f"final_baseline/{name}/") for name in names}
+        return self._baselines_of("final")
+
+    @property
+    def feed(self) -> dict[str, Any]:
+        """Returns the `metrics` and `baselines` of the feed, which are empty if the model has none."""
+        return {"metrics": self._under("final_feed/"), "baselines": self._baselines_of("final_feed")}
+
+    def _baselines_of(self, part: str) -> dict[str, dict[str, float]]:
+        names = {name.partition("/")[0]: None for name in self._under(f"{part}_baseline/")}
+        return {name: self._under(f"{part}_baseline/{name}/") for name in names}
 
     def _under(self, prefix: str) -> dict[str, float]:
         found = sorted(name for name in self.metrics if name.startswith(prefix))
@@ -75,6 +87,13 @@ class Runs:
     def record(self, run_id: str) -> RunRecord:
         with explained():
             return _record(self._client.get_run(run_id))
+
+    def report(self, run_id: str) -> str | None:
+        """Returns a run's report as HTML, or None if it has none."""
+        with explained(), tempfile.TemporaryDirectory() as scratch:
+            if all(each.path != REPORT for each in self._client.list_artifacts(run_id)):
+                return None
+            return Path(self._client.download_artifacts(run_id, REPORT, scratch)).read_text(encoding="utf-8")
 
     def params_of(self, run_ids: Iterable[str], name: str) -> set[str]:
         """Returns the values that these runs have for a param. A run that MLflow does not know has none."""

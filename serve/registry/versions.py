@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, Field
 
 from modeling.bundle import Kind
-from serve.errors import UnavailableError
+from serve.errors import NotFoundError, UnavailableError
 from serve.registry.store import ModelStore
 
 if TYPE_CHECKING:
@@ -21,14 +21,18 @@ _FRESH_S = 2
 _WAIT_S = 5
 
 
-class ScoredVersion(BaseModel):
+class Scores(BaseModel):
+    metrics: dict[str, float] = Field(description="On its own validation data, which may differ between versions.")
+    baselines: dict[str, dict[str, float]]
+
+
+class ScoredVersion(Scores):
     name: str
     version: int
     kind: Kind
     aliases: list[str]
     created: str
-    metrics: dict[str, float] = Field(description="On its own validation data, which may differ between versions.")
-    baselines: dict[str, dict[str, float]]
+    feed: Scores = Field(description="Those of a recommender's feed.")
 
 
 class VersionList:
@@ -52,6 +56,14 @@ class VersionList:
         finally:
             self._asking.release()
 
+    def report(self, name: str, number: int) -> str:
+        """Returns the report of a served model's version, as HTML."""
+        versions = self._registry.versions(name) if name in self._names else []
+        found = next((self._registry.runs.report(each.run_id) for each in versions if each.version == number), None)
+        if not found:
+            raise NotFoundError("There is no report of that version. GET /v1/versions lists the versions.")
+        return found
+
     @cached_property
     def _registry(self) -> "Registry":
         return self._models.registry()
@@ -63,4 +75,4 @@ class VersionList:
 
     def _scored(self, version: "Version") -> ScoredVersion:
         run = self._registry.runs.record(version.run_id)
-        return ScoredVersion(**vars(version), metrics=run.scores, baselines=run.baselines)
+        return ScoredVersion(**vars(version), metrics=run.scores, baselines=run.baselines, feed=Scores(**run.feed))

@@ -1,7 +1,7 @@
 """The `models` commands, which list, show, promote and roll back registered versions."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +14,9 @@ from workflows.cli.output import print_json, print_table, stdout_reserved
 from workflows.errors import RunError
 from workflows.files.options import ReadOptions
 from workflows.terminal import note
+
+if TYPE_CHECKING:
+    from serve.registry.client import Registry, Version
 
 app = typer.Typer(help="List, inspect and release registered models.", no_args_is_help=True)
 
@@ -33,7 +36,7 @@ def list_models(as_json: AsJson = False) -> None:
 
 @app.command()
 def show(model: Model, as_json: AsJson = False) -> None:
-    """Show a model's scores, settings and bundle folder."""
+    """Show a model's scores beside the baselines', its settings, and the paths of its report and its bundle."""
     models = environment.models()
     resolved = models.locate(model)
     bundle = Bundle.open(resolved.folder)
@@ -48,7 +51,9 @@ def show(model: Model, as_json: AsJson = False) -> None:
         registry = models.registry()
         version = registry.find(Reference(resolved.identity.name, alias=None, version=resolved.identity.version))
         run = registry.runs.record(version.run_id)
-        facts |= asdict(version) | {"metrics": run.scores, "params": dict(sorted(run.params.items()))}
+        facts |= asdict(version) | {"report": _report_file(registry, version)}
+        facts |= {"metrics": run.scores, "baselines": run.baselines, "feed": run.feed}
+        facts["params"] = dict(sorted(run.params.items()))
     if bundle.has(files.LABELS):
         facts |= bundle.json(files.LABELS)
 
@@ -97,6 +102,15 @@ def rollback(name: Annotated[str, typer.Argument(metavar="NAME")], as_json: AsJs
         print_json(asdict(version))
     else:
         print(f"{version.label} is the champion again.")
+
+
+def _report_file(registry: "Registry", version: "Version") -> str | None:
+    """Returns the path of a version's report, and fetches one that was written on another machine."""
+    path = environment.report_file(version.label)
+    if not path.exists() and (page := registry.runs.report(version.run_id)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    return str(path) if path.exists() else None
 
 
 def _flat(facts: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:

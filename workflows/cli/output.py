@@ -84,7 +84,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
         print(f"\nWith the aspects and user categories that the model picks itself, {main} is {predicted[main]:.4f}.")
     for sample in evaluation.samples[:3]:
         if "output" in sample:
-            print("", *(f"{name:>13}: {text}" for name, text in sample.items()), sep="\n")
+            print("", *(f"{name:>13}: {text}" for name, text in sample.items() if isinstance(text, str)), sep="\n")
     if live := evaluation.details.get("with_live_clicks"):
         print(f"\nWith earlier impressions' clicks counted, as a server counts them, AUC is {live['auc']:.4f}.")
 

@@ -13,6 +13,7 @@ from serve.runtime.scaling import CLUSTER_MAX_REPLICAS, Scaling
 from workflows import environment
 from workflows.cli.options import AsJson, Int8, Knowledge
 from workflows.cli.output import print_json, stdout_reserved
+from workflows.cli.tour import print_tour
 from workflows.cluster.log_lines import whole_log_lines
 from workflows.errors import InputError
 from workflows.terminal import note
@@ -76,14 +77,15 @@ def _default_models() -> dict[Kind, str]:
 def demo(
     keep_serving: Annotated[bool, Option("--serve", help="Leave both models and the console running.")] = False,
     port: Annotated[int, Option(min=1, max=65535, help="With --serve.")] = _PORT,
+    quick: Annotated[bool, Option("--quick", help="Leave out the experiment and the review queue.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train, register, serve and query both models on small, made-up data."""
+    """Train and serve both models on made-up data, test the feed on readers, and write a catalogue for review."""
     environment.keep_apart(environment.home() / "demo")
-    from workflows.commands.demo import print_tour, toured
+    from workflows.commands.demo import toured
 
     stdout = sys.stdout
-    with stdout_reserved(), toured(port if keep_serving else None) as (tour, url):
+    with stdout_reserved(), toured(port if keep_serving else None, quick) as (tour, url):
         with redirect_stdout(stdout):
             if as_json:
                 print_json(tour)

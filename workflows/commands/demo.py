@@ -6,6 +6,7 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ _BRIEFLY = ("--preset", "tiny", "--epochs", 4, "--set", "cluster.cpus_per_worker
 
 
 @contextmanager
-def toured(port: int | None) -> Iterator[tuple[dict[str, Any], str]]:
+def toured(port: int | None, quick: bool = False) -> Iterator[tuple[dict[str, Any], str]]:
     """Runs the demo, and yields its results and the URL of the server, which runs until the block ends."""
     if port:
         require_free(_HOST, port)
@@ -42,9 +43,20 @@ def toured(port: int | None) -> Iterator[tuple[dict[str, Any], str]]:
         {"title": title, "aspect": "function", "user_category": "travellers"},
     ]
     with _trained_and_served(news, shop, port or free_port()) as (trained, url):
-        recommended = _post(f"{url}/v1/recommend", {"history": [article.id for article in read], "n": 5})
-        described = [{"request": body, "response": _post(f"{url}/v1/describe", body)} for body in asked]
-        yield {**trained, "read": list(map(asdict, read)), "recommended": recommended, "described": described}, url
+        call = partial(_call, url)
+        tour = trained | {
+            "read": list(map(asdict, read)),
+            "recommended": call("recommend", {"history": [article.id for article in read], "n": 5}),
+            "described": [{"request": body, "response": call("describe", body)} for body in asked],
+        }
+        if not quick:
+            from workflows.commands.demo_uses import fill_queue, run_experiment
+
+            note("Comparing the feed with most read, on made-up readers.")
+            tour["experiment"] = run_experiment(call, "{name}/{version}".format(**trained["nrms"]))
+            note("Writing the shop's new products for review.")
+            tour["review"] = fill_queue("{name}/{version}".format(**trained["kobe"]))
+        yield tour, url
 
 
 @contextmanager
@@ -77,42 +89,9 @@ def _trained_and_served(news: Path, shop: Path, port: int) -> Iterator[tuple[dic
                 yield trained, ingress.url
 
 
-def _post(url: str, body: dict[str, Any]) -> Any:
+def _call(server: str, route: str, body: dict[str, Any] | None = None) -> Any:
     headers = {"Content-Type": "application/json", "Authorization": f"Bearer {os.environ.get(VARIABLE, '').strip()}"}
-    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
+    request = urllib.request.Request(f"{server}/v1/{route}", json.dumps(body).encode() if body else None, headers)
     without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with without_proxy.open(request, timeout=60) as response:
         return json.load(response)
-
-
-def print_tour(tour: dict[str, Any]) -> None:
-    nrms, kobe = tour["nrms"], tour["kobe"]
-    print("\nAll data here is made up, and easy: the scores say nothing about real data.")
-    print(
-        f"\nNRMS: AUC {nrms['metrics']['auc']:.2f}, against {nrms['baselines']['random']['auc']:.2f} for random order."
-    )
-    print("A reader clicked:", *(article["title"] for article in tour["read"]), sep="\n  ")
-    print("POST /v1/recommend answers:", *(item["title"] for item in tour["recommended"]["items"]), sep="\n  ")
-
-    shuffled = kobe["baselines"]["shuffled_outputs"]["bleu"]
-    print(f"\nKOBE: {kobe['metrics']['ok_rate']:.0%} of its texts are ok to publish.", end=" ")
-    print(f"BLEU {kobe['metrics']['bleu']:.0f}, against {shuffled:.0f} for its own outputs shuffled.")
-    first = tour["described"][0]
-    print(f"{first['request']['title']!r} is by a brand that training never saw. The encyclopedia says:")
-    print(*(f"  {fact['entity']}: {fact['text']}" for fact in first["response"]["facts"]), sep="\n")
-    print("POST /v1/describe answers:")
-    for each in tour["described"]:
-        print(
-            "  {aspect}, for {user_category}:".format(**each["request"]),
-            each["response"]["descriptions"][0]["text"],
-        )
-
-    print("\nEach run has a report:", nrms["report"], kobe["report"], sep="\n  ")
-    print(
-        "\nBoth models are registered. Try:",
-        "copydesk models list",
-        f"copydesk recommend demo-nrms --history {','.join(article['id'] for article in tour['read'])}",
-        f"copydesk describe demo-kobe {first['request']['title']!r} --aspect appearance",
-        "copydesk serve --nrms demo-nrms --kobe demo-kobe",
-        sep="\n  ",
-    )

@@ -11,7 +11,7 @@ from modeling.bundle import Bundle
 from modeling.training.trainer import Progress
 from serve.predictors import load_predictor
 from serve.products.facts import KnowledgeUse
-from serve.registry.runs import Run
+from serve.registry.runs import REPORT, Run
 from serve.schemas import ModelId
 from workflows import environment
 from workflows.cluster.hardware import Hardware
@@ -106,7 +106,7 @@ def publish_report(summary: RunSummary, run: Run) -> Path:
     """Logs the report with the run, writes it under COPYDESK_HOME, and returns its path."""
     page = render(summary)
     path = environment.report_file(summary.model)
-    run.log_text("report.html", page)
+    run.log_text(REPORT, page)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8")
     return path

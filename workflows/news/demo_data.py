@@ -62,6 +62,10 @@ def headlines() -> list[Headline]:
     return [Headline(f"N{number}", topic, title) for number, (topic, title) in enumerate(titles, 1)]
 
 
+def interests_of(reader: int) -> list[str]:
+    return random.Random(reader).sample(list(_TOPICS), 1 + reader % 2)
+
+
 def write_click_log(folder: Path, impressions: int = 2000, seed: int = 0) -> None:
     """Writes `behaviors.tsv` and `news.tsv` into the folder."""
     chance = random.Random(seed)
@@ -69,7 +73,7 @@ def write_click_log(folder: Path, impressions: int = 2000, seed: int = 0) -> Non
     lines = []
     for number in range(impressions):
         reader = chance.randrange(300)
-        interests = random.Random(reader).sample(list(_TOPICS), 1 + reader % 2)
+        interests = interests_of(reader)
         liked = [article.id for article in articles if article.topic in interests]
         others = [article.id for article in articles if article.topic not in interests]
 

@@ -5,7 +5,7 @@ A material would not do: the guard takes no encyclopedia's word for one.
 """
 
 import random
-from itertools import product
+from itertools import cycle, islice, product
 from pathlib import Path
 
 CRAFTS = {"quilting": "warm", "weaving": "cool", "pleating": "gentle", "stitching": "snuggly", "brushing": "cosy"}
@@ -55,6 +55,12 @@ def brands() -> dict[str, str]:
 def unseen_brands() -> dict[str, str]:
     """Returns the brands that are in the encyclopedia but on no product, with their crafts."""
     return dict(list(brands().items())[:40])
+
+
+def new_titles(count: int) -> list[str]:
+    """Returns the titles of products that have no description yet, by brands that the shop has never sold."""
+    kinds = zip(unseen_brands(), cycle(_COLOURS), cycle(_ITEMS))
+    return [" ".join(words) for words in islice(kinds, count)]
 
 
 def write_shop(folder: Path, products: int = 2400, seed: int = 0) -> None:

@@ -172,7 +172,8 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
             store_knowledge(folder, inputs.store, prepared)
 
     def record_scores(self, bundle: Bundle, evaluation: Evaluation) -> Bundle:
-        write_json(bundle.folder / files.QUALITY, {"ok_rate": evaluation.metrics["ok_rate"]})
+        quality = {"ok_rate": evaluation.metrics["ok_rate"], "examples": evaluation.details["examples"]}
+        write_json(bundle.folder / files.QUALITY, quality)
         return Bundle.seal(bundle.folder, self.kind)
 
     def needs_answers(self, predictor: Predictor) -> bool:

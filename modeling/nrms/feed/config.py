@@ -14,6 +14,7 @@ class FeedConfig:
     exploration: float = 0.4  # This share of feeds of ten gives one place to a new story.
     sink_after: int = 3  # An article sinks once a reader has passed over it this often. With 0 it never does.
     hold_back_rewrites: bool = True
+    second_interest: bool = True  # A category that a reader follows gets one place, if it would have none.
     # A reader's strongest event on an article counts as this many clicks.
     view_weight: float = 1.0
     read_weight: float = 2.0

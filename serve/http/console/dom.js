@@ -24,23 +24,8 @@ export function table(label, headings, rows) {
   return element("div", frame, element("table", {}, element("thead", {}, head), element("tbody", {}, body)));
 }
 
-export function showProblem(text) {
-  byId("problem").hidden = !text;
-  byId("problem-text").textContent = text;
-  if (text) byId("problem").scrollIntoView({ block: "nearest" });
-}
-
-/** An action that shows its failure, and is cancelled when it is started again, so no stale answer is drawn. */
-export function latest(action) {
-  let running;
-  return async () => {
-    running?.abort();
-    const { signal } = (running = new AbortController());
-    try {
-      await action(signal);
-      showProblem("");
-    } catch (error) {
-      if (!signal.aborted) showProblem(error.message);
-    }
-  };
+/** Scrolls an element to the top of the screen, unless it is in the upper half already. */
+export function bringIntoView(target) {
+  const { top } = target.getBoundingClientRect();
+  if (top < 0 || top > innerHeight / 2) target.scrollIntoView();
 }

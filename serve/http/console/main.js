@@ -1,9 +1,10 @@
-// Shows the page that the address names.
+// Shows the page that the address names. It does so at once, whatever the server is still to answer.
 
 import { call } from "./api.js";
-import { byId, latest } from "./dom.js";
-import { openModels } from "./models.js";
+import { byId } from "./dom.js";
+import { openModels, openReport } from "./models.js";
 import { openNews } from "./news.js";
+import { filling } from "./problems.js";
 import { openProducts } from "./products.js";
 import { openResults } from "./results.js";
 import { openReview } from "./review.js";
@@ -14,22 +15,31 @@ const PAGES = {
   review: { open: openReview },
   results: { kind: "nrms", open: openResults },
   models: { open: openModels },
+  report: { open: openReport, tab: "models" },
 };
+let cards = null; // These describe the served models, once the server has named them.
 
-const navigate = latest(async (signal) => {
-  const { models } = await call("models", { signal });
-  const cardOf = (kind) => models.find((card) => card.kind === kind);
-  const asked = location.hash.slice(1);
-  const name = Object.hasOwn(PAGES, asked) ? asked : cardOf("nrms") ? "news" : "products";
-  const { kind, open } = PAGES[name];
-  const isAbsent = Boolean(kind) && !cardOf(kind);
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+const cardOf = (kind) => cards?.find((card) => card.kind === kind);
+
+/** Shows the right page, and returns its entry unless its model is not served. */
+function show() {
+  const [asked] = location.hash.slice(1).split("/");
+  const name = Object.hasOwn(PAGES, asked) ? asked : cards && !cardOf("nrms") ? "products" : "news";
+  const { kind, tab = name } = PAGES[name];
+  const isAbsent = Boolean(cards && kind && !cardOf(kind));
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${tab}` ? "page" : null;
   for (const each of Object.keys(PAGES)) byId(`${each}-page`).hidden = each !== name || isAbsent;
   byId("absent").hidden = !isAbsent;
   byId("absent").textContent = `This server has no ${kind} model. Start it with --${kind} MODEL.`;
-  if (!isAbsent) open(kind ? cardOf(kind) : models);
+  return isAbsent ? null : PAGES[name];
+}
+
+const navigate = filling("absent", async (signal) => {
+  show();
+  cards = (await call("models", { signal })).models;
+  const page = show();
+  page?.open(page.kind ? cardOf(page.kind) : cards);
 });
 
-byId("reload").onclick = () => location.reload();
 addEventListener("hashchange", navigate);
 navigate();

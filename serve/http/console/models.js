@@ -1,14 +1,19 @@
 // Each served model's versions in the registry, and their scores.
 
-import { call } from "./api.js";
-import { badge, byId, element, latest, modelName, percent, table } from "./dom.js";
+import { call, request } from "./api.js";
+import { badge, byId, element, modelName, percent, table } from "./dom.js";
+import { filling } from "./problems.js";
 
 const share = (value) => value.toFixed(3);
 const points = (value) => value.toFixed(1);
 const TITLES = { nrms: "News recommender", kobe: "Product copywriter" };
-// The first is the one that a promotion is decided on.
 const SCORES = {
-  nrms: [["auc", "AUC", share], ["mrr", "MRR", share], ["ndcg_at_5", "nDCG@5", share], ["ndcg_at_10", "nDCG@10", share]],
+  nrms: [
+    ["hit_at_10", "Feed's hit rate", percent],
+    ["auc", "AUC", share],
+    ["mrr", "MRR", share],
+    ["ndcg_at_10", "nDCG@10", share],
+  ],
   kobe: [
     ["ok_rate", "OK", percent],
     ["fact_coverage", "Facts covered", percent],
@@ -16,6 +21,8 @@ const SCORES = {
     ["bleu", "BLEU", points],
   ],
 };
+const LOWER_IS_BETTER = ["unsupported_claim_rate"];
+const CONTROLS = ["without_history", "shuffled_outputs"]; // These need the model, so they are no alternative to it.
 let cards = [];
 
 export function openModels(served) {
@@ -24,7 +31,13 @@ export function openModels(served) {
   fetchVersions();
 }
 
-const fetchVersions = latest(async (signal) => draw((await call("versions", { signal })).versions));
+const fetchVersions = filling("versions", async (signal) => draw((await call("versions", { signal })).versions));
+
+export const openReport = filling("report", async (signal) => {
+  const frame = byId("report");
+  frame.srcdoc = "";
+  frame.srcdoc = await (await request(`versions/${location.hash.slice("#report/".length)}/report`, { signal })).text();
+});
 
 function draw(versions) {
   const sections = cards.map((card) =>
@@ -38,28 +51,32 @@ function draw(versions) {
         : element("p", { className: "hint" }, "It was loaded from a folder, so it has no versions or scores."),
     ),
   );
-  const caveat = "Each version is scored on its own validation data. A promotion compares two on the same data.";
-  byId("models-page").replaceChildren(...sections, element("p", { className: "hint" }, caveat));
+  const caveat =
+    "Under each score is that of the best baseline, which is what you could use without a model. " +
+    "Each version is scored on its own validation data. A promotion compares two on the same data.";
+  byId("versions").replaceChildren(...sections, element("p", { className: "hint" }, caveat));
 }
 
 function versionTable(card, versions) {
   const scores = SCORES[card.kind];
-  const headings = ["Version", ...scores.map(([, label]) => label), "Best baseline", "Registered"];
-  const rows = versions.map(({ version, aliases, created, metrics, baselines }) => {
+  const headings = ["Version", ...scores.map(([, label]) => label), "Registered", "Report"];
+  const rows = versions.map(({ name, version, aliases, created, ...scored }) => {
     const tags = [...aliases.map((alias) => badge(alias)), version === card.version && badge("in service", "good")];
-    const cells = [
-      ...scores.map(([name, , format]) => (name in metrics ? format(metrics[name]) : "–")),
-      bestBaseline(baselines, scores[0]),
+    return [
+      [String(version), ...tags],
+      ...scores.map(([metric, , format]) => besideBaseline(metric === "hit_at_10" ? scored.feed : scored, metric, format)),
       new Date(created).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
+      element("a", { href: `#report/${name}/${version}`, ariaLabel: `Report of version ${version}` }, "Open"),
     ];
-    return [[String(version), ...tags], ...cells];
   });
   return table(`Versions of ${card.name}`, headings, rows);
 }
 
-function bestBaseline(baselines, [metric, , format]) {
+function besideBaseline({ metrics, baselines }, metric, format) {
+  if (!(metric in metrics)) return "–"; // A version from an earlier release lacks the newer scores.
+  const sign = LOWER_IS_BETTER.includes(metric) ? -1 : 1;
   const [best] = Object.entries(baselines)
-    .filter(([, scores]) => metric in scores) // A version from an earlier release lacks the newer scores.
-    .sort(([, one], [, other]) => other[metric] - one[metric]);
-  return best ? `${format(best[1][metric])}, ${best[0].replaceAll("_", " ")}` : "–";
+    .filter(([name, scores]) => metric in scores && !CONTROLS.includes(name))
+    .sort(([, one], [, other]) => sign * (other[metric] - one[metric]));
+  return [format(metrics[metric]), best && element("small", {}, `${best[0].replaceAll("_", " ")} ${format(best[1][metric])}`)];
 }

@@ -1,10 +1,15 @@
 // A made-up reader. Nothing here is logged, so trying things out teaches the next model nothing.
 
 import { call } from "./api.js";
-import { badge, byId, element, latest, modelName } from "./dom.js";
+import { badge, bringIntoView, byId, element, modelName } from "./dom.js";
+import { filling } from "./problems.js";
 
 const TYPING_PAUSE_MS = 150;
-const history = new Map(); // headlines by id, oldest first
+const PAGE = 30;
+const MOST_FOUND = 1000;
+const SCORE = "A higher score comes first. It is no probability, and compares only within one list.";
+const history = new Map(); // It holds headlines by id, oldest first.
+let wanted = PAGE;
 let typing;
 
 export function openNews(card) {
@@ -13,14 +18,16 @@ export function openNews(card) {
   recommend();
 }
 
-const search = latest(async (signal) => {
-  const { items } = await call(`items?${new URLSearchParams({ q: byId("search").value, n: 30 })}`, { signal });
+const search = filling("found", async (signal) => {
+  const { items, total } = await call(`items?${new URLSearchParams({ q: byId("search").value, n: wanted })}`, { signal });
   byId("catalogue").replaceChildren(...items.map(headline));
-  byId("no-headlines").hidden = items.length > 0;
+  const count = `Showing ${items.length.toLocaleString()} of ${total.toLocaleString()}.`;
+  byId("found-count").textContent = total ? count : "No live headline has those words.";
+  byId("more").hidden = items.length >= Math.min(total, MOST_FOUND);
   markRead();
 });
 
-const recommend = latest(async (signal) => {
+const recommend = filling("recommended", async (signal) => {
   const controls = { diversity: Number(byId("diversity").value), max_per_category: Number(byId("cap").value) || null };
   const body = { history: [...history.keys()], n: 8, explain: true, log: false, ...controls };
   const { items, fallback, model } = await call("recommend", { body, signal });
@@ -36,12 +43,15 @@ const recommend = latest(async (signal) => {
 
 function headline({ id, title, category, score, because }) {
   const reasons = (because ?? []).map((read) => element("q", {}, read.title));
+  const scored = score !== undefined && element("span", { title: SCORE }, `score ${score.toFixed(2)}`);
+  // By the second click of a double click, another headline may lie under the pointer.
+  const onclick = (event) => event.detail <= 1 && read(id, title);
   const button = element(
     "button",
-    { value: id, onclick: () => read(id, title) },
+    { value: id, onclick },
     element("span", { className: "title", dir: "auto" }, title),
-    element("span", { className: "meta" }, category && badge(category), score?.toFixed(2)),
-    reasons.length > 0 && element("span", { className: "because" }, "Because of ", reasons),
+    element("span", { className: "meta" }, category && badge(category), scored),
+    reasons.length > 0 && element("span", { className: "because" }, "Because you read ", reasons),
   );
   return element("li", {}, button);
 }
@@ -50,11 +60,13 @@ function read(id, title) {
   history.delete(id);
   history.set(id, title);
   historyChanged();
+  bringIntoView(byId("recommended-heading"));
 }
 
 function historyChanged() {
   const chips = [...history].map(([id, title]) => {
-    const forget = () => {
+    const forget = (event) => {
+      if (event.detail > 1) return;
       history.delete(id);
       historyChanged();
       byId("reader").focus();
@@ -74,8 +86,13 @@ function markRead() {
 }
 
 byId("search").oninput = () => {
+  wanted = PAGE;
   clearTimeout(typing);
   typing = setTimeout(search, TYPING_PAUSE_MS);
+};
+byId("more").onclick = () => {
+  wanted = Math.min(2 * wanted, MOST_FOUND);
+  search();
 };
 byId("diversity").onchange = byId("cap").onchange = recommend;
 byId("forget").onclick = () => {

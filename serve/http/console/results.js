@@ -2,7 +2,8 @@
 
 import { call } from "./api.js";
 import { byDay, range, topOf } from "./charts.js";
-import { badge, byId, element, latest, percent, table } from "./dom.js";
+import { badge, byId, element, percent, table } from "./dom.js";
+import { filling } from "./problems.js";
 
 const count = (value) => value.toLocaleString();
 const rate = (value) => value?.toFixed(3) ?? "–";
@@ -11,8 +12,7 @@ const span = (interval, format) => interval?.map(format).join(" to ") ?? "–";
 const hint = (text) => element("p", { className: "hint" }, text);
 const section = (title, ...parts) => element("section", { className: "stack" }, element("h3", {}, title), parts);
 
-export const openResults = latest(async (signal) => {
-  byId("traffic").replaceChildren(hint("Reading the log…"));
+export const openResults = filling("traffic", async (signal) => {
   drawTraffic(await call(`results?days=${byId("results-days").value}`, { signal }));
   drawExperiment((await call("results/experiment", { signal })).experiment);
 });

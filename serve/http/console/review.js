@@ -2,9 +2,11 @@
 
 import { call } from "./api.js";
 import { marked, statusBadge } from "./claims.js";
-import { badge, byId, element, showProblem, table } from "./dom.js";
+import { badge, byId, element, table } from "./dom.js";
+import { noticeBefore } from "./problems.js";
 
 const editor = byId("review-edit");
+const showProblem = noticeBefore("review-said");
 const READING = [
   ["a", "Approve", () => decide("approved")],
   ["e", "Edit", () => edit(texts[place].text)],
@@ -39,9 +41,9 @@ async function run(action) {
   working = true;
   try {
     await action();
-    showProblem("");
+    showProblem(null);
   } catch (error) {
-    showProblem(error.message);
+    showProblem(error);
   } finally {
     working = false;
   }

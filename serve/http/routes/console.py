@@ -8,8 +8,11 @@ from fastapi import APIRouter, Response
 _FOLDER = Path(__file__).parents[1] / "console"
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
-    # Even if a headline were ever parsed as HTML, it could neither run nor load anything.
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    # Even if a headline were ever parsed as HTML, it could run nothing, and load nothing from elsewhere.
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "style-src 'self' 'unsafe-inline'; img-src 'self' data:"  # A report carries its own styles and charts.
+    ),
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }

@@ -11,6 +11,7 @@ from serve.news.schemas import (
     Click,
     Clicks,
     Erased,
+    FoundItems,
     Item,
     ItemChanges,
     ItemFields,
@@ -57,9 +58,9 @@ def newsroom_routes(newsroom: Callable[[], "Newsroom"]) -> APIRouter:
     routes = APIRouter(prefix="/v1", dependencies=[Depends(admitted)])
 
     @routes.get("/items")
-    def search(q: Annotated[str, Query(max_length=200)] = "", n: Annotated[int, Query(ge=1, le=1000)] = 20) -> ItemList:
+    def search(q: Annotated[str, Query(max_length=200)] = "", n: Annotated[int, Query(ge=1, le=1000)] = 20) -> FoundItems:
         """Live articles whose headline or category has every word of `q`, most popular first."""
-        return ItemList(items=newsroom().catalogue.search(q, n))
+        return newsroom().catalogue.search(q, n)
 
     @routes.post("/items")
     def publish_many(body: Items) -> ItemList:

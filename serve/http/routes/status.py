@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable, Iterable
 
 from fastapi import APIRouter
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
-from serve.registry.versions import ScoredVersion
+from serve.registry.versions import ScoredVersion, VersionList
 from serve.runtime.backends import Backend
 from serve.runtime.metrics import Metrics
 from serve.schemas import ModelCard
@@ -27,7 +27,7 @@ class Health(BaseModel):
 
 
 def status_routes(
-    backends: Iterable[Backend], versions: Callable[[], list[ScoredVersion]], metrics: Metrics
+    backends: Iterable[Backend], versions: VersionList, metrics: Metrics
 ) -> APIRouter:
     routes = APIRouter()
 
@@ -40,6 +40,11 @@ def status_routes(
     def registered() -> Versions:
         """The registry's recent versions of the served models, with their scores."""
         return Versions(versions=versions())
+
+    @routes.get("/v1/versions/{name}/{version}/report", response_class=HTMLResponse)
+    def report(name: str, version: int) -> HTMLResponse:
+        """The training report of a version of a served model."""
+        return HTMLResponse(versions.report(name, version), headers={"Content-Security-Policy": "sandbox"})
 
     @routes.get("/health/live")
     async def live() -> Health:

@@ -9,7 +9,8 @@ from tests.support import evaluate, fits_a_phone, write
 from tests.workflows.saving import opened
 from workflows.commands.specs import SPECS
 from workflows.stages.report.page import RunSummary, render
-from workflows.stages.scores import interval
+from workflows.stages.report.verdict import verdict
+from workflows.stages.scores import Evaluation, interval
 
 TITLE = "纯棉圆领短袖 <script>alert(1)</script>"
 CURVE = [{"train_loss": 2.0, "loss": 2.5}, {"train_loss": 1.0, "loss": 2.25}]
@@ -36,7 +37,10 @@ def show(page, folder, kind, evaluation, kept_epoch=2):
     charts = 7 if evaluation.feed else 5
     assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 0)") == [True] * charts
     assert page.locator("script, link, i, u").count() == 0
+    expect(page.locator(".verdict")).to_contain_text("95% confidence")
+    expect(page.get_by_text("This table scrolls").first).to_be_hidden()
     assert fits_a_phone(page)
+    expect(page.get_by_text("This table scrolls").first).to_be_visible()
     return page.locator("section").first
 
 
@@ -51,6 +55,7 @@ def test_nrms_has_intervals_baselines_slices_and_examples(page, tmp_path, recomm
     expect(scores.get_by_role("rowheader", name="Cold readers")).to_be_visible()
     expect(page.locator("dd.ranked_first").first).to_contain_text(evaluation.samples[0]["ranked_first"][0])
     expect(page.locator("header")).to_contain_text("starting weights")
+    expect(scores.get_by_role("rowheader", name="AUC").first).to_contain_text("Chance gives 0.5. Higher is better.")
 
 
 def test_kobe_has_them_too_and_marks_chinese_as_chinese(page, tmp_path, describer, made_up):
@@ -58,6 +63,8 @@ def test_kobe_has_them_too_and_marks_chinese_as_chinese(page, tmp_path, describe
     evaluation.samples[0]["title"] = TITLE
     scores = show(page, tmp_path, "kobe", evaluation)
     expect(page.locator("[lang=zh-Hans]")).to_have_text(TITLE)
+    expect(page.locator("dd.facts").first).to_contain_text("A brand of goods")
+    expect(page.locator("dd.claims").first).to_contain_text("from title")
     expect(scores.get_by_role("rowheader", name="Aspect texture")).to_be_visible()
     assert sum(each["products"] for name, each in evaluation.slices.items() if name.startswith("aspect")) == 60
     low, high = evaluation.intervals["shuffled_outputs"]["bleu"]
@@ -65,6 +72,21 @@ def test_kobe_has_them_too_and_marks_chinese_as_chinese(page, tmp_path, describe
     expect(scores.get_by_role("row", name="BLEU").first).to_contain_text(f"{low:.2f} to {high:.2f}")
     assert evaluation.intervals["title"]["repetition_rate"] == [0, 0]
     expect(scores.get_by_role("row", name="Repetition rate").first.get_by_role("cell").last).to_have_text("0.0%")
+
+
+@pytest.mark.parametrize(
+    ("own", "lead", "ending"),
+    [
+        (0.45, [0.02, 0.08], "5.0 points better than a most-read list (40.0%), and 2.0 to 8.0 points with"),
+        (0.35, [-0.08, -0.02], "5.0 points worse than a most-read list (40.0%), and 2.0 to 8.0 points with"),
+        (0.41, [-0.02, 0.04], "cannot be told apart from a most-read list (40.0%): its lead is -2.0 to +4.0 points"),
+    ],
+)
+def test_the_verdict_sets_the_feed_beside_the_best_list_that_needs_no_model(own, lead, ending):
+    rates = {"newest": 0.1, "most_read": 0.4, "without_history": 0.9}
+    baselines = {name: {"hit_at_10": rate} for name, rate in rates.items()}
+    feed = {"metrics": {"hit_at_10": own}, "baselines": baselines, "lead": {"most_read": lead}}
+    assert ending in verdict(Evaluation({}, {}, {}, [], feed=feed))
 
 
 @pytest.mark.parametrize(

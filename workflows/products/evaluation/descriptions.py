@@ -16,6 +16,8 @@ from serve.predictors import Predictor
 from serve.products.describer import Describer
 from serve.products.descriptions import mostly_not_ok, quality_warnings
 from serve.schemas import DescribeResponse
+from modeling.kobe.product import ProductText
+from workflows.products.answers import objection
 from workflows.errors import InputError
 from workflows.products.evaluation.judging import judged_counts, open_judge
 from workflows.products.evaluation.scorer import DescriptionScorer, share, texts_of
@@ -26,6 +28,7 @@ from workflows.stages.scores import SAMPLES, Evaluation
 _ABOVE_CHANCE = 1.1
 _ASPECT_SLICES = 12
 _AT_ONCE = 500
+_EXAMPLES = 3
 _OF_ONE_TEXT = ("_rate", "_coverage", "_capturing")  # The metrics with these endings need no reference.
 
 
@@ -66,7 +69,10 @@ def evaluate_descriptions(
         leading["fallback_rate"] = fmean(any(each.fallback for each in answer.descriptions) for answer in answers)
     metrics = leading | scores["model"].metrics
 
-    details: dict[str, Any] = {"products": len(outputs)}
+    details: dict[str, Any] = {"products": len(outputs), "examples": _examples(scorer.products, answers)}
+    details["ok_rate_lead"] = {
+        name: scores["model"].lead_over(scores[name], "ok_rate") for name in baselines
+    }
     if scorer.corpus:
         of_references = scorer.score(scorer.references).metrics
         details["bleu_signature"] = scorer.corpus.signature
@@ -87,13 +93,37 @@ def evaluate_descriptions(
     if "nearest_title" in baselines:
         columns["nearest_title"] = baselines["nearest_title"]
     spread = np.linspace(0, len(titles) - 1, min(SAMPLES, len(titles)), dtype=int)
-    samples = [{name: each[at] for name, each in columns.items()} for at in spread]
+    samples = [{name: each[at] for name, each in columns.items()} | _evidence(answers[at]) for at in spread]
 
     intervals = {name: score.part(np.ones(len(titles), bool))["intervals"] for name, score in scores.items()}
     lengths = np.array([len(title) for title in titles])
     slices = {name: scores["model"].part(within) for name, within in _slices(answers, lengths).items()}
     warnings = _warnings(describer, answers, metrics, others["shuffled_outputs"])
     return Evaluation(metrics, others, details, samples, warnings, intervals, slices)
+
+
+def _examples(products: Sequence[ProductText], answers: Sequence[DescribeResponse]) -> list[dict[str, Any]]:
+    """Picks a few different products whose texts are ok and the model's own, for the console to offer."""
+    good = {
+        product.subject: product._asdict()
+        for product, answer in zip(products, answers, strict=True)
+        if answer.status == "ok" and not answer.descriptions[0].fallback
+    }
+    return list(good.values())[:: max(len(good) // _EXAMPLES, 1)][:_EXAMPLES]
+
+
+def _evidence(answer: DescribeResponse) -> dict[str, list[str]]:
+    """Lists what else a text was written from, and what the verifier found in it."""
+    texts = answer.descriptions[:1]
+    found = {
+        "written_for": [f"{label.replace('_', ' ')}: {value}" for label in LABELS if (value := getattr(answer, label))],
+        "facts": [f"{fact.entity}: {fact.text}".removeprefix(": ") for fact in answer.facts],
+        "claims": [f"“{claim.text}”, from {claim.source}" for text in texts for claim in text.claims],
+        "objections": [
+            each for text in texts for each in [*(objection(claim.model_dump()) for claim in text.unsupported), *text.warnings]
+        ],
+    }
+    return {name: lines for name, lines in found.items() if lines}
 
 
 def _warnings(

@@ -16,6 +16,7 @@ from modeling.nrms.catalogue import tiebreaks
 from serve.products.describer import Describer
 from serve.schemas import DescribeResponse
 from workflows.products.readers.rows import LABELS, product_texts
+from workflows.stages.comparison import compare
 from workflows.stages.scores import interval
 
 # For each metric, a table with a row of counts for each product. Apart from BLEU's, they are a part and its whole.
@@ -46,6 +47,10 @@ class Scores:
     metrics: dict[str, float]
     counts: Counts
     title_hashes: np.ndarray
+
+    def lead_over(self, other: "Scores", metric: str) -> list[float] | None:
+        """Returns the 95% interval of the difference from other texts, or None if there are too few products."""
+        return compare(metric, metric_of(metric), self.counts[metric], other.counts[metric], self.title_hashes).lead
 
     def part(self, within: np.ndarray) -> dict[str, Any]:
         """Returns the scores of the products that the mask `within` selects, with intervals."""

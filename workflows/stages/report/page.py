@@ -7,6 +7,8 @@ import jinja2
 
 from modeling.bundle import Kind
 from modeling.scripts import is_chinese
+from workflows.stages.report import meanings
+from workflows.stages.report.verdict import verdict
 from workflows.stages.report.charts import curve_chart, interval_chart
 from workflows.stages.scores import Evaluation
 
@@ -25,6 +27,8 @@ _LABELS = {
     "tfidf": "TF-IDF",
     "loss": "Validation loss",
     "train_loss": "Training loss",
+    "output": "The model's text",
+    "reference": "The shop's text",
     "final": "Validation data",
     "test": "Test data",
 }
@@ -66,6 +70,8 @@ def render(run: RunSummary) -> str:
         curves={name: curve_chart(_by_epoch(run, name), "epoch", run.kept_epoch) for name in names},
         losses=curve_chart(run.losses, "step") if len(run.losses) > len(run.curve) else None,
         comparison=_comparison,
+        verdict=verdict,
+        meanings=meanings,
     )
 
 
