@@ -28,7 +28,7 @@ METRICS = {
     "bertscore": f"How close the texts are in meaning to the shop's own. {_UP}",
     **{
         f"distinct_{size}": f"The share of runs of {size} tokens that differ, over all texts. Higher is more varied."
-        for size in range(1, 6)
+        for size in (3, 4, 5)
     },
 }
 
@@ -37,8 +37,8 @@ BASELINES = {
     "popularity": "What was clicked most in the training data.",
     "newest": "The newest first.",
     "similarity": "The articles whose vectors are nearest to the history.",
-    "text_similarity": "The headlines that the encoder alone finds most like the history.",
-    "tfidf": "The headlines that share the most rare words with the history.",
+    "text_similarity": "The headlines that share the most rare words with the history.",
+    "encoder_similarity": "The headlines that the untrained encoder finds most like the history.",
     "random": "A random order.",
     "without_history": "The model's feed for a reader of whom nothing is known.",
     "nearest_title": "The shop's description of the most similar title.",
