@@ -85,8 +85,11 @@ def _variables(host: str, folder: str) -> dict[str, str]:
 
 
 @contextmanager
-def deployed(application: ray.serve.Application) -> Iterator[None]:
-    """Runs an application for the block. On a cluster it has a name of its own, so that it replaces no other."""
+def deployed(application: ray.serve.Application, drains: bool = True) -> Iterator[None]:
+    """Runs an application for the block. On a cluster it has a name of its own, so that it replaces no other.
+
+    If it `drains`, the requests in flight are finished. Otherwise it is left to end with its local Ray.
+    """
     name = f"copydesk-{secrets.token_hex(4)}" if environment.ray_address() else "copydesk"
     try:
         try:
@@ -102,4 +105,5 @@ def deployed(application: ray.serve.Application) -> Iterator[None]:
             raise RunError(f"The models did not start: {error}") from error
         yield
     finally:
-        ray.serve.delete(name)  # This lets the requests in flight finish.
+        if drains:
+            ray.serve.delete(name)

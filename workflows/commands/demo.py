@@ -41,14 +41,14 @@ def toured(port: int | None) -> Iterator[tuple[dict[str, Any], str]]:
         {"title": title, "aspect": "texture", "user_category": "commuters"},
         {"title": title, "aspect": "function", "user_category": "travellers"},
     ]
-    with _trained_and_served(news, shop, port or free_port()) as (trained, url):
+    with _trained_and_served(news, shop, port) as (trained, url):
         recommended = _post(f"{url}/v1/recommend", {"history": [article.id for article in read], "n": 5})
         described = [{"request": body, "response": _post(f"{url}/v1/describe", body)} for body in asked]
         yield {**trained, "read": list(map(asdict, read)), "recommended": recommended, "described": described}, url
 
 
 @contextmanager
-def _trained_and_served(news: Path, shop: Path, port: int) -> Iterator[tuple[dict[str, Any], str]]:
+def _trained_and_served(news: Path, shop: Path, port: int | None) -> Iterator[tuple[dict[str, Any], str]]:
     """Trains both models at once while Ray starts, serves them, and yields what `train` printed and the URL."""
     clicks = ["--data", news, "--set", "feed.examples=400"]
     products = ["--data", shop / "products", "--knowledge", shop / "encyclopedia.txt"]
@@ -63,7 +63,7 @@ def _trained_and_served(news: Path, shop: Path, port: int) -> Iterator[tuple[dic
         from workflows.cluster.ray_serve import deployed, serve_session
         from workflows.cluster.session import ray_session
 
-        with ray_session(), serve_session(_HOST, port) as ingress:
+        with ray_session(), serve_session(_HOST, port or free_port()) as ingress:
             models = environment.models()
             trained: dict[str, Any] = {}
             served: dict[Kind, str] = {}
@@ -72,8 +72,8 @@ def _trained_and_served(news: Path, shop: Path, port: int) -> Iterator[tuple[dic
                 found = models.locate(f"{result['name']}/{result['version']}")
                 trained[found.kind], served[found.kind] = result, found.reference
             note("Serving both models.")
-            settings = Settings(may_share_serve=False)
-            with deployed(application(models, served, KnowledgeUse(), settings, ingress.variables)):
+            app = application(models, served, KnowledgeUse(), Settings(may_share_serve=False), ingress.variables)
+            with deployed(app, drains=bool(port)):  # Nobody else calls a server on a port of our own choice.
                 yield trained, ingress.url
 
 
