@@ -92,7 +92,9 @@ class Retriever:
         for mention in cached:
             self._cache.move_to_end(mention)
         mentions.difference_update(cached)
+        mentions -= _IDLE_WORDS
         found = self.store.lookup(mentions) if mentions else {}
+        found = {mention: entries for mention, entries in found.items() if not mention.isdigit()}
         self._cache.update((mention, Senses(mention, entries)) for mention, entries in found.items())
         return {mention: self._cache[mention] for mention in chain(cached, found)}
 
@@ -131,14 +133,13 @@ class Retriever:
 
 
 def _mentions(title: str, words: list[tuple[int, int]]) -> dict[str, int]:
-    """Maps each run of whole words that could be a name to where it first starts."""
-    runs = {
+    """Maps each run of a few whole words to where it first starts."""
+    return {
         title[start:end]: start
         for first, (start, _) in reversed(list(enumerate(words)))
         for _, end in words[first : first + _MAX_WORDS]
         if end - start > 1
     }
-    return {run: start for run, start in runs.items() if not run.isdigit() and run not in _IDLE_WORDS}
 
 
 def _clues_in(title: str, words: list[tuple[int, int]]) -> list[str]:

@@ -58,6 +58,20 @@ class Ragged:
         lengths = np.bincount(self.owners[wanted], minlength=len(self))
         return Ragged.from_lengths(self.values[wanted], lengths)
 
+    def joined(self, groups: Ragged) -> Ragged:
+        """Returns a list for each group of indices, made of the lists at those indices."""
+        parts = self.take(groups.values)
+        return Ragged(parts.values, parts.offsets[groups.offsets])
+
+    def between(self, first: int, last: int) -> Ragged:
+        """Puts a value before each list, and another after it."""
+        places = np.column_stack([self.offsets[:-1], self.offsets[1:]]).ravel()
+        return Ragged.from_lengths(np.insert(self.values, places, [first, last] * len(self)), self.lengths + 2)
+
+    def first(self, count: int) -> Ragged:
+        """Cuts each list down to its first `count` values."""
+        return Ragged.from_lengths(self.values[self.positions < count], self.lengths.clip(max=count))
+
     def last(self, count: int) -> Ragged:
         """Cuts each list down to its last `count` values."""
         return self.keep(self.positions >= np.repeat(self.lengths - count, self.lengths))

@@ -60,7 +60,7 @@ class InputEncoder:
         user_categories: Sequence[str | None],
         facts: Sequence[Sequence[str]],
     ) -> Rows:
-        title_tokens = self.tokenizer.encode(self._spaced(titles))
+        title_tokens = self.tokenizer.encode_many(self._spaced(titles)).first(self.config.title_tokens)
         return Rows(
             {
                 "row": np.arange(len(titles)),
@@ -68,9 +68,7 @@ class InputEncoder:
                 "user_category": _numbered(user_categories, self.labels.user_categories),
             },
             {
-                "title": Ragged.of(
-                    self.tokenizer.framed(tokens[: self.config.title_tokens]) for tokens in title_tokens
-                ),
+                "title": Ragged.of(map(self.tokenizer.framed, title_tokens.tolist())),
                 "knowledge": self._knowledge(facts),
             },
         )
@@ -83,7 +81,7 @@ class InputEncoder:
         """Tokenises descriptions. One that is cut gets no end token, so the model never learns to stop mid-sentence."""
         limit = self.config.description_tokens + 2
         spaced_out = list(map(spaced, descriptions)) if self.config.copy else descriptions
-        return Ragged.of([BOS, *tokens, EOS][:limit] for tokens in self.tokenizer.encode(spaced_out))
+        return self.tokenizer.encode_many(spaced_out).between(BOS, EOS).first(limit)
 
     def _spaced(self, sources: Sequence[str]) -> Sequence[str]:
         """Adds spaces after attributes' separators, so that a model that copies or is pretrained sees whole words."""
@@ -94,17 +92,17 @@ class InputEncoder:
 
     def _knowledge(self, facts: Sequence[Sequence[str]]) -> Ragged:
         """Joins each product's facts into one sequence of tokens, with separators between them."""
-        distinct = list({fact for product in facts for fact in product})
-        tokens = dict(zip(distinct, self.tokenizer.encode_starts(distinct, self.config.fact_tokens), strict=True))
+        numbers = {fact: number for number, fact in enumerate({fact for product in facts for fact in product})}
+        tokens = self.tokenizer.encode_starts(list(numbers), self.config.fact_tokens)
+        pieces = Ragged.from_lengths(np.append(tokens.values, [SEPARATOR, NOTHING]), np.append(tokens.lengths, [1, 1]))
+        separator, nothing = len(numbers), len(numbers) + 1
 
-        def joined(product: Sequence[str]) -> list[int]:
-            sequence: list[int] = []
-            for fact in product[: self.config.facts]:
-                sequence += [SEPARATOR, *tokens[fact]]
+        def parts(product: Sequence[str]) -> list[int]:
+            listed = [part for fact in product[: self.config.facts] for part in (separator, numbers[fact])][1:]
             # Where nothing matched, the authors drew a random entry. We say that there is none.
-            return sequence[1:] or [NOTHING]
+            return listed if len(listed) > 1 or (listed and len(tokens[listed[0]])) else [nothing]
 
-        return Ragged.of(map(joined, facts))
+        return pieces.joined(Ragged.of(map(parts, facts)))
 
 
 def _numbered(values: Sequence[str | None], known: list[str]) -> np.ndarray:

@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import count
 from pathlib import Path
 
+import numpy as np
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
+from modeling.rows import Ragged
 from modeling.scripts import UNSPACED
 
 # No text maps to these: punctuation never merges with letters, so a title may say "<eos>" and mean it.
@@ -18,7 +20,7 @@ BOS, EOS, SEPARATOR, NOTHING = range(len(_SPECIALS))
 FIRST_BYTE = len(_SPECIALS)
 FIRST_PIECE = FIRST_BYTE + 256
 
-_CHARACTER_OR_REST = re.compile("[\u4e00-\u9fff]|[^\u4e00-\u9fff]+")
+_FIRST_CHINESE, _LAST_CHINESE = 0x4E00, 0x9FFF
 _TEXTS_AT_ONCE = 500  # The library's results take a hundred bytes for each token.
 
 
@@ -64,34 +66,47 @@ class TextTokenizer:
         return self._tokenizer.get_vocab_size()
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """Tokenises texts. A Chinese character is a unit by itself, so the library sees each distinct one only once."""
-        known: dict[str, list[int]] = {}
-        encoded: list[list[int]] = []
-        for at in range(0, len(texts), _TEXTS_AT_ONCE):
-            split = list(map(_CHARACTER_OR_REST.findall, texts[at : at + _TEXTS_AT_ONCE]))
-            new = list(set().union(*split).difference(known))
-            known.update(zip(new, self._plain(new), strict=True))
-            encoded += (list(chain.from_iterable(map(known.__getitem__, parts))) for parts in split)
-        return encoded
-
-    def _plain(self, texts: Sequence[str]) -> list[list[int]]:
         parts = (list(texts[at : at + _TEXTS_AT_ONCE]) for at in range(0, len(texts), _TEXTS_AT_ONCE))
         return [
             text.ids for part in parts for text in self._tokenizer.encode_batch_fast(part, add_special_tokens=False)
         ]
 
+    def encode_many(self, texts: Sequence[str]) -> Ragged:
+        """Gives the tokens that `encode` does, but faster for a batch of Chinese.
+
+        A unit is one Chinese character, or a run of anything else. The library sees each distinct unit only once.
+        """
+        joined = "".join(texts)
+        codes = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
+        edges = np.cumsum([0, *map(len, texts)])
+        is_chinese = (codes >= _FIRST_CHINESE) & (codes <= _LAST_CHINESE)
+        is_start = np.append(is_chinese, True) | np.append(True, is_chinese)
+        is_start[edges] = True
+        bounds = np.flatnonzero(is_start)
+
+        units = codes[bounds[:-1]].astype(np.int64)  # A character stands for itself, and a run gets a higher number.
+        others = np.flatnonzero(~is_chinese[bounds[:-1]])
+        spans = zip(bounds[others].tolist(), bounds[others + 1].tolist(), strict=True)
+        runs: dict[str, int] = defaultdict(count(_LAST_CHINESE + 1).__next__)
+        units[others] = [runs[joined[start:end]] for start, end in spans]
+
+        is_used = np.bincount(units, minlength=1) > 0
+        characters = map(chr, np.flatnonzero(is_used[: _LAST_CHINESE + 1]).tolist())
+        spelt = Ragged.of(self.encode([*characters, *runs]))
+        return spelt.joined(Ragged((is_used.cumsum() - 1)[units], bounds.searchsorted(edges)))
+
     def framed(self, tokens: list[int]) -> list[int]:
         """Returns a title's tokens as the encoder expects them. An empty title becomes the token NOTHING."""
         return tokens or [NOTHING]
 
-    def encode_starts(self, texts: Sequence[str], limit: int) -> list[list[int]]:
+    def encode_starts(self, texts: Sequence[str], limit: int) -> Ragged:
         """Returns the first `limit` tokens of each text.
 
         A Chinese character is at least one token, so no more than `limit` of those are read.
         """
         enough = re.compile(f"(?:[^{UNSPACED}]*+[{UNSPACED}]){{{limit}}}")
         starts = [found.group() if (found := enough.match(text)) else text for text in texts]
-        return [tokens[:limit] for tokens in self.encode(starts)]
+        return self.encode_many(starts).first(limit)
 
     def decode(self, tokens: Sequence[int]) -> str:
         """Turns tokens into text, leaving out any bytes that a model wrote and that spell no character."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from modeling.kobe.tokenizer import FIRST_BYTE, TextTokenizer
+from modeling.rows import Ragged
 from modeling.scripts import UNSPACED
 
 # Byte-level BPE writes a byte as its own character if that is visible, and otherwise as one from 256 on.
@@ -27,7 +28,12 @@ class PretrainedTokenizer(TextTokenizer):
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         spellings = self.spellings
-        return [[token + FIRST_BYTE for token in text if spellings[token + FIRST_BYTE]] for text in self._plain(texts)]
+        return [
+            [token + FIRST_BYTE for token in text if spellings[token + FIRST_BYTE]] for text in super().encode(texts)
+        ]
+
+    def encode_many(self, texts: Sequence[str]) -> Ragged:
+        return Ragged.of(self.encode(texts))  # Here a token may span several Chinese characters.
 
     def piece(self, written: bytes, token: int) -> bytes:
         piece = super().piece(written, token)

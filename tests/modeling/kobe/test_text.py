@@ -81,7 +81,7 @@ def test_distinct_ngrams_are_counted_over_the_corpus():
 @given(st.text("好鞋囍 ab1，", max_size=12), st.integers(1, 5))
 def test_reading_only_the_start_of_a_text_gives_its_first_tokens(text, limit):
     tokenizer = TextTokenizer.train(["好鞋 ab ab1"] * 9, 400)
-    assert tokenizer.encode_starts([text], limit) == [tokenizer.encode([text])[0][:limit]]
+    assert tokenizer.encode_starts([text], limit).tolist() == [tokenizer.encode([text])[0][:limit]]
 
 
 MIXED = TextTokenizer.train(["红色帽子 cap 11，红色 cap。"] * 9, 400)
@@ -90,3 +90,11 @@ MIXED = TextTokenizer.train(["红色帽子 cap 11，红色 cap。"] * 9, 400)
 @given(st.lists(st.text("红色帽子，。 cap1é\u0301の𠀀龘\n", max_size=20), max_size=5))
 def test_splitting_at_chinese_characters_gives_the_librarys_own_tokens(texts):
     assert MIXED.encode(texts) == [MIXED._tokenizer.encode(text).ids for text in texts]
+
+
+@given(st.lists(st.text("纯棉䷿一鿿ꀀ，a b1é😀", max_size=8), max_size=5))
+def test_a_batch_gets_the_tokens_that_the_library_gives(texts):
+    tokenizer = TextTokenizer.train(["纯棉 a ab ab1，"] * 9, 400)
+    assert tokenizer.encode_many(texts).tolist() == tokenizer.encode(texts)
+    framed = tokenizer.encode_many(texts).between(BOS, EOS).first(6)
+    assert framed.tolist() == [[BOS, *tokens, EOS][:6] for tokens in tokenizer.encode(texts)]
