@@ -58,7 +58,8 @@ class Replay:
             config = replace(self.ranker.model.config, click_rate=True)
             counted = (activity_in(self.ranker.catalogue, table, config, with_clicks=True) for table in tables())
             self.ranker.observe(Activity.total(counted))
-            self.ranker.articles.texts.encode()
+            if share:  # Otherwise no feed will be ranked.
+                self.ranker.articles.texts.encode()
 
     def moments(self, visits: np.ndarray, hear: Callable[[Events], None] = lambda _: None) -> Iterator[Moment]:
         """Yields each of some sorted visits, once the model and `hear` have had every earlier event."""
