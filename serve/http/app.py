@@ -1,10 +1,11 @@
 """Assembles the routes and the middleware into one application."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from fastapi import FastAPI, Request, Response
+from fastapi_offline import FastAPIOffline
 
 from modeling.bundle import Kind
 from serve.db.engine import Database
@@ -49,11 +50,11 @@ class Service:
 def create_app(service: Service, echoes_id: bool = True) -> FastAPI:
     """Builds the application. `echoes_id` is false where the server itself returns each request's id."""
     problem = {"content": {PROBLEM_JSON: {"schema": Problem.model_json_schema()}}}
-    app = FastAPI(
+    app = FastAPIOffline(
         title="copydesk",
         version="1",
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
+        static_url="/docs/static",
         redirect_slashes=False,
         responses={"4XX": problem, 503: problem},
     )

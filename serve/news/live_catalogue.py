@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from itertools import compress, islice
+from itertools import compress
 
 import numpy as np
 

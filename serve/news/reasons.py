@@ -5,6 +5,7 @@ import numpy as np
 from modeling.nrms.candidates import Candidates
 from modeling.nrms.catalogue import usable_history
 from modeling.nrms.ranker import Ranker
+from modeling.nrms.signals import NO_CATEGORY
 from modeling.nrms.texts import unit
 from modeling.rows import Ragged
 from serve.news.ranking import Ranking
@@ -31,9 +32,11 @@ def reasons(ranker: Ranker, history: np.ndarray, ranking: Ranking) -> list[list[
 
 
 def _are_close(ranker: Ranker, reads: np.ndarray, ranking: Ranking) -> np.ndarray:
-    """Tells, for each read and each chosen article, whether they are unusually alike."""
+    """Tells, for each read and each chosen article, whether they share a category or are unusually alike."""
     articles = ranker.articles
     read = unit(articles.vectors(reads))
     usual = read @ unit(articles.vectors(np.arange(0, len(articles), 1 + len(articles) // _SAMPLE))).T
     cosines = read @ unit(ranking.candidates.articles.vectors(ranking.rows)).T
-    return cosines >= np.quantile(usual, _CLOSER_THAN, axis=1, keepdims=True)
+    categories = articles.categories[reads, None]
+    share_category = (categories == ranking.candidates.categories[ranking.places]) & (categories != NO_CATEGORY)
+    return share_category | (cosines >= np.quantile(usual, _CLOSER_THAN, axis=1, keepdims=True))

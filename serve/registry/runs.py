@@ -2,12 +2,12 @@
 
 import re
 import sqlite3
+import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import takewhile
-import tempfile
 from pathlib import Path
 from typing import Any
 

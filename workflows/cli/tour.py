@@ -24,7 +24,10 @@ def _print_feed(tour: dict[str, Any]) -> None:
     _print_list("Their feed is:", (item["title"] for item in tour["recommended"]["items"]))
     if experiment := tour.get("experiment"):
         arms = experiment["arms"]
-        rates = (f"{label}: {arm['click_rate']:.2f} clicks a visit, from {arm['users']} readers" for label, arm in arms.items())
+        rates = (
+            f"{label}: {arm['click_rate']:.2f} clicks a visit, from {arm['users']} readers"
+            for label, arm in arms.items()
+        )
         _print_list("In an experiment, half of the made-up readers got a most-read list instead:", rates)
         print(experiment["verdict"])
 
@@ -35,7 +38,9 @@ def _print_descriptions(tour: dict[str, Any]) -> None:
     facts = (f"{fact['entity']}: {fact['text']}" for fact in first["response"]["facts"])
     _print_list(f"{first['request']['title']!r} is by a brand that training never saw. The encyclopedia says:", facts)
     texts = (
-        "{aspect}, for {user_category}: {text} ({status})".format(**each["request"], **each["response"]["descriptions"][0])
+        "{aspect}, for {user_category}: {text} ({status})".format(
+            **each["request"], **each["response"]["descriptions"][0]
+        )
         for each in tour["described"]
     )
     _print_list("Its descriptions, with the verifier's status, are:", texts)

@@ -12,7 +12,7 @@ from serve.http.middleware.rate_limit import RateLimit
 from serve.http.public import ORIGINS, ROUTES, PublicAccess
 
 # The open routes are listed, so that a new route is closed.
-_OPEN = re.compile(r"/(|console/.*|feed\.js|health/.*|metrics|docs|openapi\.json)")
+_OPEN = re.compile(r"/(|console/.*|feed\.js|health/.*|metrics|docs|docs/static/.*|openapi\.json)")
 
 
 class Auth:

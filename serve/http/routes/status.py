@@ -1,7 +1,7 @@
 """The routes that report on the service: its models, their versions, its health and its metrics."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, PlainTextResponse
@@ -26,9 +26,7 @@ class Health(BaseModel):
     status: str
 
 
-def status_routes(
-    backends: Iterable[Backend], versions: VersionList, metrics: Metrics
-) -> APIRouter:
+def status_routes(backends: Iterable[Backend], versions: VersionList, metrics: Metrics) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/v1/models", response_model_exclude_unset=True)

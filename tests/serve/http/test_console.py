@@ -91,12 +91,16 @@ def test_models_lists_versions_with_their_scores(page, start_server, nrms_bundle
             run.log_metrics("final", {"auc": auc})
             run.log_metrics("final_baseline/random", {"auc": 0.5})
             run.log_metrics("final_baseline/text_similarity", {"auc": 0.55})
-            run.log_text("report.html", f"<style>h1 {{ color: red }}</style><h1>AUC {auc}</h1><script>alert(1)</script>")
+            run.log_text(
+                "report.html", f"<style>h1 {{ color: red }}</style><h1>AUC {auc}</h1><script>alert(1)</script>"
+            )
             registry.register("test", run, Bundle.open(nrms_bundle))
     page.goto(start_server(kobe=None))
     page.get_by_role("link", name="Models").click()
     expect(page.locator("tbody th")).to_have_text(["2", "1championin service"])
-    expect(page.locator("tbody td:nth-of-type(2)")).to_have_text([f"{auc}text similarity 0.550" for auc in ("0.720", "0.610")])
+    expect(page.locator("tbody td:nth-of-type(2)")).to_have_text(
+        [f"{auc}text similarity 0.550" for auc in ("0.720", "0.610")]
+    )
     assert fits_a_phone(page)
     page.get_by_role("link", name="Report of version 1").click()
     heading = page.frame_locator("#report").get_by_role("heading")
@@ -177,7 +181,9 @@ def test_a_double_click_reads_one_article_and_a_search_goes_beyond_its_first_pag
     expect(page.get_by_role("button", name="Show more")).to_be_hidden()
 
 
-def test_products_offers_examples_and_an_error_keeps_the_form_and_the_results(page, start_server, describer, monkeypatch):
+def test_products_offers_examples_and_an_error_keeps_the_form_and_the_results(
+    page, start_server, describer, monkeypatch
+):
     title = f"{next(iter(unseen_brands()))} red cap"
     monkeypatch.setattr(describer, "_examples", [{"title": title, "attributes": {"Colour": "red"}}])
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])

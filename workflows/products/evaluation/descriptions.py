@@ -10,15 +10,15 @@ import polars as pl
 
 from modeling import bundle as files
 from modeling.kobe.inputs import ASPECT_NAMES
+from modeling.kobe.product import ProductText
 from modeling.kobe.writing.plain import plain_description
 from modeling.scripts import is_chinese
 from serve.predictors import Predictor
 from serve.products.describer import Describer
 from serve.products.descriptions import mostly_not_ok, quality_warnings
 from serve.schemas import DescribeResponse
-from modeling.kobe.product import ProductText
-from workflows.products.answers import objection
 from workflows.errors import InputError
+from workflows.products.answers import objection
 from workflows.products.evaluation.judging import judged_counts, open_judge
 from workflows.products.evaluation.scorer import DescriptionScorer, share, texts_of
 from workflows.products.predict import describe_products
@@ -70,9 +70,7 @@ def evaluate_descriptions(
     metrics = leading | scores["model"].metrics
 
     details: dict[str, Any] = {"products": len(outputs), "examples": _examples(scorer.products, answers)}
-    details["ok_rate_lead"] = {
-        name: scores["model"].lead_over(scores[name], "ok_rate") for name in baselines
-    }
+    details["ok_rate_lead"] = {name: scores["model"].lead_over(scores[name], "ok_rate") for name in baselines}
     if scorer.corpus:
         of_references = scorer.score(scorer.references).metrics
         details["bleu_signature"] = scorer.corpus.signature
@@ -120,7 +118,9 @@ def _evidence(answer: DescribeResponse) -> dict[str, list[str]]:
         "facts": [f"{fact.entity}: {fact.text}".removeprefix(": ") for fact in answer.facts],
         "claims": [f"“{claim.text}”, from {claim.source}" for text in texts for claim in text.claims],
         "objections": [
-            each for text in texts for each in [*(objection(claim.model_dump()) for claim in text.unsupported), *text.warnings]
+            each
+            for text in texts
+            for each in [*(objection(claim.model_dump()) for claim in text.unsupported), *text.warnings]
         ],
     }
     return {name: lines for name, lines in found.items() if lines}

@@ -8,8 +8,8 @@ import jinja2
 from modeling.bundle import Kind
 from modeling.scripts import is_chinese
 from workflows.stages.report import meanings
-from workflows.stages.report.verdict import verdict
 from workflows.stages.report.charts import curve_chart, interval_chart
+from workflows.stages.report.verdict import verdict
 from workflows.stages.scores import Evaluation
 
 _LABELS = {

@@ -43,7 +43,8 @@ def _beside(baseline: str, own: float, theirs: float, lead: Sequence[float] | No
         return f"on too little data to compare it with {against}."
     low, high = (100 * each for each in lead)
     if low <= 0 <= high:
-        return f"which cannot be told apart from {against}: its lead is {low:+.1f} to {high:+.1f} points, with 95% confidence."
+        span = f"{low:+.1f} to {high:+.1f} points, with 95% confidence"
+        return f"which cannot be told apart from {against}: its lead is {span}."
     least, most = sorted((abs(low), abs(high)))
     gap = f"{100 * abs(own - theirs):.1f} points {'better' if low > 0 else 'worse'}"
     return f"which is {gap} than {against}, and {least:.1f} to {most:.1f} points with 95% confidence."
