@@ -43,6 +43,8 @@ def test_markup_stays_text_and_everything_works_by_keyboard(page, start_server):
         page.keyboard.press("Tab")
     page.keyboard.type("<script>")
     expect(page.locator("#catalogue .title")).to_have_text([MARKUP])
+    alike = {"title": "Lunar rover onerror alert", "category": "<b>"}
+    httpx.put(f"{url}/v1/items/y", json=alike, trust_env=False).raise_for_status()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.locator("#history")).to_have_text(MARKUP)
