@@ -1,5 +1,6 @@
 """The `serve` and `demo` commands."""
 
+import os
 import sys
 import time
 from contextlib import redirect_stdout
@@ -82,6 +83,8 @@ def demo(
 ) -> None:
     """Train and serve both models on made-up data, test the feed on readers, and write a catalogue for review."""
     environment.keep_apart(environment.home() / "demo")
+    # Ray's workers would give way to the trainings beside them, until Serve took its proxy for dead.
+    os.environ.setdefault("RAY_worker_niceness", "0")
     from workflows.commands.demo import toured
 
     stdout = sys.stdout
