@@ -1,10 +1,11 @@
 """Assembles the routes and the middleware into one application."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from fastapi import FastAPI, Request, Response
+from fastapi_offline import FastAPIOffline
 
 from modeling.bundle import Kind
 from serve.db.engine import Database
@@ -23,7 +24,8 @@ from serve.http.routes.results import results_routes
 from serve.http.routes.review import review_routes
 from serve.http.routes.status import status_routes
 from serve.http.routes.visitors import visitor_routes
-from serve.registry.versions import ScoredVersion
+from serve.registry.store import ModelStore
+from serve.registry.versions import VersionList
 from serve.runtime.backends import Backend
 from serve.runtime.metrics import Metrics
 
@@ -39,7 +41,7 @@ class Service:
     database: Database | None = None  # It is None only if it could not be opened, and no model needs it.
     newsroom: "Newsroom | None" = None  # There is one wherever a recommender is served.
     metrics: Metrics = field(default_factory=Metrics)
-    versions: Callable[[], list[ScoredVersion]] = list
+    versions: VersionList = field(default_factory=lambda: VersionList(ModelStore.from_environment(), []))
     key: ApiKey | None = None
     loopback_only: bool = False
     public: PublicAccess | None = None
@@ -48,11 +50,11 @@ class Service:
 def create_app(service: Service, echoes_id: bool = True) -> FastAPI:
     """Builds the application. `echoes_id` is false where the server itself returns each request's id."""
     problem = {"content": {PROBLEM_JSON: {"schema": Problem.model_json_schema()}}}
-    app = FastAPI(
+    app = FastAPIOffline(
         title="copydesk",
         version="1",
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
+        static_url="/docs/static",
         redirect_slashes=False,
         responses={"4XX": problem, 503: problem},
     )

@@ -1,14 +1,14 @@
 """The routes that report on the service: its models, their versions, its health and its metrics."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from fastapi import APIRouter
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
-from serve.registry.versions import ScoredVersion
+from serve.registry.versions import ScoredVersion, VersionList
 from serve.runtime.backends import Backend
 from serve.runtime.metrics import Metrics
 from serve.schemas import ModelCard
@@ -26,9 +26,7 @@ class Health(BaseModel):
     status: str
 
 
-def status_routes(
-    backends: Iterable[Backend], versions: Callable[[], list[ScoredVersion]], metrics: Metrics
-) -> APIRouter:
+def status_routes(backends: Iterable[Backend], versions: VersionList, metrics: Metrics) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/v1/models", response_model_exclude_unset=True)
@@ -40,6 +38,11 @@ def status_routes(
     def registered() -> Versions:
         """The registry's recent versions of the served models, with their scores."""
         return Versions(versions=versions())
+
+    @routes.get("/v1/versions/{name}/{version}/report", response_class=HTMLResponse)
+    def report(name: str, version: int) -> HTMLResponse:
+        """The training report of a version of a served model."""
+        return HTMLResponse(versions.report(name, version), headers={"Content-Security-Policy": "sandbox"})
 
     @routes.get("/health/live")
     async def live() -> Health:
