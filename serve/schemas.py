@@ -225,7 +225,7 @@ class Description(BaseModel):
     status: Status = Field("review", description="ok, or review for the reasons in `unsupported` and `warnings`.")
     warnings: list[str] = Field([], description="What else is wrong with this text.")
     claims: list[Claim] = Field([], description="The claims that have a source.")
-    fallback: bool = Field(False, description="Set when no draft passed, and the text only states the facts.")
+    fallback: bool = Field(False, description="Set when the model gave no fit text, so this states the facts.")
     bullets: list[str] = []
     seo_title: str | None = Field(None, description="At most 60 characters.")
     meta_description: str | None = Field(None, description="At most 160 characters.")

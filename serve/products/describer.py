@@ -32,6 +32,7 @@ from serve.schemas import DescribeRequest, DescribeResponse, Description, Fact, 
 
 WORD_LIST = "COPYDESK_WORD_LIST"
 
+_WARM_UP_LENGTH = 500
 _UNTRUSTED = "The model was trained from scratch and most of its texts fail, so even one that passes may be nonsense."
 
 
@@ -92,7 +93,7 @@ class Describer:
         """Tries a request, and returns the warnings that every request would get."""
         _, warnings = self._facts(["热身"], None)
         try:
-            self.answer([DescribeRequest(title="cap" if self.is_instructed else "热身", guard=False)])
+            self.answer([DescribeRequest(title="cap" if self.is_instructed else self._familiar_title(), guard=False)])
         except ChatServerError as error:  # That server may be back by the time of the first request.
             warnings.append(str(error))
         return warnings + self._warnings
@@ -125,6 +126,11 @@ class Describer:
             Verifier(product, self.guard.lexicon, entries) for product, entries in zip(products, facts, strict=True)
         )
         return [verified(text, verifier, self.guard) for text, verifier in zip(texts, verifiers, strict=True)]
+
+    def _familiar_title(self) -> str:
+        """Returns a title that the model will write for, and not answer with the plain facts."""
+        sources = self.bundle.json(files.EXAMPLES)["sources"] if self.bundle.has(files.EXAMPLES) else []
+        return next(iter(sources), "cap")[:_WARM_UP_LENGTH]
 
     def _assignment(
         self, request: DescribeRequest, product: ProductText, labels: dict[str, str | None], entries: list[Entry]
@@ -198,7 +204,7 @@ class Describer:
             if value:
                 warnings.append(f"The model was not trained with {field} {value!r}, so that was ignored.")
 
-        doubts = assignment.verifier.row_faults + self._writer.doubts_about(assignment.product) + self._doubts
+        doubts = assignment.verifier.row_faults + self._writer.doubts_about(assignment) + self._doubts
         descriptions = [describe_draft(draft, assignment, request, doubts) for draft in drafts]
         if request.strict:
             descriptions = [each for each in descriptions if each.status == "ok"]

@@ -22,7 +22,7 @@ class Verdict(BaseModel):
     claims: list[Claim] = []
     unsupported: list[Claim] = []
     warnings: list[str] = []
-    fallback: bool = Field(False, description="Set when no draft passed, and the text only states the facts.")
+    fallback: bool = Field(False, description="Set when the model gave no fit text, so this states the facts.")
 
 
 class StoredText(BaseModel):

@@ -64,6 +64,13 @@ def test_the_demo_trains_registers_and_serves_both_models_offline(cli, tmp_path,
     assert_has_released_keys("demo", tour)
     assert tour["nrms"]["metrics"]["auc"] > 0.9
     assert tour["kobe"]["metrics"]["bleu"] > 80
+    assert tour["experiment"]["winner"] == "feed"
+    assert tour["review"] == {"written": 20, "ok": 20, "waiting": 20}
+    for title in ("Navy linen jacket", "纯棉圆领短袖T恤"):
+        answer = cli("describe", "demo-kobe", title, "--json").json()
+        assert answer["descriptions"][0]["text"][:-1] == title
+        assert answer["status"] == "review"
+        assert "never learnt" in " ".join(answer["warnings"])
 
     history = ",".join(article["id"] for article in tour["read"])
     assert cli("recommend", "demo-nrms", "--history", history, "-n", 5, "--json").json()["items"] == [

@@ -19,6 +19,7 @@ _KANA_SHARE = 0.1
 _SURE = 0.6
 _SAMPLED = 200
 _LEARNT_SHARE = 0.03
+_NOVEL_SHARE = 0.005
 
 
 def scripts_of(text: str) -> Counter[str]:
@@ -73,16 +74,32 @@ class TrainingInputs:
         return {language for language, count in counts.items() if count >= _LEARNT_SHARE * counts.total()}
 
     @cached_property
-    def _words(self) -> set[str]:
-        return set(WORD.findall(" ".join(self._sources).casefold()))
+    def _words(self) -> Counter[str]:
+        return Counter(_plain_words(" ".join(self._sources)))
 
-    def doubts_about(self, subject: str) -> list[str]:
-        """Gives the reason, if there is one, why the model cannot be trusted with a product."""
+    @cached_property
+    def _has_met_new_words(self) -> bool:
+        """Tells whether rows had words of their own. Without any, a model has not learnt to copy a word that is new."""
+        novel = sum(any(self._words[word] == 1 for word in _plain_words(source)) for source in self._sources)
+        return novel >= _NOVEL_SHARE * len(self._sources)
+
+    def doubts_about(self, subject: str, entities: Sequence[str] = ()) -> list[str]:
+        """Gives any reason why a product is beyond the model. `entities` are the names that its knowledge explains."""
         if not self._sources:
             return []
         if (language := language_of(subject)) not in self._languages:
             return [f"The product is in a language ({CHECKED.get(language, language)}) that the model never learnt."]
-        words = [word for word in WORD.findall(subject.casefold()) if word.isalpha()]
-        if self._is_from_scratch and sum(word not in self._words for word in words) > len(words) / 2:
+        if not self._is_from_scratch:
+            return []
+        words = _plain_words(subject)
+        unknown = [word for word in words if word not in self._words]
+        if len(unknown) > len(words) / 2:
             return ["The model never learnt most of this product's words."]
+        explained = _plain_words(" ".join(entities))
+        if (strange := [word for word in unknown if word not in explained]) and not self._has_met_new_words:
+            return [f"The model never learnt the word {strange[0]!r}, and cannot write about words that are new to it."]
         return []
+
+
+def _plain_words(text: str) -> list[str]:
+    return [word for word in WORD.findall(text.casefold()) if word.isalpha()]

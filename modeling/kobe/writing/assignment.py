@@ -6,11 +6,13 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from modeling.kobe.config import DecodeConfig
+from modeling.kobe.guard import prose
 from modeling.kobe.guard.editor import Editor, banned_pattern, squeezed
 from modeling.kobe.guard.lexicon import fold
 from modeling.kobe.product import ProductText
 from modeling.kobe.verifier.languages import CHECKED, code_of, language_of
 from modeling.kobe.verifier.verifier import CAUTIOUS, Verdict, Verifier
+from modeling.kobe.writing.plain import plain_description
 
 
 class Draft(NamedTuple):
@@ -62,6 +64,13 @@ class Assignment:
             self._verdicts[text] = Verdict(claims, faults + self._shortfalls(text))
         return self._verdicts[text]
 
+    def fallback(self) -> list[Draft]:
+        """Returns a draft that states the facts plainly, unless the bans or the length leave nothing of it."""
+        editor = self.editor
+        allowed = [each for each in prose.sentences(plain_description(self.product)) if not editor.has_banned(each)]
+        text = prose.trim_to_sentences("".join(allowed), editor.max_length, was_cut=False)
+        return [Draft(text, is_fallback=True)] if text and not editor.has_banned(text) else []
+
     def _shortfalls(self, text: str) -> list[str]:
         shortfalls = []
         plain = squeezed(fold(text))
@@ -78,8 +87,8 @@ class Assignment:
 
 
 class Writer(Protocol):
-    def doubts_about(self, product: ProductText) -> list[str]:
-        """Gives the reasons why none of this writer's texts about a product can be trusted."""
+    def doubts_about(self, assignment: Assignment) -> list[str]:
+        """Gives the reasons why the product is beyond this writer."""
 
     def cannot_follow(self, assignment: Assignment) -> list[str]:
         """Gives a sentence for each wish that this writer has no means to follow."""

@@ -13,10 +13,8 @@ from modeling.kobe.instruct.chat import ChatModel, Question
 from modeling.kobe.instruct.config import InstructConfig
 from modeling.kobe.instruct.examples import Example
 from modeling.kobe.instruct.prompt import Brief, opening
-from modeling.kobe.product import ProductText
 from modeling.kobe.writing.assignment import Assignment, Draft
 from modeling.kobe.writing.editing import edit_reply
-from modeling.kobe.writing.plain import plain_description
 from modeling.scripts import is_chinese
 from modeling.seeded import seeded_hash
 
@@ -41,7 +39,7 @@ class _Progress:
             self.chosen.append(Draft(text))
 
     def result(self) -> list[Draft]:
-        return self.chosen or ([Draft(self.spare)] if self.spare else _fallback(self.assignment))
+        return self.chosen or ([Draft(self.spare)] if self.spare else self.assignment.fallback())
 
 
 class InstructedWriter:
@@ -56,7 +54,7 @@ class InstructedWriter:
     def _model(self) -> ChatModel:
         return self._load()
 
-    def doubts_about(self, product: ProductText) -> list[str]:
+    def doubts_about(self, assignment: Assignment) -> list[str]:
         return []
 
     def cannot_follow(self, assignment: Assignment) -> list[str]:
@@ -94,10 +92,3 @@ def _next_question(progress: _Progress, temperature: float) -> Question:
     seed = int(seeded_hash(np.array([assignment.seed]), np.array([progress.asked]))[0]) % 2**31
     progress.asked += 1
     return Question(brief.text, 0.0 if is_first else temperature, seed)
-
-
-def _fallback(assignment: Assignment) -> list[Draft]:
-    editor = assignment.editor
-    allowed = [each for each in prose.sentences(plain_description(assignment.product)) if not editor.has_banned(each)]
-    text = prose.trim_to_sentences("".join(allowed), editor.max_length, was_cut=False)
-    return [Draft(text, is_fallback=True)] if text and not editor.has_banned(text) else []

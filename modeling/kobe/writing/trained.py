@@ -12,7 +12,6 @@ from modeling.cpu.inference import optimize_for_inference
 from modeling.kobe.config import DecodeConfig, KobeConfig
 from modeling.kobe.decoding.variants import GenerationRequest, generate_variants
 from modeling.kobe.guard import prose
-from modeling.kobe.product import ProductText
 from modeling.kobe.stored import new_model
 from modeling.kobe.verifier.languages import TrainingInputs
 from modeling.kobe.writing.assignment import Assignment, Draft
@@ -29,8 +28,8 @@ class TrainedWriter:
         sources = bundle.json(files.EXAMPLES)["sources"] if bundle.has(files.EXAMPLES) else []
         self._trained_on = TrainingInputs(sources, is_from_scratch=not config.backbone)
 
-    def doubts_about(self, product: ProductText) -> list[str]:
-        return self._trained_on.doubts_about(product.subject)
+    def doubts_about(self, assignment: Assignment) -> list[str]:
+        return self._trained_on.doubts_about(assignment.product.subject, [entity for entity, _ in assignment.entries])
 
     def cannot_follow(self, assignment: Assignment) -> list[str]:
         wishes = {
@@ -41,6 +40,15 @@ class TrainedWriter:
         return [f"This model cannot {wish}. The preset instruct can." for wish, is_made in wishes.items() if is_made]
 
     def write(self, assignments: Sequence[Assignment], decode: DecodeConfig) -> list[list[Draft]]:
+        """Writes for each product. For one that is beyond the model, which would get nonsense, it states the facts."""
+        beyond = [bool(self.doubts_about(each)) for each in assignments]
+        within = [each for each, is_beyond in zip(assignments, beyond, strict=True) if not is_beyond]
+        drafts = iter(self._generate(within, decode) if within else [])
+        return [
+            each.fallback() if is_beyond else next(drafts) for each, is_beyond in zip(assignments, beyond, strict=True)
+        ]
+
+    def _generate(self, assignments: Sequence[Assignment], decode: DecodeConfig) -> list[list[Draft]]:
         rows = self._inputs.encode(
             [each.product.source for each in assignments],
             [each.aspect for each in assignments],

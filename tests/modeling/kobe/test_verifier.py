@@ -190,6 +190,13 @@ def test_a_model_from_scratch_is_not_trusted_beyond_its_words_nor_any_beyond_its
     assert "Chinese" in pretrained.doubts_about("纯棉短袖")[0]
 
 
+def test_one_new_word_is_beyond_only_a_model_that_never_met_one():
+    closed = ["red cap", "navy jacket"] * 2
+    assert "'linen'" in TrainingInputs(closed, True).doubts_about("Navy linen jacket")[0]
+    assert TrainingInputs(closed, True).doubts_about("Acme navy jacket", entities=["Acme"]) == []
+    assert TrainingInputs([*closed, "wool cap"], True).doubts_about("Navy linen jacket") == []
+
+
 @pytest.mark.slow
 def test_the_shipped_weights_are_those_that_the_labelled_sentences_give():
     shipped = json.loads(Path(checkable.__file__).with_name(checkable.WEIGHTS).read_text())

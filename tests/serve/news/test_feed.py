@@ -148,6 +148,23 @@ def test_pages_never_repeat_and_their_positions_count_on(replica):
     assert "not known, so this is a first page" in replica.recommend(after="lost")["warnings"][0]
 
 
+def test_a_second_interest_gets_one_place_unless_it_is_slight_or_filtered_out(replica):
+    feed = replica.newsroom.predictor.view.feed
+    feed.model = FeedModel(HOUR, {"similarity.mean": 1.0})  # Only the rule can bring in the weaker interest.
+
+    def films(history, **controls):
+        items = replica.recommend(history=history, log=False, **controls)["items"]
+        assert len(items) == 10
+        return [item["source"] for item in items if item["category"] == "film"]
+
+    both = [*SPACE[:7], *FILM[:2]]
+    assert films(both) == ["interest"]
+    assert films([*SPACE[:9], FILM[0]]) == []
+    assert films(both, exclude_categories=["film"]) == []
+    feed.config = replace(feed.config, second_interest=False)
+    assert films(both) == []
+
+
 def test_a_rewrite_of_a_story_that_was_read_is_held_back(replica):
     replica.publish("story", "Lunar rover maps a giant crater near the icy comet", category="space")
     replica.publish("rewrite", "Lunar rover maps giant crater near icy comet", category="space")

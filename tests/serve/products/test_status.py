@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from modeling.bundle import Bundle
+from serve.schemas import DescribeRequest
 from tests.support import ROOT, ask, load, write
 from workflows.products.demo_data import unseen_brands
 from workflows.products.spec import KOBE
@@ -37,6 +38,13 @@ def test_what_cannot_be_trusted_is_for_review_and_strict_gives_nothing(describer
     for guard in (None, False):
         strict = ask(describer, **fields, strict=True, guard=guard)
         assert (strict.status, strict.descriptions) == ("none", [])
+
+
+def test_a_title_that_is_beyond_the_model_gets_its_plain_facts_beside_the_others_texts(describer):
+    requests = [DescribeRequest(title=title, attributes={"Seats": "six"}) for title in ("Oak dining table", CAP)]
+    table, cap = (answer.descriptions[0] for answer in describer.answer(requests))
+    assert (table.text, table.fallback, table.status) == ("Oak dining table. Seats: six.", True, "review")
+    assert not cap.fallback
 
 
 def test_a_tone_is_said_to_be_beyond_it(describer):

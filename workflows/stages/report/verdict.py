@@ -18,9 +18,9 @@ def verdict(evaluation: Evaluation) -> str:
         rates = {name: each["hit_at_10"] for name, each in feed["baselines"].items() if name in _BASELINES}
         best = max(rates, key=rates.__getitem__)
         own = feed["metrics"]["hit_at_10"]
-        return f"The feed holds the reader's next click {own:.1%} of the time, " + _beside(
-            _BASELINES[best], own, rates[best], feed["lead"][best]
-        )
+        ending = _beside(_BASELINES[best], own, rates[best], feed["lead"][best])
+        aside = "" if best == "most_read" else f" A most-read list holds it {rates['most_read']:.1%} of the time."
+        return f"The feed holds the reader's next click {own:.1%} of the time, {ending}{aside}"
 
     if "auc" in evaluation.metrics:
         best = max(evaluation.baselines, key=lambda name: evaluation.baselines[name]["auc"])
