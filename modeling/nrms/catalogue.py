@@ -54,8 +54,8 @@ class Catalogue:
         blank = {"categories": "", "abstracts": "", "published": None}  # Format 1 has none of these columns.
         blank_columns = {name: [value] * len(stored["ids"]) for name, value in blank.items()}
         details = {
-            article: Article("", "", **fields | {"tags": tuple(fields["tags"])})[_DETAILS:]
-            for article, fields in stored.pop("details", {}).items()
+            article: Article("", "", **values | {"tags": tuple(values["tags"])})[_DETAILS:]
+            for article, values in stored.pop("details", {}).items()
         }
         return cls(**(blank_columns | stored), details=details)
 

@@ -23,7 +23,7 @@ from modeling.kobe.inputs import Labels
 from modeling.kobe.tokenizer import FIRST_BYTE
 from modeling.manifest import read_json, write_json
 
-_UNSPEAKABLE = -50.0  # This is added to the logits of the backbone's special tokens.
+_SPECIAL_TOKEN_BIAS = -50.0  # This is added to the logits of the backbone's special tokens.
 _PROMPT = "decoder_prompt"  # Among the backbone's settings, this lists the tokens that come before a text.
 _ROWS_AT_ONCE = 4  # Rows go in small groups on a CPU, where padding costs as much as text.
 
@@ -107,13 +107,13 @@ class PretrainedKobe(Generator):
             part = self.decoder(
                 encoder_hidden_states=memory_BND[rows],
                 encoder_attention_mask=mask_BN[rows],
-                inputs_embeds=self.led(y_BLD[rows, :length]),
+                inputs_embeds=self.prepend_lead(y_BLD[rows, :length]),
                 use_cache=False,
             )
             states.append(part.last_hidden_state[:, len(self.lead_P) :])
         return self.output(written.pack(_joined(states, groups, y_BLD)))
 
-    def led(self, y_BLD: Tensor) -> Tensor:
+    def prepend_lead(self, y_BLD: Tensor) -> Tensor:
         """Puts the rest of the backbone's prompt before embedded texts that start with our BOS."""
         return torch.cat([self.embedding(self.lead_P).expand(len(y_BLD), -1, -1), y_BLD], 1)
 
@@ -152,7 +152,7 @@ class _DecoderState:
     def logits(self, tokens_R: Tensor, at: int) -> Tensor:
         y_R1D = self._model.embedding(tokens_R).unsqueeze(1)
         found = self._model.decoder(
-            inputs_embeds=self._model.led(y_R1D) if self._cache is None else y_R1D,
+            inputs_embeds=self._model.prepend_lead(y_R1D) if self._cache is None else y_R1D,
             encoder_hidden_states=self._memory_RND,
             encoder_attention_mask=self._mask_RN,
             cache=self._cache,
@@ -190,7 +190,7 @@ def copy_backbone(name: str, folder: Path, weights: Path, language: str = "en") 
     model = PretrainedKobe(KobeConfig("baseline"), backbone, Labels([], []))
     spellings = PretrainedTokenizer.load(folder / files.TOKENIZER).spellings
     silent = [token >= len(spellings) or not spellings[token] for token in range(FIRST_BYTE, len(model.output.bias))]
-    model.output.bias[FIRST_BYTE:][torch.tensor(silent)] += _UNSPEAKABLE
+    model.output.bias[FIRST_BYTE:][torch.tensor(silent)] += _SPECIAL_TOKEN_BIAS
     save_file({name: weight.contiguous() for name, weight in model.state_dict().items()}, weights)
 
 

@@ -15,7 +15,7 @@ from modeling.scripts import HAN, UNSPACED, WORD
 
 _REACH = 64  # This many bytes is longer than any term.
 # Refused a colour, a model finds the right one in the title. Refused one of these kinds, it invents something else.
-_UNANSWERABLE = ("material", "number")
+_KINDS_TO_STRIKE = ("material", "number")
 _SPACES = re.compile(r"\s+")
 _SPACE_BESIDE_CHINESE = re.compile(f" (?:(?<=[{UNSPACED}] )|(?=[{UNSPACED}]))")
 
@@ -120,7 +120,7 @@ class Editor:
             last_end = term.end
             if evidence.supports(term) or evidence.may_begin_with(tail[term.start :]):
                 continue
-            if term.kind in _UNANSWERABLE and self._would_strike(written):
+            if term.kind in _KINDS_TO_STRIKE and self._would_strike(written):
                 continue
             # An older unsupported term was written at a dead end, and is not held against this piece.
             if term.end >= new or evidence.may_begin_with(tail[term.start : new]):

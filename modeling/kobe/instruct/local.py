@@ -50,7 +50,7 @@ class LocalChatModel:
 
     def __init__(self, folder: Path, device: torch.device, int8: bool = False) -> None:
         self._tokenizer = hub.load_tokenizer(folder)
-        self._model = _made_ready(hub.load_chat_model(folder), device, int8)
+        self._model = _converted(hub.load_chat_model(folder), device, int8)
         self._tokenizer.chat_template = _FIXED_DATE + self._tokenizer.get_chat_template()
         ends = self._model.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
@@ -135,7 +135,7 @@ def _draw(sorted_logits: Tensor, temperature: float, generator: torch.Generator)
     return int(torch.multinomial((sorted_logits / temperature).softmax(0), 1, generator=generator))
 
 
-def _made_ready(model: Any, device: torch.device, int8: bool) -> Any:
+def _converted(model: Any, device: torch.device, int8: bool) -> Any:
     """Converts a model from the type that it is stored in to the one that it runs in."""
     dtype = fastest_type(device)
     is_too_large = dtype == torch.float32 and model.num_parameters() > _MOST_FLOAT32_WEIGHTS

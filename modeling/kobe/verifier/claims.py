@@ -19,7 +19,8 @@ from modeling.scripts import HAN
 _LISTED_MARGIN = 2.0
 # A Chinese sentence has more doubtful words, since each character is one, so each needs odds that are this much higher.
 _CHINESE_MARGIN = 1.0
-_HIGHEST_FOR_CHINESE = -2.0  # Chinese claims get lower odds than English ones, and so need a lower threshold.
+# Chinese claims get lower odds than English ones, so a Chinese sentence has at most this threshold, before margins.
+_MAX_CHINESE_THRESHOLD = -2.0
 
 
 class Claim(NamedTuple):
@@ -55,7 +56,7 @@ def find_claims(text: str, sources: Sources, entries: Sequence[tuple[str, str]],
         if entries and not all(match.source for match in matches.values()):
             matches |= cite_entries(reading, matches, sources.product, entries, sources.lexicon)
         odds = log_odds(reading, matches) | dict.fromkeys([*borderline, *reading.promises], math.inf)
-        threshold = min(strictness.threshold, _HIGHEST_FOR_CHINESE) if HAN.search(sentence) else strictness.threshold
+        threshold = min(strictness.threshold, _MAX_CHINESE_THRESHOLD) if HAN.search(sentence) else strictness.threshold
         for match, first, last in _spans(reading, matches, odds, threshold):
             claims.append(Claim(match.kind, sentence[first:last], start + first, start + last, match.source))
         start += len(sentence)
@@ -85,7 +86,7 @@ def _spans(
         is_chinese = reading.words[places[0]].is_han
         margin = (0 if match.kind == DETAIL else _LISTED_MARGIN) - (_CHINESE_MARGIN if is_chinese else 0)
         if match.is_supported or max(map(odds.__getitem__, places)) + margin >= threshold:
-            start, end = reading.quote(range(places[0], places[-1] + 1))
+            start, end = reading.bounds(range(places[0], places[-1] + 1))
             if match == (DETAIL, None) and is_chinese:
                 start, end = _whole_words(reading.text, start, end)
                 start, widened_to = max(start, widened_to), end

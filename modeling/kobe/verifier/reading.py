@@ -123,7 +123,7 @@ class Reading:
             count += 1
             yield word.stem
 
-    def quote(self, span: range) -> tuple[int, int]:
+    def bounds(self, span: range) -> tuple[int, int]:
         """Returns where some words begin and end in the text."""
         return self.words[span[0]].start, self.words[span[-1]].end
 
