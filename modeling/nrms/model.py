@@ -13,11 +13,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from modeling.cpu.dropout import Dropout
+from modeling.cpu.kernels import LANES
 from modeling.cpu.linear import Linear, linear
 from modeling.nrms.config import NrmsConfig
 from modeling.nrms.signals import SignalWeights
-
-_COMPILED_HEADS = 16
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class SelfAttention(nn.Module):
 
     def forward(self, table_WE: Tensor, lists: Lists) -> Tensor:
         """Returns the attended states, T × D. A row of the table is projected once, however many lists hold it."""
-        if table_WE.is_cpu and self.shape[1] == _COMPILED_HEADS:
+        if table_WE.is_cpu and self.shape[1] == LANES:  # The kernel gives each head one lane.
             return self._compiled(table_WE, lists)
         return self._padded(table_WE, lists)
 

@@ -111,9 +111,9 @@ class Lexicon:
         """Lists the terms and units with which a claim can end."""
         return [*(term for term, kind in self._kinds.items() if kind != HARMLESS), *self._units]
 
-    def find(self, folded: str, start: int = 0) -> Iterator[Term]:
+    def find(self, folded: str) -> Iterator[Term]:
         """Yields the terms in a text. Of overlapping ones, the first and longest wins: "faux leather" is no leather."""
-        for match in self._pattern.finditer(folded, start):
+        for match in self._pattern.finditer(folded):
             if match["number"]:
                 kind = "number"
                 meaning = self.amount(match["number"], match["unit"])
