@@ -28,7 +28,7 @@ class Alias(NamedTuple):
 
 def fold(text: str) -> str:
     """Removes differences of case, character width and spacing from a text."""
-    # NFKC does this too, but is many times quicker on text that needs nothing done.
+    # NFKC would replace these marks too, but it runs many times faster on a text that is already normalised.
     text = text.replace("，", ",").replace("（", "(").replace("）", ")").replace("：", ":").replace("；", ";")
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 

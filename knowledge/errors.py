@@ -2,7 +2,7 @@
 
 
 class KnowledgeError(Exception):
-    """The store is not one that this release can use."""
+    """The store cannot be used as it was given: its address, credentials, contents or format are wrong."""
 
 
 class StoreUnavailableError(Exception):

@@ -22,7 +22,7 @@ def optimize_for_inference(model: Model, int8: bool = False, has_outliers: bool 
     """Repacks a model's large linear layers in place on an x86 processor. The model cannot be trained afterwards.
 
     With `int8`, every linear layer is quantised instead. Set `has_outliers` for a pretrained language model, a few of
-    whose activations dwarf the rest.
+    whose activations dwarf the rest. On a processor without AVX2 no layer changes, even with `int8`.
     """
     if not HAS_ONEDNN:
         return model.eval()

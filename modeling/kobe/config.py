@@ -30,8 +30,9 @@ class KobeConfig:
     fact_tokens: int = 50
     keep_by: Literal["loss", "bleu"] = "loss"  # This validation metric chooses the kept epoch.
     copy: bool = False  # If set, the model may copy a token of the title or the attributes.
-    backbone: str | None = None  # This is a Hugging Face model's name or folder, or "auto" to choose by the language.
-    judge: str | None = None  # This entailment model scores the texts' claims. It is named as the backbone is.
+    # This is a Hugging Face model's name or folder, "auto" to choose by the language, or a chat server's URL.
+    backbone: str | None = None
+    judge: str | None = None  # This entailment model scores the texts' claims. It is a name, a folder or "auto".
 
     def __post_init__(self) -> None:
         require_at_least(self, 1, "width", "heads", "feed_forward", "title_layers", "knowledge_layers")

@@ -12,7 +12,7 @@ class InstructConfig:
     tone: str | None = None  # This holds for the requests that name none, and so does the language.
     language: str | None = None  # None stands for that of each product.
     examples: int = 2  # The model is shown at most this many of the shop's own texts.
-    attempts: int = 4  # After this many drafts that fail the verifier, the facts are stated plainly.
+    attempts: int = 4  # At most this many drafts are written for each text.
     scored_products: int = 12  # `train` scores the writer on about this many products.
     # The rest are for a model behind a URL.
     served_model: str | None = None  # None stands for the server's only model.
