@@ -7,7 +7,7 @@ import mlflow
 import numpy as np
 import pandas as pd
 
-_OF_A_SERVER = {"model", "impression_id", "experiment", "arm"}
+_SERVER_FIELDS = {"model", "impression_id", "experiment", "arm"}
 
 
 class CopydeskModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
@@ -29,7 +29,7 @@ class CopydeskModel(mlflow.pyfunc.PythonModel):  # type: ignore[name-defined]
             self._predictor.check(request)
         answers = self._predictor.answer(requests) if requests else []
         return pd.DataFrame(
-            [answer.model_dump(mode="json", exclude=_OF_A_SERVER) for answer in answers],
+            [answer.model_dump(mode="json", exclude=_SERVER_FIELDS) for answer in answers],
             index=model_input.index,
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-_PATIENCE_S = 90
+_TIMEOUT_S = 90
 _NODE_ID = "ray.io/node-id"
 
 
@@ -48,7 +48,7 @@ def ask_nodes(question: Callable[[], Any], nodes: list[Node], own_process: bool 
     task = ray.remote(max_calls=int(own_process))(lambda: question())
     waiting = {task.options(num_cpus=0, label_selector={_NODE_ID: node.id}).remote(): node for node in nodes}
     answers: dict[Node, Any] = {}
-    deadline = time.monotonic() + _PATIENCE_S
+    deadline = time.monotonic() + _TIMEOUT_S
 
     while waiting and time.monotonic() < deadline:
         ready, _ = ray.wait(list(waiting), num_returns=len(waiting), timeout=0.5)
@@ -63,7 +63,7 @@ def ask_nodes(question: Callable[[], Any], nodes: list[Node], own_process: bool 
             ray.cancel(reply)
             del waiting[reply]
 
-    answers |= dict.fromkeys(waiting.values(), TimeoutError(f"no answer in {_PATIENCE_S} s"))
+    answers |= dict.fromkeys(waiting.values(), TimeoutError(f"no answer in {_TIMEOUT_S} s"))
     return {node: answers[node] for node in live_nodes() if node in answers}
 
 

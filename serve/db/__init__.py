@@ -1,1 +1,1 @@
-"""The data that a server keeps in SQL: the live catalogue, readers' clicks, and what was shown."""
+"""The data that a server keeps in SQL: the live catalogue, clicks, impressions, experiments and descriptions."""

@@ -18,13 +18,13 @@ class DescriptionStore:
         self.database = database
 
     def find(self, number: int) -> StoredText | None:
-        return next(iter(self._read(descriptions.select().where(descriptions.c.number == number))), None)
+        return next(iter(self._execute(descriptions.select().where(descriptions.c.number == number))), None)
 
     def of_items(self, ids: Collection[str]) -> list[StoredText]:
-        return self._read(descriptions.select().where(descriptions.c.item.in_(ids)))
+        return self._execute(descriptions.select().where(descriptions.c.item.in_(ids)))
 
     def approved_of(self, ids: Collection[str]) -> list[StoredText]:
-        return self._read(descriptions.select().where(descriptions.c.item.in_(ids)).filter_by(state="approved"))
+        return self._execute(descriptions.select().where(descriptions.c.item.in_(ids)).filter_by(state="approved"))
 
     def audiences_of(self, ids: Collection[str]) -> Sequence[sa.Row]:
         """Returns each `item` with each `audience` that it suits."""
@@ -35,7 +35,7 @@ class DescriptionStore:
     def page(self, state: State, after: int, count: int) -> list[StoredText]:
         """Lists the texts in a state from a number on, except those of retracted items."""
         query = descriptions.select().filter_by(state=state).where(descriptions.c.number > after, _IS_LISTED)
-        return self._read(query.order_by(descriptions.c.number).limit(count))
+        return self._execute(query.order_by(descriptions.c.number).limit(count))
 
     def totals(self) -> dict[State, int]:
         query = sa.select(descriptions.c.state, sa.func.count()).where(_IS_LISTED).group_by(descriptions.c.state)
@@ -54,7 +54,7 @@ class DescriptionStore:
             statement = descriptions.update().filter_by(number=text.number, version=text.version).values(row)
         else:
             statement = self.database.insert(descriptions).values(row).on_conflict_do_nothing()
-        return next(iter(self._read(statement.returning(descriptions))), None)
+        return next(iter(self._execute(statement.returning(descriptions))), None)
 
     def annotate(self, column: str, values: Mapping[int, object]) -> None:
         """Sets `suits` or `counts` by the texts' numbers. No editor decides on them, so the version stays."""
@@ -64,6 +64,6 @@ class DescriptionStore:
             with self.database.transaction() as connection:
                 connection.execute(update, rows[start : start + _AT_ONCE])
 
-    def _read(self, statement: sa.Executable) -> list[StoredText]:
+    def _execute(self, statement: sa.Executable) -> list[StoredText]:
         with self.database.transaction() as connection:
             return [StoredText(**row._mapping) for row in connection.execute(statement)]

@@ -10,7 +10,7 @@ from serve.db.tables import clicks, impressions
 from serve.experiments.results import keep_results
 
 _AT_ONCE = 2000
-_PAUSE_S = 0.05  # SQLite has no queue of writers, so a server's need a gap.
+_PAUSE_S = 0.05  # SQLite has no queue of writers, so a running server needs a gap to write in.
 
 
 def prune_log(database: Database, before: float, dry_run: bool) -> dict[str, int]:

@@ -13,8 +13,8 @@ from serve.news.ranking import Ranking, choose
 from serve.news.repeats import are_rewrites, without_repeats
 from serve.news.rules import Rules
 
-_ROOM_FOR_TWO = 5  # A feed with fewer free places keeps to the reader's strongest interest.
-_SEEN = 10  # Few readers look beyond this many places.
+_FEWEST_FREE_PLACES = 5  # A feed with fewer places that are not pinned keeps to the reader's strongest interest.
+_PLACES_SEEN = 10  # Few readers look beyond this many places.
 
 
 @dataclass
@@ -32,8 +32,9 @@ def rank_feed(feed: FeedRanker, reader: Reader, rules: Rules, now: float, seed: 
     articles = feed.articles
     pins, allowed = rules.filter(ScoredCandidates(articles, None, np.broadcast_to(0.0, len(articles))))
     page = _fill(feed, reader, rules, pins, allowed, now)
-    if feed.config.second_interest and len(page.rows) == rules.count and len(pins) + _ROOM_FOR_TWO <= rules.count:
-        _add_second_interest(page, feed, reader, allowed, now, place=max(len(pins), min(rules.count, _SEEN) // 2))
+    if feed.config.second_interest and len(page.rows) == rules.count and rules.count - len(pins) >= _FEWEST_FREE_PLACES:
+        place = max(len(pins), min(rules.count, _PLACES_SEEN) // 2)
+        _add_second_interest(page, feed, reader, allowed, now, place)
     if seed is not None and len(page.rows) == rules.count and exploration.place_in(rules.count) >= len(pins):
         _explore(page, feed, reader, rules, allowed, now, np.random.default_rng(seed))
 
@@ -71,7 +72,7 @@ def _fill(feed: FeedRanker, reader: Reader, rules: Rules, pins: list[int], allow
 def _add_second_interest(
     page: _Page, feed: FeedRanker, reader: Reader, allowed: np.ndarray, now: float, place: int
 ) -> None:
-    """Gives a place to the best article of a category that the reader follows, if the page has none."""
+    """Inserts the best article of a followed category that the page lacks, which pushes the last article off it."""
     if (category := neglected_category(feed, reader, page.rows)) is None:
         return
     pool = feed.pool(reader, allowed & (feed.articles.categories == category), now)

@@ -13,7 +13,7 @@ _SMALLEST_SHARE = 0.2
 
 
 def neglected_category(feed: FeedRanker, reader: Reader, shown: list[int]) -> int | None:
-    """Returns the category with the most of the reader's latest reads, and a fifth of them, that the feed lacks."""
+    """Returns the most read category that the feed lacks, if it has a fifth or more of the latest reads."""
     categories = feed.articles.categories
     read = categories[reader.history[-_RECENT_READS:]]
     missing = Counter(read[~np.isin(read, [NO_CATEGORY, *categories[shown]])].tolist())

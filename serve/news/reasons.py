@@ -11,11 +11,11 @@ from modeling.rows import Ragged
 from serve.news.ranking import Ranking
 
 _CLOSER_THAN = 0.85  # A result is about the same as a read if it is closer to it than this share of the catalogue.
-_SAMPLE = 1000
+_ARTICLES_SAMPLED = 1000  # That share is estimated from at most this many articles.
 
 
 def reasons(ranker: Ranker, history: np.ndarray, ranking: Ranking) -> list[list[int]]:
-    """Lists, for each chosen article, the rows of the reads that raised its score, the strongest first."""
+    """Lists, for each chosen article, the rows of the related reads that raised its score, the strongest first."""
     history = usable_history(Ragged.of([history.tolist()]), ranker.model.config.history_clicks).values
     reads = np.unique(history)
     histories = [history.tolist()] + [history[history != read].tolist() for read in reads]
@@ -35,7 +35,8 @@ def _are_close(ranker: Ranker, reads: np.ndarray, ranking: Ranking) -> np.ndarra
     """Tells, for each read and each chosen article, whether they share a category or are unusually alike."""
     articles = ranker.articles
     read = unit(articles.vectors(reads))
-    usual = read @ unit(articles.vectors(np.arange(0, len(articles), 1 + len(articles) // _SAMPLE))).T
+    sample = np.arange(0, len(articles), 1 + len(articles) // _ARTICLES_SAMPLED)
+    usual = read @ unit(articles.vectors(sample)).T
     cosines = read @ unit(ranking.candidates.articles.vectors(ranking.rows)).T
     categories = articles.categories[reads, None]
     share_category = (categories == ranking.candidates.categories[ranking.places]) & (categories != NO_CATEGORY)

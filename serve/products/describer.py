@@ -83,8 +83,8 @@ class Describer:
     @property
     def card(self) -> ModelCard:
         names = {letter: name for letter, name in ASPECT_NAMES.items() if letter in self._labels.aspects}
-        known = {**vars(self._labels), "aspect_names": names, "examples": self._examples}
-        return ModelCard(**self.identity.model_dump(), kind="kobe", **known)
+        details = {**vars(self._labels), "aspect_names": names, "examples": self._examples}
+        return ModelCard(**self.identity.model_dump(), kind="kobe", **details)
 
     def knowledge_fingerprint(self) -> str | None:
         return self._finder.fingerprint() if self._finder else None

@@ -19,7 +19,6 @@ from sqlalchemy.exc import SQLAlchemyError
 from serve.errors import RegistryError
 
 EXPERIMENT = "copydesk"
-
 REPORT = "report.html"
 
 _RESUMABLE_TAG = "copydesk.resumable_as"

@@ -1,4 +1,4 @@
-"""The registry's versions of the served models, with the scores that their runs recorded."""
+"""The registry's versions of the served models, with the scores and reports that their runs recorded."""
 
 import math
 import threading

@@ -59,7 +59,7 @@ class Batcher:
             # A lone caller never waits. Under load they gather, since a batch costs little more than one request.
             taken = self._take(min(_WAIT_PER_COMPANION_S * companions, _MAX_WAIT_S))
             jobs = [job for job in taken if job.answers.set_running_or_notify_cancel()]  # Some callers have left.
-            answers = iter(self._each_for_itself([request for job in jobs for request in job.requests]))
+            answers = iter(self._answer_isolating_failures([request for job in jobs for request in job.requests]))
             with self._changed:
                 self._weight -= sum(job.weight for job in taken)
             for job in jobs:
@@ -79,7 +79,7 @@ class Batcher:
             self._waiting -= size
         return taken
 
-    def _each_for_itself(self, requests: Sequence[Any]) -> Sequence[Any]:
+    def _answer_isolating_failures(self, requests: Sequence[Any]) -> Sequence[Any]:
         """Answers a batch. One that fails is halved until the requests that caused the failure stand alone."""
         try:
             return self._answer(requests) if requests else []
@@ -87,4 +87,4 @@ class Batcher:
             if len(requests) == 1:
                 return [error]
         half = len(requests) // 2
-        return [*self._each_for_itself(requests[:half]), *self._each_for_itself(requests[half:])]
+        return [*self._answer_isolating_failures(requests[:half]), *self._answer_isolating_failures(requests[half:])]

@@ -1,4 +1,4 @@
-// Each served model's versions in the registry, and their scores.
+// Each served model's versions in the registry, with their scores and training reports.
 
 import { call, request } from "./api.js";
 import { badge, byId, element, modelName, percent, table } from "./dom.js";
