@@ -29,7 +29,7 @@ class Chunk:
         """Parses the chunk, and returns its good rows and its faults."""
         validator = RowValidator()
         rows = self.parse(validator, *self.parts)
-        return rows.with_columns(pl.col("row") + self.file_number * ROWS_PER_FILE), validator.bad
+        return rows.with_columns(pl.col("row") + self.file_number * ROWS_PER_FILE), validator.faults
 
     def read(self) -> pl.DataFrame:
         """Returns only the good rows. Call it after the bad ones have been dealt with."""

@@ -104,16 +104,16 @@ class ParquetTable:
 
     def _copy(self, names: list[str], chunk_lines: int, copy: Location) -> None:
         with copy.create() as sink, _opened(self.stream) as table:
-            self._require_modest(table.metadata, names)
+            self._check_decoded_size(table.metadata, names)
             with pq.ParquetWriter(sink, pa.schema(map(table.schema_arrow.field, names)), compression="zstd") as writer:
                 for batch in table.iter_batches(chunk_lines, columns=names):
                     batch.validate(full=True)
                     writer.write_batch(batch.select(names))
 
-    def _require_modest(self, metadata: Any, names: list[str]) -> None:
+    def _check_decoded_size(self, metadata: Any, names: list[str]) -> None:
         """Measures the columns before any is decoded, since a value that repeats is stored only once."""
         groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-        self.stream.require_modest(sum(group.total_byte_size for group in groups))
+        self.stream.check_unpacked_size(sum(group.total_byte_size for group in groups))
         size = 0
         for index, group in enumerate(groups):
             for chunk in map(group.column, range(group.num_columns)):
@@ -121,11 +121,11 @@ class ParquetTable:
                 if not any(f"{path}.".startswith(f"{name}.") for name in names):
                     continue
                 size += chunk.num_values * _BYTES_PER_VALUE
-                self.stream.require_modest(size, limits.DECODED)
+                self.stream.check_unpacked_size(size, limits.DECODED)
                 if chunk.physical_type == "BYTE_ARRAY" and not any("DELTA" in each for each in chunk.encodings):
                     with _opened(self.stream, metadata=metadata, read_dictionary=[path]) as table:
                         size += sum(map(_text_bytes, table.read_row_group(index, [path]).column(0).chunks))
-                    self.stream.require_modest(size, limits.DECODED)
+                    self.stream.check_unpacked_size(size, limits.DECODED)
 
 
 def _text_bytes(values: pa.Array) -> int:

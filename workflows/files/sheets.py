@@ -101,7 +101,7 @@ def _rows(sheet: Any, stream: Stream) -> Iterator[tuple[int, list[str]]]:
     for number, values in enumerate(sheet.iter_rows(values_only=True)):
         cells = ["" if value is None else _cell_text(value) for value in values]
         size += len(cells) + sum(map(len, cells))
-        stream.require_modest(size)  # A far cell, or a long text that many cells share, costs the file nothing.
+        stream.check_unpacked_size(size)  # A far cell, or a long text that many cells share, costs the file nothing.
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
@@ -124,7 +124,7 @@ def _workbook(stream: Stream) -> Iterator[Any]:
     import openpyxl  # It is slow to import.
 
     with stream.open() as file, warnings.catch_warnings(action="ignore"):
-        stream.require_modest(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+        stream.check_unpacked_size(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
         try:
             yield openpyxl.load_workbook(file, read_only=True, data_only=True)
         except (KeyError, ValueError, TypeError, IndexError, AttributeError, SyntaxError, OSError) as error:

@@ -25,7 +25,7 @@ _STAGING_FORMAT = 2  # This is part of each staged file's name.
 DAMAGED = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile, RuntimeError)
 
 
-def unheard(_: int) -> None:
+def ignore_progress(_: int) -> None:
     """Ignores a report of progress."""
 
 
@@ -53,17 +53,17 @@ class Stream:
         return bool(self.member) or self.file.read(0, 2) == _GZIP
 
     @contextmanager
-    def open(self, advance: Advance = unheard) -> Iterator[IO[bytes]]:
+    def open(self, advance: Advance = ignore_progress) -> Iterator[IO[bytes]]:
         """Opens the unpacked bytes, and calls `advance` with the size of each block of stored bytes that is read."""
         with ExitStack() as stack, self._unpacking():
             opened: Any = watched(stack.enter_context(self.file.open()), advance)
             if self.member:
                 archive = stack.enter_context(zipfile.ZipFile(opened))
-                self.require_modest(sum(member.file_size for member in archive.infolist()))
-                opened = watched(stack.enter_context(archive.open(self.member)), unheard)
+                self.check_unpacked_size(sum(member.file_size for member in archive.infolist()))
+                opened = watched(stack.enter_context(archive.open(self.member)), ignore_progress)
             if opened.peek(2).startswith(_GZIP):
                 unzipped = gzip.GzipFile(fileobj=opened)
-                opened = watched(unzipped, lambda _: self.require_modest(unzipped.tell()))
+                opened = watched(unzipped, lambda _: self.check_unpacked_size(unzipped.tell()))
             yield opened
 
     @contextmanager
@@ -73,7 +73,7 @@ class Stream:
         except DAMAGED as error:
             raise InputError(f"{self} cannot be unpacked: {error}. Download or export it again.") from None
 
-    def require_modest(self, unpacked_bytes: int, times: int = 1) -> None:
+    def check_unpacked_size(self, unpacked_bytes: int, times: int = 1) -> None:
         """Raises an error if the file unpacks to more than so many `times` the limit for its stored size."""
         if unpacked_bytes <= times * limits.unpacked_bytes(0):
             return  # Any file may unpack to this much, so its size need not be looked up.
@@ -88,7 +88,7 @@ class Stream:
         with self.open() as file:
             return file.read(size)
 
-    def blocks(self, advance: Advance = unheard) -> Iterator[bytes]:
+    def blocks(self, advance: Advance = ignore_progress) -> Iterator[bytes]:
         with self.open(advance) as file:
             yield from iter(lambda: file.read(storage.BLOCK_BYTES), b"")
 

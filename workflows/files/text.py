@@ -10,7 +10,7 @@ import polars as pl
 
 from workflows.errors import InputError
 from workflows.files import limits
-from workflows.files.streams import Advance, Stream, staged, unheard
+from workflows.files.streams import Advance, Stream, ignore_progress, staged
 from workflows.storage import Location
 
 UNREADABLE = "\0"
@@ -46,7 +46,7 @@ class Text:
     def is_utf_8(self) -> bool:
         return self.encoding in _UTF_8
 
-    def blocks(self, advance: Advance = unheard) -> Iterator[bytes]:
+    def blocks(self, advance: Advance = ignore_progress) -> Iterator[bytes]:
         """Yields the text as blocks of UTF-8 with line feeds."""
         blocks = self.stream.blocks(advance)
         if not self.is_utf_8:

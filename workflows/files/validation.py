@@ -50,13 +50,13 @@ class RowValidator:
     """Collects the faults of one chunk as it is parsed."""
 
     def __init__(self) -> None:
-        self.bad: list[Fault] = []
+        self.faults: list[Fault] = []
 
     def doubt(self, rows: pl.DataFrame, place: Place, doubtful: pl.Expr, cause: str) -> bool:
         """Records a warning about the rows for which `doubtful` is true, and tells whether there are any."""
         numbers = rows.select(pl.col("row").filter(doubtful))["row"]
         if len(numbers):
-            self.bad.append(Doubt(place, numbers[0] + 1, cause, len(numbers)))
+            self.faults.append(Doubt(place, numbers[0] + 1, cause, len(numbers)))
         return bool(len(numbers))
 
     def reject(
@@ -72,7 +72,7 @@ class RowValidator:
         for row in rows.filter(is_bad).iter_rows(named=True):
             number = row.pop("row") + 1
             content = row.get("line") or json.dumps(row, ensure_ascii=False, default=str)
-            self.bad.append(BadRow(place, number, cause if isinstance(cause, str) else cause(row), content))
+            self.faults.append(BadRow(place, number, cause if isinstance(cause, str) else cause(row), content))
         return rows.filter(~is_bad)
 
 

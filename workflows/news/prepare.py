@@ -83,8 +83,8 @@ def _decide_settings(draft: NrmsRun, inputs: Inputs[ClickLog], has_gpus: bool) -
         decided["model.exposure"] = False
 
     epochs = max(_ROWS_WITHOUT_GPU // max(train.rows.lines, 1), 1)
-    is_open = inputs.own_settings.isdisjoint({"train.epochs", "train.max_steps"})
-    if model.encoder and not has_gpus and is_open and epochs < draft.train.epochs:
+    length_is_unset = inputs.own_settings.isdisjoint({"train.epochs", "train.max_steps"})
+    if model.encoder and not has_gpus and length_is_unset and epochs < draft.train.epochs:
         note(f"Without a GPU, so many rows get {epochs} epoch(s). Give --epochs to train for longer.")
         decided["train.epochs"] = epochs
     return decided

@@ -99,7 +99,7 @@ class Articles:
         rows = [(*each[:-2], json.dumps(each.tags), json.dumps(each.attributes)) for each in records]
         times = dict.fromkeys(("published_at", "expires_at"), pl.Float64)
         whole = pl.DataFrame(rows, {**NO_ARTICLES.schema, **_NO_DETAILS.schema, **times}, orient="row")
-        whole = whole.with_columns(map(moments, times))
+        whole = whole.with_columns(map(from_epoch_seconds, times))
         digest = hashlib.sha256(repr(rows).encode()).hexdigest()
         return cls(digest, whole[NO_ARTICLES.columns], whole[_NO_DETAILS.columns], unlisted, withdrawn)
 
@@ -121,7 +121,7 @@ class Articles:
         return Articles.of(list({each.id: each for each in (*self.records, *other.records)}.values()))
 
 
-def moments(column: str) -> pl.Expr:
+def from_epoch_seconds(column: str) -> pl.Expr:
     """Converts a column of epoch seconds into times."""
     return (pl.col(column) * 10**6).round().cast(pl.Int64).cast(pl.Datetime("us"))
 
@@ -195,7 +195,7 @@ def read_articles(streams: Sequence[Stream], context: ReadContext, with_times: b
     for number, place in enumerate(places):
         again = rows.filter(~pl.col("id").is_first_distinct(), pl.col("row") // ROWS_PER_FILE == number)
         validator.reject(again.with_columns(pl.col("row") % ROWS_PER_FILE), place, pl.lit(True), _listed_again)
-    context.rejects.add(validator.bad, dataset.digest)
+    context.rejects.add(validator.faults, dataset.digest)
     rows = rows.filter(pl.col("id").is_first_distinct())
     context.understood.sample = context.understood.sample or rows.head(SAMPLE_ROWS).select("id", "title").to_dicts()
     return Articles(dataset.digest, rows[NO_ARTICLES.columns], rows[_NO_DETAILS.columns])

@@ -55,11 +55,11 @@ def are_flags(words: Iterable[str]) -> bool:
     return set(words) <= _YES | _NO
 
 
-def name_showings(words: Iterable[str]) -> bool:
+def any_is_showing(words: Iterable[str]) -> bool:
     return any(_stem(word) in _SHOWINGS for word in words)
 
 
-def name_clicks(words: Iterable[str]) -> bool:
+def any_is_click(words: Iterable[str]) -> bool:
     return any(_stem(word) in _CLICKS.keys() | _VIEWS for word in words)
 
 

@@ -65,12 +65,12 @@ def open_events(
     parse = _Events(context.time_parser(files, "time"), words, allows_future)
     # Beside a file of clicks, one named `impressions` needs no event column.
     datasets = [
-        file.dataset(replace(parse, are_clicks=len(files) == 1 or not has_showings(file.name))) for file in files
+        file.dataset(replace(parse, are_clicks=len(files) == 1 or not is_file_of_showings(file.name))) for file in files
     ]
     return context.dataset(label, "events", datasets)
 
 
-def has_showings(path: str) -> bool:
+def is_file_of_showings(path: str) -> bool:
     return path.lower().rpartition("/")[2].startswith("impressions")
 
 
@@ -123,8 +123,8 @@ def _fit(name: str, words: set[str], named: frozenset[str]) -> Literal["sure", "
     is_event = _EVENT_COLUMN.fullmatch(name)
     is_vague = _VAGUE_EVENT_COLUMN.fullmatch(name)
     is_few = len(words) <= _MOST_EVENT_WORDS
-    has_clicks = is_few and event_words.name_clicks(words)
-    has_showings = is_few and event_words.name_showings(words)
+    has_clicks = is_few and event_words.any_is_click(words)
+    has_showings = is_few and event_words.any_is_showing(words)
     if ((is_event or is_vague) and (named & words or has_showings)) or (has_clicks and has_showings):
         return "sure"
     if named and named <= words:

@@ -68,7 +68,7 @@ class LogFiles:
         others = [each for each in _tables(self.found) if each not in (*candidates, *self._named(_HISTORY))]
         logs = self._fitting(candidates, are_named=True)
         if logs and not any(map(is_mind, logs.values())):
-            return logs | self._fitting([each for each in others if events.has_showings(each.name)])
+            return logs | self._fitting([each for each in others if events.is_file_of_showings(each.name)])
         if logs:
             return logs
 

@@ -15,7 +15,7 @@ from workflows.errors import InputError
 from workflows.files.chunks import Dataset
 from workflows.files.context import ReadContext
 from workflows.files.exchange import snapshot
-from workflows.news.readers.articles import Articles, moments
+from workflows.news.readers.articles import Articles, from_epoch_seconds
 from workflows.news.readers.impressions import FEED, IMPRESSIONS, SHOWN, as_impressions
 from workflows.news.readers.own_log import impressions_of_clicks
 
@@ -132,7 +132,7 @@ def _tables(
     clicks = clicks.with_columns(impression=name, user=pl.coalesce(pl.lit("user ") + pl.col("user"), name))
     wanted = (pl.col("time") >= since) & ~pl.col("row").is_in(attributed) & (pl.col("type") != "history")
     clicks = clicks.unique(["user", "item"], keep="first", maintain_order=True)
-    clicks = clicks.with_columns(moments("time"), wanted=wanted & (with_imported | ~pl.col("imported")))
+    clicks = clicks.with_columns(from_epoch_seconds("time"), wanted=wanted & (with_imported | ~pl.col("imported")))
     if clicks["wanted"].any():
         table = impressions_of_clicks(clicks, articles.table, pl.col("wanted")).sort("time", "row")
         users = table["user"].str.extract(r"(?s)^user (.*)")
@@ -143,4 +143,4 @@ def _impressions(page: list[Any]) -> pl.DataFrame:
     schema: dict[str, Any] = {name: IMPRESSIONS.get(name, pl.String) for name in page[0]._fields} | {"time": pl.Float64}
     table = pl.DataFrame(dict(zip(schema, map(list, zip(*page, strict=True)), strict=True)), schema)
     origin = table.select(origin=pl.when(kind="candidates").then(pl.lit(SHOWN)).otherwise(pl.lit(FEED)))
-    return as_impressions(table.with_columns(moments("time"), row=0)).hstack(origin)
+    return as_impressions(table.with_columns(from_epoch_seconds("time"), row=0)).hstack(origin)

@@ -14,7 +14,7 @@ from workflows.files.header import Header
 from workflows.files.lines import readable, split_lines
 from workflows.files.objects import is_json
 from workflows.files.paths import neighbours
-from workflows.files.streams import ZIP, Advance, Stream, unheard
+from workflows.files.streams import ZIP, Advance, Stream, ignore_progress
 from workflows.files.text import Text, count_line_ends, whole_lines
 from workflows.files.validation import Place, RowValidator
 from workflows.files.values import composed
@@ -61,12 +61,12 @@ class Dump:
     def files(self) -> list[Location]:
         return list({stream.file.path: stream.file for stream in (*self.abstracts, *self.mentions)}.values())
 
-    def entries(self, advance: Advance = unheard) -> Iterator[Entry]:
+    def entries(self, advance: Advance = ignore_progress) -> Iterator[Entry]:
         for stream in self.abstracts:
             for rows in self._tables(stream, advance):
                 yield from map(Entry, *(composed(rows[role]).fill_null("").to_list() for role in ("entity", "text")))
 
-    def aliases(self, advance: Advance = unheard) -> Iterator[Alias]:
+    def aliases(self, advance: Advance = ignore_progress) -> Iterator[Alias]:
         layout = Layout(delimiter="\t", quoting=False, header=Header(("mention", "entity"), fewest=2))
         for stream in self.mentions:
             for rows in self._streamed(self.context.text(stream), layout, advance):
@@ -101,7 +101,7 @@ class Dump:
                 lines = _possible_abstracts(readable(lines, validator, place))
             columns = {name: at for at, name in enumerate(layout.header.names)}
             yield _abstracts(layout.pick(lines, columns, validator, place))
-            self.context.rejects.add(validator.bad)
+            self.context.rejects.add(validator.faults)
             first += count_line_ends(block)
 
     def _whole(self, stream: Stream, roles: Sequence[Role], fields: Header, advance: Advance) -> Iterator[pl.DataFrame]:
@@ -113,7 +113,7 @@ class Dump:
         for part in parts:
             validator = RowValidator()
             yield _abstracts(part.read(validator), is_ownthink="属性" in table.header)
-            self.context.rejects.add(validator.bad)
+            self.context.rejects.add(validator.faults)
             advance(stream.file.size() // len(parts))
 
 
