@@ -73,8 +73,9 @@ def snapshot(label: str, tables: Iterable[pl.DataFrame], folder: Location) -> Da
         slices.append((ParquetSlice(staged(folder, name, [content]), start=0, end=len(content), rows=len(table)),))
         digest.update(name.encode())
         rows += len(table)
-    return Dataset.of_parts(label, digest.hexdigest(), rows, slices, _read_slice)
+    return Dataset.of_parts(label, digest.hexdigest(), rows, slices, parse_slices)
 
 
-def _read_slice(_: RowValidator, part: ParquetSlice) -> pl.DataFrame:
-    return gather([part])
+def parse_slices(_: RowValidator, *slices: ParquetSlice) -> pl.DataFrame:
+    """Reads a chunk that is made of slices. Its rows were checked before they were stored."""
+    return gather(slices)

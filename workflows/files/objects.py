@@ -11,7 +11,7 @@ import polars as pl
 
 from workflows.errors import InputError
 from workflows.files import limits
-from workflows.files.chunks import ChunkedFile
+from workflows.files.chunks import CHUNK_LINES, ChunkedFile
 from workflows.files.columns import Columns, Nested, plain
 from workflows.files.lines import LineRange, cut_lines, split_lines
 from workflows.files.validation import Place, RowValidator
@@ -131,7 +131,7 @@ class ObjectTable:
         """Reads the whole file for its keys. Spellings of a key are one column, unless a row has both."""
         shapes: set[tuple[str, ...]] = set()
         keys: dict[Path, list[Path]] = {}
-        for part in cut_lines(place, file, _ROWS_SEARCHED_DEEPLY * 20).parts:
+        for part in cut_lines(place, file, CHUNK_LINES).parts:
             for number, row in enumerate(map(parse_object, part.read(RowValidator())["line"].to_list()), part.first):
                 if isinstance(row, dict) and (number < _ROWS_SEARCHED_DEEPLY or tuple(row) not in shapes):
                     shapes.add(tuple(row))

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -76,8 +77,7 @@ def _xlsx(file: BinaryIO, header: Sequence[str], rows: Iterable[Row]) -> None:
         finally:
             book.save(scratch)
         scratch.seek(0)
-        for block in iter(lambda: scratch.read(2**20), b""):
-            file.write(block)
+        shutil.copyfileobj(scratch, file)
 
 
 def check_output(output: Location, endings: Sequence[str], data: str, context: ReadContext) -> None:

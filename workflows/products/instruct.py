@@ -18,18 +18,15 @@ from modeling.kobe.instruct.examples import Example
 from modeling.kobe.instruct.stored import save_voice
 from modeling.kobe.verifier.verifier import CAUTIOUS, Verifier
 from modeling.manifest import write_json
-from workflows.products import checks
 from workflows.products.companions import word_list_of
 from workflows.products.config import KobeRun
-from workflows.products.prepare import WORD_COUNTS, labels_of
+from workflows.products.prepare import WORD_COUNTS, labels_of, profile_products
 from workflows.products.presets import chat_model_for, is_in_chinese
 from workflows.products.readers.discovery import Products
 from workflows.products.readers.rows import PRODUCTS, product_texts, split_keys
 from workflows.products.titles import save_titles, title_hashes
-from workflows.stages.findings import stop_at_failures
 from workflows.stages.inputs import Inputs, Resources
 from workflows.stages.prepared import SPLITS, Prepared, PreparedFolder, Summary, prepare_once, writing
-from workflows.stages.profile import empty_sets, profile_data
 
 _CANDIDATES = 500  # The voice is chosen from this many descriptions.
 _VOICE_LENGTHS = (40, 400)  # These are in characters.
@@ -70,9 +67,7 @@ def _word_list(config: KobeRun, inputs: Inputs[Products]) -> str:
 
 def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], resources: Resources) -> Summary:
     sets = inputs.splits
-    profiles = profile_data(sets, checks.inspect, inputs.context.rejects, resources.executor)
-    inputs.context.rejects.settle()
-    stop_at_failures(empty_sets(sets, profiles))
+    profiles = profile_products(inputs, resources)
 
     sample = profiles[0].sample
     scored = _spread(profiles[-1].sample, config.instruct.scored_products)

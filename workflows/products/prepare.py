@@ -104,10 +104,7 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
     sets = inputs.splits
     store = inputs.store
     parent = inputs.parent
-    rejects = inputs.context.rejects
-    profiles = profile_data(sets, checks.inspect, rejects, resources.executor)
-    rejects.settle()
-    stop_at_failures(empty_sets(sets, profiles))
+    profiles = profile_products(inputs, resources)
 
     profile = profiles[0]
     share = min(config.data.valid_share, MAX_SPLIT_ROWS / profile.rows)
@@ -161,6 +158,14 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
     if store:
         fingerprints["knowledge"] = store.info.fingerprint
     return Summary(written.train, written.valid, fingerprints, messages(findings, "warn"), settled, profile.rows)
+
+
+def profile_products(inputs: Inputs[Products], resources: Resources) -> list[DataProfile]:
+    """Profiles each split, and stops at bad rows or at a split that has no good one."""
+    profiles = profile_data(inputs.splits, checks.inspect, inputs.context.rejects, resources.executor)
+    inputs.context.rejects.settle()
+    stop_at_failures(empty_sets(inputs.splits, profiles))
+    return profiles
 
 
 def labels_of(profile: DataProfile) -> Labels:

@@ -32,9 +32,8 @@ def write_feeds(model: Predictor, log: ClickLog, since: float | None, output: Lo
                 "time": int(moment.now) if moment.now.is_integer() else moment.now,
                 "items": [ids[row] for row in replay.feed(moment).tolist()],
             }
-            if impression and not impression.startswith(
-                f"{user}@"
-            ):  # A reader makes up such ids for a log without any.
+            # Where a log has no ids, those that begin with the user were made up as it was read.
+            if impression and not impression.startswith(f"{user}@"):
                 line["impression"] = impression
             file.write(f"{json.dumps(line, ensure_ascii=False)}\n".encode())
     return len(visits)

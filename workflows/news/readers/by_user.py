@@ -14,8 +14,8 @@ import polars as pl
 
 from workflows.files.chunks import Chunk, Dataset
 from workflows.files.context import ReadContext
-from workflows.files.exchange import ParquetSlice, gather, regroup, scatter, split
-from workflows.files.validation import Fault, RowValidator
+from workflows.files.exchange import ParquetSlice, gather, parse_slices, regroup, scatter, split
+from workflows.files.validation import Fault
 from workflows.storage import Location
 
 BUCKET_ROWS = 1_000_000
@@ -64,7 +64,7 @@ class ByUser:
         items = [[table.get(bucket, []) for table in self.tables] for bucket in self.tables[0]]
         work = partial(_join_bucket, self.context.staging, join)
         groups = regroup(self.context.executor.map(work, items, "Joining")).values()
-        chunks = [Chunk(index, tuple(slices), _gathered) for index, slices in enumerate(groups)]
+        chunks = [Chunk(index, tuple(slices), parse_slices) for index, slices in enumerate(groups)]
         return Dataset(label, digest, sum(part.rows for slices in groups for part in slices), chunks)
 
 
@@ -79,7 +79,3 @@ def _scatter_chunk(
 def _join_bucket(folder: Location, join: Join, tables: Sequence[list[ParquetSlice]]) -> dict[int, ParquetSlice]:
     gathered = [gather(slices) if slices else None for slices in tables]
     return scatter(folder, join(*gathered))
-
-
-def _gathered(_: RowValidator, *slices: ParquetSlice) -> pl.DataFrame:
-    return gather(slices)
