@@ -1,4 +1,4 @@
-"""NRMS's own steps on either side of the training loop."""
+"""Builds NRMS and its task for the training loop."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -50,7 +50,7 @@ from workflows.stages.profile import DataProfile, empty_sets, profile_data
 from workflows.terminal import note
 
 WORD_COUNTS = "word_counts.json"
-MAX_SPLIT_ROWS = 5000  # About this many rows are held out at most, since each is decoded every epoch.
+MAX_SPLIT_ROWS = 5000  # About this many rows are held out at most, since validation decodes them.
 CPU_STEPS = 350  # On a CPU, a pretrained backbone would take hours for one epoch of a large catalogue.
 _MEASURED_ROWS = 500
 

@@ -17,7 +17,7 @@ _FEWEST_READERS = 30
 def units(users: pl.Series, numbers: np.ndarray) -> np.ndarray:
     """Returns a hash for each numbered impression by which the bootstrap groups it.
 
-    The groups are readers. An impression without one is its own group, as is each where a log names too few readers.
+    The groups are readers. An impression without one is its own group, as is each if `users` has too few readers.
     """
     is_alone = (users == "").to_numpy() | (users.n_unique() < _FEWEST_READERS)
     return np.where(is_alone, (seeded_hash(numbers) % GROUPS).astype(np.int64), tiebreaks(users))

@@ -1,6 +1,6 @@
 """Brings each user's rows together to make impressions of them, and puts those back in the order of the input.
 
-It takes two exchanges through storage, so that no process ever holds the whole log.
+It takes two exchanges through storage, so that a task holds only one bucket of about `BUCKET_ROWS` rows.
 """
 
 import math

@@ -31,7 +31,7 @@ _MOST_WORDS = 1000
 
 
 def words_of(values: pl.Series) -> pl.Series:
-    """Spells values so that `Add to cart` is `add_to_cart`, and 1.0 is 1. An empty one is the word `empty`."""
+    """Spells `Add to cart` and `add_to_cart` as `addtocart`, 1.0 as `1`, and an empty value as `empty`."""
     words = values.fill_null("").str.to_lowercase().str.replace_all(r"(\p{L})[ _-]", "$1").str.strip_chars()
     return words.str.replace(r"^(-?\d)(?:[.,]0+)?(?:e\+?0+)?$", "$1").replace("", "empty")
 

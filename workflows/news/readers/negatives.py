@@ -23,7 +23,7 @@ def click_spans(clicks: pl.DataFrame) -> pl.DataFrame:
 class LiveArticles:
     """The period in which each article was live.
 
-    It lasts from the article's publication, or else its first click, until two days after its last click.
+    It lasts from the article's publication, or else its first click, until two days after that or its last click.
     """
 
     ids: pl.Series

@@ -144,7 +144,7 @@ def platform_of(header: Sequence[str]) -> Platform | None:
 def products_of(platform: Platform, rows: Iterable[tuple[int, Cells, Sequence[Pair]]], in_place: bool) -> pl.DataFrame:
     """Gathers rows into products. Each row comes with its number, its cells, and its columns of single attributes.
 
-    The result has each product's `row`, the `attributes` of all its variants, any `shared_title` of theirs, and the
+    The result has each product's `row`, `all_attributes` of its variants, any `shared_title` of theirs, and the
     `targets`, which are the rows that take its description when that is written `in_place`.
     """
     listings = [(row, _listing(platform, cells, in_place), own, cells.get("title")) for row, cells, own in rows]
