@@ -84,7 +84,9 @@ def init(
     path: Annotated[str | None, Argument(metavar="PATH", help="The data, as for `check`.")] = None,
     data: Annotated[str | None, Option(metavar="PATH", help="The same, as for `train`.")] = None,
     preset: Preset = None,
-    output: Annotated[Path | None, Option(metavar="FILE", help="Default: nrms.yaml or kobe.yaml.")] = None,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="The file to write. Default: nrms.yaml or kobe.yaml.")
+    ] = None,
     *,
     read: ReadOptions,
 ) -> None:

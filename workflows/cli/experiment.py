@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Split the server's readers among models and baselines, and see who wins.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(metavar="NAME")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The experiment's name.")]
 _ARM_HELP = "A model, most-read or newest. Give two or more; the first is the control."
 _SHARE_HELP = "An arm's share of the readers. The others split the rest equally."
 

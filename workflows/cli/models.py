@@ -67,7 +67,10 @@ def show(model: Model, as_json: AsJson = False) -> None:
 @reads_files
 def promote(
     model: Model,
-    data: Annotated[str | None, typer.Option(metavar="PATH", help="Default: the candidate's validation data.")] = None,
+    data: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="The data to compare on. Default: the candidate's validation data."),
+    ] = None,
     knowledge: Knowledge = None,
     force: Annotated[bool, typer.Option("--force", help="Promote without comparing.")] = False,
     as_json: AsJson = False,
@@ -95,7 +98,9 @@ def promote(
 
 
 @app.command()
-def rollback(name: Annotated[str, typer.Argument(metavar="NAME")], as_json: AsJson = False) -> None:
+def rollback(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A registered model's name.")], as_json: AsJson = False
+) -> None:
     """Give the champion alias back to the version that had it before the last promotion."""
     version = environment.models().registry().rollback(Reference.parse(name).name)
     if as_json:

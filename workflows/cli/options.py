@@ -12,7 +12,9 @@ from workflows.errors import InputError
 from workflows.files.options import DateOrder, ReadOptions
 
 Which = Annotated[Kind, Argument(help="nrms ranks news; kobe writes product descriptions.")]
-Valid = Annotated[str | None, Option(metavar="PATH", help="Default: split off from --data.")]
+Valid = Annotated[
+    str | None, Option(metavar="PATH", help="Validation data. Default: split off from the training data.")
+]
 Preset = Annotated[str | None, Option(help="pretrained, paper, small (KOBE) or tiny. Default: what suits the data.")]
 Model = Annotated[
     str, Argument(metavar="MODEL", help="NAME (its champion), NAME@ALIAS, NAME/VERSION or a bundle's folder.")
@@ -28,7 +30,9 @@ Catalogue = Annotated[
 Int8 = Annotated[bool, Option("--int8", help="KOBE on a CPU: faster, with 8-bit products that may change the text.")]
 ConfigFile = Annotated[str | None, Option("--config", metavar="FILE", help="Settings in YAML, on top of the preset.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")]
-Workers = Annotated[int | None, Option(min=1, help="Default: one for each GPU that can be had and fed, or one.")]
+Workers = Annotated[
+    int | None, Option(min=1, help="Training workers. Default: one for each GPU that can be had and fed, or one.")
+]
 MaxLength = Annotated[int | None, Option(min=1, max=100_000, help="KOBE: in characters. Whole sentences are kept.")]
 Strict = Annotated[bool, Option("--strict", help="KOBE: no text rather than one with an unsupported claim.")]
 Banned = Annotated[list[str] | None, Option("--ban", metavar="PHRASE", help="KOBE: a phrase to avoid. Repeatable.")]

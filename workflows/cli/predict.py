@@ -174,7 +174,9 @@ def recommend(
 def describe(
     model: Model,
     title: Annotated[str | None, Argument(metavar="TITLE", help="The product's title.")] = None,
-    attributes: Annotated[list[str] | None, Option("--attribute", metavar="KEY=VALUE", help="Repeatable.")] = None,
+    attributes: Annotated[
+        list[str] | None, Option("--attribute", metavar="KEY=VALUE", help="A fact about the product. Repeatable.")
+    ] = None,
     aspect: Annotated[str | None, Option(help="What to dwell on. `models show` lists the choices.")] = None,
     user_category: Annotated[str | None, Option(help="Whom to write for.")] = None,
     count: Annotated[int, Option("-n", min=1, help="How many different descriptions.")] = 1,

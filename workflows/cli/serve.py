@@ -28,13 +28,17 @@ def serve(
     knowledge: Knowledge = None,
     int8: Int8 = False,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=1, max=65535)] = _PORT,
+    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = _PORT,
     allow_no_key: Annotated[
         bool, Option("--allow-no-key", help="Listen beyond loopback although COPYDESK_API_KEY is not set.")
     ] = False,
-    min_replicas: Annotated[int, Option(min=1, help="Of each model.")] = 1,
+    min_replicas: Annotated[int, Option(min=1, help="The fewest replicas of each model.")] = 1,
     max_replicas: Annotated[
-        int | None, Option(min=1, help=f"Of each model. Default: {CLUSTER_MAX_REPLICAS} on a cluster, else the fewest.")
+        int | None,
+        Option(
+            min=1,
+            help=f"The most replicas of each model. Default: {CLUSTER_MAX_REPLICAS} on a cluster, else the fewest.",
+        ),
     ] = None,
     cpu: Annotated[bool, Option("--cpu", help="Leave the GPUs to others.")] = False,
 ) -> None:
@@ -77,7 +81,7 @@ def _default_models() -> dict[Kind, str]:
 
 def demo(
     keep_serving: Annotated[bool, Option("--serve", help="Leave both models and the console running.")] = False,
-    port: Annotated[int, Option(min=1, max=65535, help="With --serve.")] = _PORT,
+    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on, with --serve.")] = _PORT,
     quick: Annotated[bool, Option("--quick", help="Leave out the experiment and the review queue.")] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -26,10 +26,12 @@ if TYPE_CHECKING:
     from workflows.stages.config import Override
 
 _DATA = Option("--data", metavar="PATH", help="A file, a folder, a glob or a stem. NRMS takes several, and `served`.")
-Test = Annotated[str | None, Option(metavar="PATH", help="Scored once, at the end. Chooses nothing.")]
+Test = Annotated[
+    str | None, Option(metavar="PATH", help="Test data. It is scored once, at the end, and chooses nothing.")
+]
 Name = Annotated[str | None, Option(help="The name to register under. Default: nrms or kobe.")]
-Epochs = Annotated[int | None, Option(min=1, help="At most this many.")]
-Seed = Annotated[int | None, Option(min=0)]
+Epochs = Annotated[int | None, Option(min=1, help="Train for at most this many epochs.")]
+Seed = Annotated[int | None, Option(min=0, help="The seed of all that is random in training.")]
 Init = Annotated[str | None, Option(metavar="MODEL", help="Fine-tune this model instead of starting afresh.")]
 
 

@@ -16,7 +16,7 @@ KeepVersions = Annotated[int | None, Option(metavar="N", min=1, help="Delete old
 KeepCache = Annotated[
     int | None, Option(metavar="DAYS", min=1, max=36_500, help="Delete older caches and checkpoints.")
 ]
-Folder = Annotated[str, Argument(metavar="FOLDER")]
+Folder = Annotated[str, Argument(metavar="FOLDER", help="The backup's folder, on this machine.")]
 
 
 def retrain(
