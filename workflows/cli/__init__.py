@@ -6,6 +6,7 @@ import typer
 
 from workflows import environment
 from workflows.cli import (
+    answer,
     check,
     doctor,
     experiment,
@@ -40,8 +41,8 @@ for command in (
     index.index,
     predict.evaluate,
     predict.predict,
-    predict.recommend,
-    predict.describe,
+    answer.recommend,
+    answer.describe,
     verify.verify,
     serve.serve,
     upkeep.retrain,
