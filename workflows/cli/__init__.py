@@ -8,6 +8,7 @@ from workflows import environment
 from workflows.cli import (
     answer,
     check,
+    demo,
     doctor,
     experiment,
     imports,
@@ -32,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    serve.demo,
+    demo.demo,
     check.check,
     check.init,
     label.label,

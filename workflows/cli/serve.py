@@ -1,9 +1,6 @@
-"""The `serve` and `demo` commands."""
+"""The `serve` command."""
 
-import os
-import sys
 import time
-from contextlib import redirect_stdout
 from typing import Annotated, NoReturn
 
 from typer import Option
@@ -12,14 +9,13 @@ from modeling.bundle import Kind
 from serve.registry.references import CHAMPION
 from serve.runtime.scaling import CLUSTER_MAX_REPLICAS, Scaling
 from workflows import environment
-from workflows.cli.options import AsJson, Int8, Knowledge
-from workflows.cli.output import print_json, stdout_reserved
-from workflows.cli.tour import print_tour
+from workflows.cli.options import Int8, Knowledge
+from workflows.cli.output import stdout_reserved
 from workflows.cluster.log_lines import whole_log_lines
 from workflows.errors import InputError
 from workflows.terminal import note
 
-_PORT = 8000
+DEFAULT_PORT = 8000
 
 
 def serve(
@@ -28,7 +24,7 @@ def serve(
     knowledge: Knowledge = None,
     int8: Int8 = False,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = _PORT,
+    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = DEFAULT_PORT,
     allow_no_key: Annotated[
         bool, Option("--allow-no-key", help="Listen beyond loopback although COPYDESK_API_KEY is not set.")
     ] = False,
@@ -59,10 +55,10 @@ def serve(
 
     settings = Settings(int8=int8, scaling=scaling, allow_no_key=allow_no_key)
     with whole_log_lines(), stdout_reserved(), serving(served, host, port, knowledge, settings, show_logs=True) as url:
-        _stay(" and ".join(served.values()), url)
+        serve_until_interrupted(" and ".join(served.values()), url)
 
 
-def _stay(models: str, url: str) -> NoReturn:
+def serve_until_interrupted(models: str, url: str) -> NoReturn:
     """Says where the server is, and waits for Ctrl-C."""
     note(f"Serving {models}. The console is at {url} and the API at {url}/docs. Stop with Ctrl-C.")
     while True:  # A wait without a timeout would sleep through Ctrl-C, since polars restarts system calls.
@@ -77,27 +73,3 @@ def _default_models() -> dict[Kind, str]:
         "No model is registered as nrms or kobe. Give --nrms MODEL or --kobe MODEL; "
         "`copydesk models list` shows what there is."
     )
-
-
-def demo(
-    keep_serving: Annotated[bool, Option("--serve", help="Leave both models and the console running.")] = False,
-    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on, with --serve.")] = _PORT,
-    quick: Annotated[bool, Option("--quick", help="Leave out the experiment and the review queue.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Train and serve both models on made-up data, test the feed on readers, and write a catalogue for review."""
-    environment.keep_apart(environment.home() / "demo")
-    # Ray's workers would give way to the trainings beside them, until Serve took its proxy for dead.
-    os.environ.setdefault("RAY_worker_niceness", "0")
-    from workflows.commands.demo import toured
-
-    stdout = sys.stdout
-    with stdout_reserved(), toured(port if keep_serving else None, quick) as (tour, url):
-        with redirect_stdout(stdout):
-            if as_json:
-                print_json(tour)
-            else:
-                print_tour(tour)
-            stdout.flush()
-        if keep_serving:
-            _stay("the demo's models", url)

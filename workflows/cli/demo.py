@@ -1,10 +1,44 @@
-"""Tells the demo's results to a person."""
+"""The `demo` command, and the text that tells its results."""
 
+import os
+import sys
 from collections.abc import Iterable
-from typing import Any
+from contextlib import redirect_stdout
+from typing import Annotated, Any
+
+from typer import Option
+
+from workflows import environment
+from workflows.cli.options import AsJson
+from workflows.cli.output import print_json, stdout_reserved
+from workflows.cli.serve import DEFAULT_PORT, serve_until_interrupted
 
 
-def print_tour(tour: dict[str, Any]) -> None:
+def demo(
+    keep_serving: Annotated[bool, Option("--serve", help="Leave both models and the console running.")] = False,
+    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on, with --serve.")] = DEFAULT_PORT,
+    quick: Annotated[bool, Option("--quick", help="Leave out the experiment and the review queue.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Train and serve both models on made-up data, test the feed on readers, and write a catalogue for review."""
+    environment.keep_apart(environment.home() / "demo")
+    # Ray's workers would give way to the trainings beside them, until Serve took its proxy for dead.
+    os.environ.setdefault("RAY_worker_niceness", "0")
+    from workflows.commands.demo import toured
+
+    stdout = sys.stdout
+    with stdout_reserved(), toured(port if keep_serving else None, quick) as (tour, url):
+        with redirect_stdout(stdout):
+            if as_json:
+                print_json(tour)
+            else:
+                _print_tour(tour)
+            stdout.flush()
+        if keep_serving:
+            serve_until_interrupted("the demo's models", url)
+
+
+def _print_tour(tour: dict[str, Any]) -> None:
     print("\nAll data here is made up, and easy. The scores say nothing about real data.")
     _print_feed(tour)
     _print_descriptions(tour)
