@@ -48,7 +48,7 @@ def set_library_defaults() -> None:
             os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
 
 
-def keep_apart(folder: Path) -> None:
+def isolate_in(folder: Path) -> None:
     """Makes this process use a local Ray and a database in this folder, whatever is configured. Call it before Ray."""
     os.environ.pop("RAY_ADDRESS", None)
     os.environ["COPYDESK_DATABASE_URL"] = f"sqlite:///{folder / 'newsroom.db'}"

@@ -34,7 +34,7 @@ def examples() -> Iterator[tuple[checkable.Features, bool]]:
 def fit() -> dict[str, float]:
     features, is_claim = zip(*examples(), strict=True)
     uses = Counter(name for each in features for name in each)
-    # A word that was seen once is still worth knowing, but its company is not.
+    # A word that was seen once is still worth a weight, but the features of its context are not.
     kept = {name for name, count in uses.items() if count >= _FEWEST_USES or name.startswith(("word+0", "within"))}
     vectorizer = DictVectorizer()
     table = vectorizer.fit_transform({name: each[name] for name in each.keys() & kept} for each in features)

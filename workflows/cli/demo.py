@@ -21,13 +21,13 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Train and serve both models on made-up data, test the feed on readers, and write a catalogue for review."""
-    environment.keep_apart(environment.home() / "demo")
+    environment.isolate_in(environment.home() / "demo")
     # Ray's workers would give way to the trainings beside them, until Serve took its proxy for dead.
     os.environ.setdefault("RAY_worker_niceness", "0")
-    from workflows.commands.demo import toured
+    from workflows.commands.demo import running_demo
 
     stdout = sys.stdout
-    with stdout_reserved(), toured(port if keep_serving else None, quick) as (tour, url):
+    with stdout_reserved(), running_demo(port if keep_serving else None, quick) as (tour, url):
         with redirect_stdout(stdout):
             if as_json:
                 print_json(tour)

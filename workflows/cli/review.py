@@ -29,12 +29,12 @@ def write(
 ) -> None:
     """Write a text for each item that lacks one, and send back to the queue those whose facts have changed."""
     from serve.db.descriptions import DescriptionStore
-    from workflows.commands.review_write import QueueWriter, Writing
+    from workflows.commands.review_write import QueueWriter, WriteFlags
 
     with environment.database() as database:
         store = DescriptionStore(database)
         with stdout_reserved():
-            writer = QueueWriter(store, Writing(model, nrms, knowledge, int8, audiences or [], approve_ok, again))
+            writer = QueueWriter(store, WriteFlags(model, nrms, knowledge, int8, audiences or [], approve_ok, again))
             writer.write_all()
         counts, totals = writer.drafter.counts, store.totals()
         if as_json:

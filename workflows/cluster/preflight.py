@@ -13,6 +13,7 @@ import ray
 from knowledge.address import Address
 from knowledge.connection import RetryPolicy
 from knowledge.open import StoreLocation, check_store
+from modeling.manifest import MANIFEST
 from serve.cluster.nodes import ask_nodes, live_nodes
 from workflows import environment
 from workflows.errors import EXPECTED, RunError
@@ -51,9 +52,7 @@ def reachable_knowledge(place: StoreLocation) -> NodeRequirement:
 def loadable_model(reference: str) -> NodeRequirement:
     """Returns the requirement that a node reaches a model's folder, or else the registry that holds it."""
     if Path(reference).is_absolute():
-        return readable_file(
-            "the bundle", Location.parse(reference) / "manifest.json", "Give a registered model instead."
-        )
+        return readable_file("the bundle", Location.parse(reference) / MANIFEST, "Give a registered model instead.")
 
     models = environment.models()
     remedy = "Run `mlflow server` where every node reaches it, and set MLFLOW_TRACKING_URI."

@@ -23,7 +23,7 @@ _FOLDERS = (ARTIFACTS, environment.REPORTS)
 
 @dataclass(frozen=True)
 class Copied:
-    """The fields are keys of both commands' `--json` output."""
+    """What `backup` or `restore` copied. The fields are keys of their `--json` output."""
 
     folder: str
     database: str

@@ -20,11 +20,11 @@ from workflows.products.demo_data import unseen_brands, write_shop
 from workflows.terminal import note
 
 _HOST = "127.0.0.1"
-_BRIEFLY = ("--preset", "tiny", "--epochs", 4, "--set", "cluster.cpus_per_worker=1")  # More threads gain nothing.
+_TINY_TRAINING = ("--preset", "tiny", "--epochs", 4, "--set", "cluster.cpus_per_worker=1")  # More threads gain nothing.
 
 
 @contextmanager
-def toured(port: int | None, quick: bool = False) -> Iterator[tuple[dict[str, Any], str]]:
+def running_demo(port: int | None, quick: bool = False) -> Iterator[tuple[dict[str, Any], str]]:
     """Runs the demo, and yields its results and the URL of the server, which runs until the block ends."""
     if port:
         require_free(_HOST, port)
@@ -65,10 +65,9 @@ def _trained_and_served(news: Path, shop: Path, port: int | None) -> Iterator[tu
     clicks = ["--data", news, "--set", "feed.examples=400"]
     products = ["--data", shop / "products", "--knowledge", shop / "encyclopedia.txt"]
     with (
-        in_background("train", "kobe", "--name", "demo-kobe", *products, *_BRIEFLY) as kobe,
-        in_background(
-            "train", "nrms", "--name", "demo-nrms", *clicks, *_BRIEFLY, niceness=10
-        ) as nrms,  # It is quicker.
+        in_background("train", "kobe", "--name", "demo-kobe", *products, *_TINY_TRAINING) as kobe,
+        # NRMS is the quicker to train, so it gets the lower priority.
+        in_background("train", "nrms", "--name", "demo-nrms", *clicks, *_TINY_TRAINING, niceness=10) as nrms,
     ):
         from serve.deployment import Settings, application  # These take seconds, which the trainings can use.
         from serve.products.facts import KnowledgeUse

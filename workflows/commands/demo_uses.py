@@ -21,7 +21,7 @@ _JOINS_WITHIN_S = 60
 
 
 def run_experiment(call: Callable[..., Any], model: str) -> dict[str, Any]:
-    """Deals made-up readers between most read and the model, and returns the results."""
+    """Splits made-up readers between most read and the model, and returns the results."""
     name = model.replace("/", "-")
     with experiment_store() as store:
         if interrupted := store.running():

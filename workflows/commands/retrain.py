@@ -43,7 +43,7 @@ def retrain(result: Retrained, days: int, fewest_clicks: int, overrides: list[Ov
         require_servers_database(database)
         result.champion = champion.version
         try:
-            _challenge(result, champion, database, days, fewest_clicks, overrides)
+            _train_and_promote(result, champion, database, days, fewest_clicks, overrides)
         except (*EXPECTED, OSError):
             with suppress(*EXPECTED, OSError):  # Retention still applies, and a full disk may be the cause.
                 _prune(result, database, keep)
@@ -56,7 +56,7 @@ def _prune(result: Retrained, database: Database, keep: Retention) -> None:
         result.pruned = prune(database, [result.name], keep, dry_run=False)
 
 
-def _challenge(
+def _train_and_promote(
     result: Retrained, champion: Version, database: Database, days: int, fewest_clicks: int, overrides: list[Override]
 ) -> None:
     name = champion.name

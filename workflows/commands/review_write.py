@@ -26,7 +26,7 @@ _RETRY_S = 30
 
 
 @dataclass(frozen=True)
-class Writing:
+class WriteFlags:
     """The flags of `review write`."""
 
     model: str
@@ -39,7 +39,9 @@ class Writing:
 
 
 class QueueWriter:
-    def __init__(self, store: DescriptionStore, flags: Writing) -> None:
+    """Keeps the review queue in step with the catalogue, with the model that the flags name."""
+
+    def __init__(self, store: DescriptionStore, flags: WriteFlags) -> None:
         self._store = store
         self._flags = flags
         self._items = ItemStore(store.database)

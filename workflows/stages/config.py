@@ -12,12 +12,8 @@ from workflows.errors import InputError, suggest
 from workflows.files.options import ReadOptions
 from workflows.storage import Location
 
-BUNDLED_SECTIONS = (
-    "model",
-    "decode",
-    "feed",
-    "instruct",
-)  # A bundle keeps these, since loading and answering need them.
+# A bundle keeps these, since loading and answering need them.
+BUNDLED_SECTIONS = ("model", "decode", "feed", "instruct")
 SEARCH = "search."  # Only `tune` reads this section.
 
 

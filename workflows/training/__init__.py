@@ -1,1 +1,1 @@
-"""Trains on prepared shards with Ray Train and Ray Tune: the launcher, workers, checkpoints, resuming and progress."""
+"""Trains on prepared shards, in this process or with Ray Train and Ray Tune, with checkpoints and resuming."""

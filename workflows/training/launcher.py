@@ -34,7 +34,7 @@ def launch(job: Job, hardware: Hardware, watch: Callable[[Iterator[Event]], None
     with ThreadPoolExecutor(1) as thread:
         watching = thread.submit(watch, _received(events))
         try:
-            _persist(job, hardware, events)
+            _launch_until_done(job, hardware, events)
         finally:
             events.put(None)
     events.shutdown()
@@ -48,7 +48,7 @@ def _received(events: Queue) -> Iterator[Event]:
         yield event
 
 
-def _persist(job: Job, hardware: Hardware, events: Queue) -> None:
+def _launch_until_done(job: Job, hardware: Hardware, events: Queue) -> None:
     """Launches the workers again after each failure, until training ends or has failed too often in a row.
 
     Ray Train's own retries would wait for ever for a node that no autoscaler will replace. The batch does not depend on
