@@ -6,7 +6,9 @@ import typer
 
 from workflows import environment
 from workflows.cli import (
+    answer,
     check,
+    demo,
     doctor,
     experiment,
     imports,
@@ -31,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    serve.demo,
+    demo.demo,
     check.check,
     check.init,
     label.label,
@@ -40,8 +42,8 @@ for command in (
     index.index,
     predict.evaluate,
     predict.predict,
-    predict.recommend,
-    predict.describe,
+    answer.recommend,
+    answer.describe,
     verify.verify,
     serve.serve,
     upkeep.retrain,
