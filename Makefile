@@ -18,7 +18,7 @@ models: install
 	$(BIN)/python -m workflows.fetch_models HuggingFaceTB/SmolLM2-135M-Instruct
 
 demo: install
-	$(BIN)/copydesk demo
+	$(BIN)/copydesk demo $(ARGS)
 
 test: install
 	$(BIN)/pytest -m 'not slow' --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)

@@ -66,17 +66,19 @@ class Connection:
 
     def request(self, method: str, path: str, body: Any = None, **parameters: str) -> Any:
         """Sends a request and returns the reply, or None for a 404. The client tries again what may pass."""
+        client = self._client
         try:
-            return self._client.send(method, path, parameters, body)
-        except self._client.errors as error:
+            return client.send(method, path, parameters, body)
+        except client.errors as error:
             if getattr(error, "status_code", None) == 404:
                 return None
             raise self._failure_of(error) from None
 
     def bulk(self, index: str, documents: Sequence[tuple[str, Any]]) -> Iterator[tuple[bool, dict[str, Any]]]:
         """Stores each id's document, and yields for each whether that succeeded, with the server's result."""
+        client = self._client
         try:
-            results = self._client.bulk(
+            results = client.bulk(
                 documents,
                 index=index,
                 expand_action_callback=lambda document: ({"index": {"_id": document[0]}}, document[1]),
@@ -88,7 +90,7 @@ class Connection:
                 filter_path="items.index._id,items.index.status,items.index.error",
             )
             yield from ((stored, result["index"]) for stored, result in results)
-        except self._client.errors as error:
+        except client.errors as error:
             raise self._failure_of(error) from None
 
     @cached_property

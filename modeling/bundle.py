@@ -26,7 +26,7 @@ GUARD = "guard.json"  # KOBE stores brands and stems from the training data, and
 CLASSIFIERS = "classifiers.safetensors"  # KOBE stores classifiers from a title, and from a description, to each label.
 EXAMPLES = "examples.json"  # KOBE stores described training products for the nearest-title baseline.
 VOICE = "voice.json"  # KOBE's preset instruct stores the shop's texts that its model is shown, and has no weights.
-QUALITY = "quality.json"  # KOBE stores the share of its validation texts that were ok.
+QUALITY = "quality.json"  # KOBE stores the share of its validation texts that were ok, and some of those products.
 KNOWLEDGE = "knowledge.json"  # KOBE records which knowledge it was trained with, and where that is.
 KNOWLEDGE_STORE = "knowledge.sqlite"  # KOBE stores the knowledge itself, unless a server holds it.
 
@@ -56,3 +56,7 @@ class Bundle:
 
     def json(self, name: str) -> Any:
         return read_json(self.folder / name)
+
+    def training_sources(self) -> list[str]:
+        """Returns a sample of the products that a KOBE was trained on, as it read them. Format 1 has none."""
+        return self.json(EXAMPLES)["sources"] if self.has(EXAMPLES) else []

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from modeling import bundle as files
 from modeling.bundle import Bundle
 from modeling.kobe.product import ProductText
 
@@ -28,7 +27,7 @@ class AttributeNames:
     @classmethod
     def stored(cls, bundle: Bundle) -> "AttributeNames":
         """Reads the names from a bundle's training examples."""
-        sources = bundle.json(files.EXAMPLES)["sources"] if bundle.has(files.EXAMPLES) else []
+        sources = bundle.training_sources()
         counts = Counter(name for source in sources for name in _NAME.findall(source))
         return cls(_commonest(counts), frozenset(counts))
 

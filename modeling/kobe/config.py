@@ -71,6 +71,7 @@ class DecodeConfig:
     strike: bool = False  # If set, past the opening the guard strikes out a clause rather than have it rewritten.
     revise: bool = False  # If set, the guard also strikes out the clauses that the verifier flags.
     tidy: bool = False  # If set, stutter and loops are refused, and the text ends on a whole sentence.
+    fallback: bool = False  # If set, a product that is beyond the model gets its facts, stated plainly.
     mention_bonus: float = 0.0  # This is added to the log probability of an attribute's value that is still unsaid.
 
     def __post_init__(self) -> None:

@@ -10,7 +10,7 @@ from modeling.nrms.feed.ranker import FeedRanker
 from serve.news import exploration
 from serve.news.interests import neglected_category
 from serve.news.ranking import Ranking, choose
-from serve.news.repeats import are_rewrites, without_repeats
+from serve.news.repeats import are_held_back, are_rewrites, without_repeats
 from serve.news.rules import Rules
 
 _FEWEST_FREE_PLACES = 5  # A feed with fewer places that are not pinned keeps to the reader's strongest interest.
@@ -73,13 +73,15 @@ def _add_second_interest(
     page: _Page, feed: FeedRanker, reader: Reader, allowed: np.ndarray, now: float, place: int
 ) -> None:
     """Inserts the best article of a followed category that the page lacks, which pushes the last article off it."""
-    if (category := neglected_category(feed, reader, page.rows)) is None:
+    categories = feed.articles.categories
+    category = neglected_category(feed, reader, page.rows[:-1])  # The last article is the one that would give way.
+    if category in (None, categories[page.rows[-1]]):
         return
-    pool = feed.pool(reader, allowed & (feed.articles.categories == category), now)
-    if not len(pool.rows):
+    pool = feed.pool(reader, allowed & (categories == category), now)
+    if not len(places := np.flatnonzero(~are_held_back(feed, reader, pool.rows))):
         return
-    scores = without_repeats(feed.score(reader, pool), feed, reader, pool)
-    best = int(pool.rows[scores.argmax()])
+    scores = feed.score(reader, pool)[places]
+    best = int(pool.rows[places[scores.argmax()]])
     page.rows = [*page.rows[:place], best, *page.rows[place:-1]]
     page.sources[best], page.scores[best] = "interest", float(scores.max())
 

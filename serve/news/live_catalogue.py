@@ -15,7 +15,7 @@ from serve.db.records import CatalogueEntry
 from serve.errors import DatabaseError, NotFoundError, RequestError
 from serve.news.articles import article_of, changed, item_of
 from serve.news.catalogue_view import CatalogueView
-from serve.news.schemas import FoundItems, Item, ItemChanges, ItemFields
+from serve.news.schemas import Item, ItemChanges, ItemFields, ItemList
 
 
 class LiveCatalogue:
@@ -96,7 +96,7 @@ class LiveCatalogue:
         found = self._in_model([item_id]) | self._items.find([item_id])
         return item_of(_required(item_id, found.get(item_id)).article)
 
-    def search(self, query: str, count: int) -> FoundItems:
+    def search(self, query: str, count: int) -> ItemList:
         """Finds the most popular live articles whose headline or category has every word of the query."""
         view = self.view
         now = self._clock()
@@ -115,7 +115,7 @@ class LiveCatalogue:
         found = list(filter(matches, by_popularity)) if words else by_popularity
         with view.lock:
             items = [item_of(ranker.catalogue[row]) for row in found[:count] if not view.is_retracted(row)]
-        return FoundItems(items=items, total=len(found))
+        return ItemList(items=items, total=len(found))
 
     def dates(self) -> tuple[dict[str, float | None], set[str]]:
         """Returns when each article was published, and the ids of those that are live."""

@@ -14,7 +14,7 @@ _CLOSER_THAN = 0.85  # A result is about the same as a read if it is closer to i
 _ARTICLES_SAMPLED = 1000  # That share is estimated from at most this many articles.
 
 
-def reasons(ranker: Ranker, history: np.ndarray, ranking: Ranking) -> list[list[int]]:
+def reasons(ranker: Ranker, history: np.ndarray, ranking: Ranking, only_close: bool) -> list[list[int]]:
     """Lists, for each chosen article, the rows of the related reads that raised its score, the strongest first."""
     history = usable_history(Ragged.of([history.tolist()]), ranker.model.config.history_clicks).values
     reads = np.unique(history)
@@ -24,10 +24,11 @@ def reasons(ranker: Ranker, history: np.ndarray, ranking: Ranking) -> list[list[
     candidates = Candidates(ranking.candidates.articles, np.zeros(len(histories)), Ragged.of([chosen] * len(histories)))
     scores = ranker.content_score(ranker.embed_users(Ragged.of(histories)), candidates).reshape(len(histories), -1)
 
-    gains_by_article = ((scores[0] - scores[1:]) * _are_close(ranker, reads, ranking)).T
+    gains_by_read = scores[0] - scores[1:]
+    if only_close:
+        gains_by_read *= _are_close(ranker, reads, ranking)
     return [
-        [int(reads[read]) for read in np.argsort(-gains, kind="stable") if gains[read] > 0]
-        for gains in gains_by_article
+        [int(reads[read]) for read in np.argsort(-gains, kind="stable") if gains[read] > 0] for gains in gains_by_read.T
     ]
 
 

@@ -214,7 +214,8 @@ class Recommender:
             if item.id in request.pin:
                 item.pinned, item.source = True, "pin"
         if request.explain and items and not baseline:
-            for item, reads in zip(items, reasons(self.ranker, history, ranking), strict=True):
+            only_close = self.view.feed is not None  # The bundles of one stage keep the answers that they gave.
+            for item, reads in zip(items, reasons(self.ranker, history, ranking, only_close), strict=True):
                 shown = [row for row in reads if not self.view.is_retracted(row)][:_REASONS_SHOWN]
                 item.because = [Headline(id=catalogue.ids[row], title=catalogue.titles[row]) for row in shown]
         return items

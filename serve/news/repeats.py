@@ -26,6 +26,11 @@ def without_repeats(scores: np.ndarray, feed: FeedRanker, reader: Reader, pool: 
     return scores
 
 
+def are_held_back(feed: FeedRanker, reader: Reader, rows: np.ndarray) -> np.ndarray:
+    """Tells which articles have sunk for the reader, or are rewrites."""
+    return (reader.passes_over(rows) >= (feed.config.sink_after or np.inf)) | are_rewrites(feed, reader, rows)
+
+
 def are_rewrites(feed: FeedRanker, reader: Reader, rows: np.ndarray) -> np.ndarray:
     """Tells which articles tell a story that the reader has read under another id."""
     found = np.zeros(len(rows), bool)

@@ -59,10 +59,7 @@ class Item(BaseModel):
 
 class ItemList(BaseModel):
     items: list[Item]
-
-
-class FoundItems(ItemList):
-    total: int = Field(description="How many articles match, of which `items` has the first.")
+    total: int = Field(description="How many articles there are. A search's `items` has only the first of them.")
 
 
 class SimilarQuery(Controls):

@@ -92,8 +92,9 @@ class Describer:
     def warm_up(self) -> list[str]:
         """Tries a request, and returns the warnings that every request would get."""
         _, warnings = self._facts(["热身"], None)
+        familiar = next(iter(self.bundle.training_sources()), "cap")  # Another title might not reach the model.
         try:
-            self.answer([DescribeRequest(title="cap" if self.is_instructed else self._familiar_title(), guard=False)])
+            self.answer([DescribeRequest(title=familiar[:_WARM_UP_LENGTH], guard=False)])
         except ChatServerError as error:  # That server may be back by the time of the first request.
             warnings.append(str(error))
         return warnings + self._warnings
@@ -126,11 +127,6 @@ class Describer:
             Verifier(product, self.guard.lexicon, entries) for product, entries in zip(products, facts, strict=True)
         )
         return [verified(text, verifier, self.guard) for text, verifier in zip(texts, verifiers, strict=True)]
-
-    def _familiar_title(self) -> str:
-        """Returns a title that the model will write for, and not answer with the plain facts."""
-        sources = self.bundle.json(files.EXAMPLES)["sources"] if self.bundle.has(files.EXAMPLES) else []
-        return next(iter(sources), "cap")[:_WARM_UP_LENGTH]
 
     def _assignment(
         self, request: DescribeRequest, product: ProductText, labels: dict[str, str | None], entries: list[Entry]

@@ -23,6 +23,7 @@ CARRIED_PACKAGES = ("serve", "modeling", "knowledge")
 _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rf"^( *from )(?=(?:{'|'.join(CARRIED_PACKAGES)})[. ])".encode(), re.MULTILINE)
 # Each kind has its request, its answer and an example of a request.
+_NOT_RETURNED = ("model", "impression_id", "experiment", "arm", "was_guarded")
 _INTERFACES: dict[Kind, tuple[type[BaseModel], type[BaseModel], dict]] = {
     "nrms": (RecommendRequest, RecommendResponse, {"history": ["N1", "N2"], "n": 3}),
     "kobe": (DescribeRequest, DescribeResponse, {"title": "Navy linen shirt", "attributes": {"Fit": "slim"}}),
@@ -57,7 +58,7 @@ def save_pyfunc(bundle: Bundle, folder: Path) -> None:
             python_model=str(package / "serve" / "pyfunc.py"),
             artifacts={"bundle": str(bundle.folder)},
             code_paths=[str(package)],
-            signature=ModelSignature(_columns(request), _columns(response, "model", "impression_id")),
+            signature=ModelSignature(_columns(request), _columns(response, *_NOT_RETURNED)),
             input_example=pd.DataFrame([example]),
             # A local build tag, as in 2.13.0+cpu, names nothing that pip can fetch.
             pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in _REQUIREMENTS],

@@ -67,7 +67,7 @@ def let_readers_click(port):
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
 @needs_model("sentence-transformers/all-MiniLM-L6-v2")
-def test_from_the_readme_to_a_newsroom_and_a_release(reader, tmp_path, monkeypatch):
+def test_from_public_data_to_a_newsroom_and_a_release(reader, tmp_path, monkeypatch):
     # With NRMS's encoder alone at hand, KOBE falls back to a model from scratch.
     encoder = "models--sentence-transformers--all-MiniLM-L6-v2"
     (tmp_path / "hub").mkdir()
@@ -80,7 +80,7 @@ def test_from_the_readme_to_a_newsroom_and_a_release(reader, tmp_path, monkeypat
         file.rename(file.with_stem("train"))
     shutil.move(tmp_path / "taodescribe/encyclopedia.txt", tmp_path / "baike_triples.txt")
 
-    reader.follow(manual.commands("README"))
+    reader.follow(manual.commands("datasets"))
     recommended, described = map(json.loads, reader.answers[-2:])
     assert (len(recommended["items"]), len(described["descriptions"])) == (5, 1)
     reader.follow(manual.commands("http"))

@@ -112,10 +112,12 @@ def rollback(
 def _report_file(registry: "Registry", version: "Version") -> str | None:
     """Returns the path of a version's report, and fetches one that was written on another machine."""
     path = environment.report_file(version.label)
-    if not path.exists() and (page := registry.runs.report(version.run_id)):
+    is_there = path.exists() and version.run_id in path.read_text(encoding="utf-8")  # It may be another registry's.
+    if not is_there and (page := registry.runs.report(version.run_id)):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
-    return str(path) if path.exists() else None
+        is_there = True
+    return str(path) if is_there else None
 
 
 def _flat(facts: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:

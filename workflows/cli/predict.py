@@ -117,7 +117,9 @@ def predict(
     with stdout_reserved(), parallel_reading(read) as context:
         target = Location.parse(output)
         if feed:
-            rows = predict_feeds(find_model(model, "nrms", knowledge, batch=True), data, since, target, context)
+            rows = predict_feeds(
+                find_model(model, "nrms", knowledge, batch=True, int8=int8), data, since, target, context
+            )
         else:
             found = find_model(model, None, knowledge, batch=True, int8=int8)
             if found.kind == "kobe":

@@ -12,6 +12,7 @@ from contextlib import contextmanager, redirect_stderr
 from typing import Any, TextIO, cast
 
 _OPENING = '{"time": '
+_NOISE = "Set ray log level from environment variable"  # Each of Ray's processes says this as it starts.
 _MOST_PIECES = 100  # A replica that is killed may never finish its line.
 
 
@@ -31,7 +32,7 @@ class WholeLines:
         thread = threading.get_ident()
         with self._lock:
             *lines, self._unfinished[thread] = (self._unfinished[thread] + text).split("\n")
-            self._stream.write("".join(f"{line}\n" for line in map(self._whole, lines) if line))
+            self._stream.write("".join(f"{line}\n" for line in map(self._whole, lines) if line and _NOISE not in line))
         return len(text)
 
     def _whole(self, line: str) -> str:

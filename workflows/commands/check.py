@@ -47,6 +47,8 @@ def check_data(
         checked.preset = preset or spec.default_preset(splits[0].rows.lines, has_gpus=False)
         draft = spec.resolve(checked.preset, overrides)
         checked.findings, checked.lengths = spec.check(splits, profiles, draft, knowledge, context)
+        if not spec.presets[checked.preset].trains:  # Such a preset cuts no text.
+            checked.findings = [each for each in checked.findings if each.check != "lengths"]
         if not messages(checked.findings, "fail"):
             checked.findings.append(spec.check_size(checked.preset, checked.rows))
     checked.findings = _of_reading(context) + checked.findings

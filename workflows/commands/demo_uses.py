@@ -43,7 +43,8 @@ def fill_queue(model: str) -> dict[str, int]:
     with environment.database() as database:
         store = DescriptionStore(database)
         # They are kept out of the server's catalogue, which is the newspaper's.
-        products = [Article(f"P{number}", title) for number, title in enumerate(new_titles(_PRODUCTS), 1)]
+        prefix = model.replace("/", "-")
+        products = [Article(f"{prefix}-{number}", title) for number, title in enumerate(new_titles(_PRODUCTS), 1)]
         Drafter(store, describer).update(products)
         verdicts = [text.verdict for text in store.of_items([product.id for product in products])]
         passed = sum(bool(verdict and verdict.status == "ok") for verdict in verdicts)

@@ -29,14 +29,15 @@ _CHOICES = {"train.epochs": int, "train.learning_rate": float, "model.mode": str
 
 def train(request: TrainRequest, resume: bool = False) -> Trained:
     unfinished = environment.models().registry().runs.unfinished(request.name) if resume else []
-    if unfinished and not request.preset and unfinished[0].params.get("kind") == request.kind:
+    is_same_kind = bool(unfinished) and unfinished[0].params.get("kind") == request.kind
+    if is_same_kind and not request.preset:
         request = replace(request, preset=unfinished[0].params["preset"])  # The default may since have changed.
 
     with set_up(request) as planned:
         setup = planned
         if not setup.trains:
             return _register_untrained(setup)
-        if unfinished:
+        if is_same_kind:
             setup = with_its_own_choices(with_its_own_data(setup, unfinished[0]), unfinished[0])
         run, progress = _open_run(setup, resume, unfinished)
         job = setup.job(run.id)

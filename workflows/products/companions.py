@@ -27,6 +27,11 @@ def word_list_of(config: KobeRun) -> str | None:
     return read_word_list(file.read(), str(file))
 
 
+def word_list_in_force(config: KobeRun, parent: Parent | None) -> str:
+    """Returns the config's word list, or else that of the model that training starts from."""
+    return word_list_of(config) or (LearntTerms.load(parent.file(files.GUARD)).word_list if parent else "")
+
+
 def write_companions(folder: Path, sample: pl.DataFrame, config: KobeRun, parent: Parent | None) -> None:
     """Writes the guard's terms, the examples and the classifiers.
 
@@ -38,7 +43,7 @@ def write_companions(folder: Path, sample: pl.DataFrame, config: KobeRun, parent
     sources = [product.source for product in products]
 
     before = LearntTerms.load(parent.file(files.GUARD)) if parent else LearntTerms()
-    learnt = LearntTerms.from_data(products, descriptions, word_list_of(config) or before.word_list)
+    learnt = LearntTerms.from_data(products, descriptions, word_list_in_force(config, parent))
     write_json(folder / files.GUARD, asdict(learnt) | {"brands": sorted({*before.brands, *learnt.brands})})
     write_json(folder / files.EXAMPLES, {"sources": sources, "descriptions": descriptions})
 

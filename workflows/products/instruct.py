@@ -18,7 +18,7 @@ from modeling.kobe.instruct.examples import Example
 from modeling.kobe.instruct.stored import save_voice
 from modeling.kobe.verifier.verifier import CAUTIOUS, Verifier
 from modeling.manifest import write_json
-from workflows.products.companions import word_list_of
+from workflows.products.companions import word_list_in_force
 from workflows.products.config import KobeRun
 from workflows.products.prepare import WORD_COUNTS, labels_of, profile_products
 from workflows.products.presets import chat_model_for, is_in_chinese
@@ -40,7 +40,7 @@ def prepare_instruct(draft: KobeRun, inputs: Inputs[Products], resources: Resour
         "train": inputs.train.digest,
         "valid": inputs.valid and inputs.valid.digest,
         "knowledge": inputs.store.info.fingerprint if inputs.store else None,
-        "word_list": _word_list(draft, inputs),
+        "word_list": word_list_in_force(draft, inputs.parent),
         "instruct": [draft.instruct.examples, draft.instruct.scored_products],
     }
     prepared = prepare_once(resources.storage, key, lambda folder: _prepare(folder, draft, inputs, resources))
@@ -60,11 +60,6 @@ def _decide_model(draft: KobeRun, data: Products, has_gpus: bool) -> dict[str, s
     return {"model.backbone": str(folder.resolve()) if Path(backbone).expanduser().is_dir() else backbone}
 
 
-def _word_list(config: KobeRun, inputs: Inputs[Products]) -> str:
-    inherited = LearntTerms.load(inputs.parent.file(files.GUARD)).word_list if inputs.parent else ""
-    return word_list_of(config) or inherited
-
-
 def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], resources: Resources) -> Summary:
     sets = inputs.splits
     profiles = profile_products(inputs, resources)
@@ -74,7 +69,7 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
     is_scored = np.isin(title_hashes(split_keys(sample)), title_hashes(split_keys(scored)))
     if is_scored.all():  # A catalogue this small cannot spare them.
         is_scored[:] = False
-    terms = LearntTerms(word_list=_word_list(config, inputs))
+    terms = LearntTerms(word_list=word_list_in_force(config, inputs.parent))
     voice = choose_voice(sample.filter(~is_scored), Guard(terms), config.instruct.examples)
     labels = labels_of(profiles[0])
 

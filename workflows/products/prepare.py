@@ -25,7 +25,7 @@ from modeling.rows import Rows
 from workflows.errors import InputError
 from workflows.products import checks
 from workflows.products.backbones import language_of, learning_rate_for
-from workflows.products.companions import word_list_of, write_companions
+from workflows.products.companions import word_list_in_force, word_list_of, write_companions
 from workflows.products.config import KobeRun
 from workflows.products.grounder import Grounder
 from workflows.products.presets import is_in_chinese
@@ -134,7 +134,7 @@ def _prepare(folder: PreparedFolder, config: KobeRun, inputs: Inputs[Products], 
     retriever = Retriever(store, word_counts, config.model.facts) if store else None
     findings = checks.findings(sets, profiles, config.model, tokenizer, retriever)
 
-    grounder = Grounder.of(sample, word_list_of(config) or "") if config.data.ground else None
+    grounder = Grounder.of(sample, word_list_in_force(config, parent)) if config.data.ground else None
     encode = _Encoder(folder, InputEncoder(config.model, tokenizer, labels), held_out, names, retriever, grounder)
     written = Written()
     titles = [trained_titles(parent.bundle)] if parent else []

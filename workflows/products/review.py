@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import IO, Any
 
+from workflows.errors import InputError
 from workflows.files.output import write_table
 from workflows.products.answers import Answer, extra_cells, reasons
 from workflows.storage import Location
@@ -36,6 +37,8 @@ class ReviewList:
         """Writes the list, or removes the last run's if this one is empty."""
         self._scratch.seek(0)
         if self.count:
+            if file.is_file() and not _is_review(file):
+                raise InputError(f"{file} is not a list that copydesk wrote. Move it, or choose another --output.")
             write_table(file, [*_COLUMNS, *self._extras], map(json.loads, self._scratch))
         else:
             remove_review(file)
@@ -43,5 +46,9 @@ class ReviewList:
 
 def remove_review(file: Location) -> None:
     """Removes an earlier run's review file. A file of that name with other columns is the user's own, and stays."""
-    if file.is_file() and re.findall(r"\w+", file.read(0, 100).decode(errors="ignore"))[: len(_COLUMNS)] == _COLUMNS:
+    if file.is_file() and _is_review(file):
         file.remove()
+
+
+def _is_review(file: Location) -> bool:
+    return re.findall(r"\w+", file.read(0, 100).decode(errors="ignore"))[: len(_COLUMNS)] == _COLUMNS

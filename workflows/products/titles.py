@@ -24,5 +24,5 @@ def trained_titles(bundle: Bundle) -> np.ndarray:
     """Returns the hashes of a bundle's training titles. One from before format 3 knows only those of its examples."""
     if bundle.has(files.TITLES):
         return load_file(bundle.folder / files.TITLES)["hashes"].astype(np.int64)
-    sources = bundle.json(files.EXAMPLES)["sources"] if bundle.has(files.EXAMPLES) else []
+    sources = bundle.training_sources()
     return title_hashes(pl.Series(sources, dtype=pl.String))

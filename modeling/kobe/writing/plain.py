@@ -72,7 +72,7 @@ def plain_description(product: ProductText) -> str:
 def seo_title(product: ProductText, description: str) -> str:
     """Returns the title, with the brand where there is room. A product without one gets its description's opening."""
     title = " ".join((product.title or prose.clauses(prose.sentences(description)[0])[0].rstrip(".。")).split())
-    brands = [value for name, value in (product.attributes or {}).items() if _BRAND.search(fold(name))]
+    brands = [value for name, value in _facts(product) if _BRAND.search(fold(name))]
     if brands and fold(brands[0]) not in fold(title) and len(branded := f"{title} | {brands[0]}") <= SEO_TITLE_LENGTH:
         return branded
     return "".join(textwrap.wrap(title, SEO_TITLE_LENGTH, break_on_hyphens=False)[:1]).rstrip(" ,;:&-–|/(")

@@ -25,8 +25,7 @@ class TrainedWriter:
         self._model, self._inputs = new_model(config, bundle.folder)
         self._model.load_state_dict(load_file(bundle.folder / files.WEIGHTS))
         optimize_for_inference(self._model.to(device), int8, has_outliers=bool(config.backbone))
-        sources = bundle.json(files.EXAMPLES)["sources"] if bundle.has(files.EXAMPLES) else []
-        self._trained_on = TrainingInputs(sources, is_from_scratch=not config.backbone)
+        self._trained_on = TrainingInputs(bundle.training_sources(), is_from_scratch=not config.backbone)
 
     def doubts_about(self, assignment: Assignment) -> list[str]:
         return self._trained_on.doubts_about(assignment.product.subject, [entity for entity, _ in assignment.entries])
@@ -40,8 +39,8 @@ class TrainedWriter:
         return [f"This model cannot {wish}. The preset instruct can." for wish, is_made in wishes.items() if is_made]
 
     def write(self, assignments: Sequence[Assignment], decode: DecodeConfig) -> list[list[Draft]]:
-        """Writes for each product. For one that is beyond the model, which would get nonsense, it states the facts."""
-        beyond = [bool(self.doubts_about(each)) for each in assignments]
+        """Writes for each product. With `decode.fallback`, one that is beyond the model gets its plain facts."""
+        beyond = [decode.fallback and bool(self.doubts_about(each)) for each in assignments]
         within = [each for each, is_beyond in zip(assignments, beyond, strict=True) if not is_beyond]
         drafts = iter(self._generate(within, decode) if within else [])
         return [

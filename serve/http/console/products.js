@@ -33,6 +33,7 @@ function example({ title, attributes }) {
 }
 
 const write = filling("descriptions", async (signal) => {
+  byId("writing").textContent = "";
   const body = {
     title: fields.title.value.trim() || null,
     attributes: attributes(),

@@ -3,10 +3,10 @@
 import { call } from "./api.js";
 import { marked, statusBadge } from "./claims.js";
 import { badge, byId, element, table } from "./dom.js";
-import { noticeBefore } from "./problems.js";
+import { FormError, noticeBefore } from "./problems.js";
 
 const editor = byId("review-edit");
-const showProblem = noticeBefore("review-said");
+const showProblem = noticeBefore("review-said", () => editor.hidden && run(() => go(place)));
 const READING = [
   ["a", "Approve", () => decide("approved")],
   ["e", "Edit", () => edit(texts[place].text)],
@@ -38,14 +38,14 @@ export function openReview() {
 /** Runs one action at a time, so that a key pressed twice never decides a text that was not yet shown. */
 async function run(action) {
   if (working) return;
-  working = true;
+  working = byId("review-state").disabled = true;
   try {
     await action();
     showProblem(null);
   } catch (error) {
-    showProblem(error);
+    showProblem(editor.hidden ? error : new FormError(error.message)); // Loading again would lose what is typed.
   } finally {
-    working = false;
+    working = byId("review-state").disabled = false;
   }
 }
 

@@ -11,7 +11,6 @@ from serve.news.schemas import (
     Click,
     Clicks,
     Erased,
-    FoundItems,
     Item,
     ItemChanges,
     ItemFields,
@@ -58,16 +57,15 @@ def newsroom_routes(newsroom: Callable[[], "Newsroom"]) -> APIRouter:
     routes = APIRouter(prefix="/v1", dependencies=[Depends(admitted)])
 
     @routes.get("/items")
-    def search(
-        q: Annotated[str, Query(max_length=200)] = "", n: Annotated[int, Query(ge=1, le=1000)] = 20
-    ) -> FoundItems:
+    def search(q: Annotated[str, Query(max_length=200)] = "", n: Annotated[int, Query(ge=1, le=1000)] = 20) -> ItemList:
         """Live articles whose headline or category has every word of `q`, most popular first."""
         return newsroom().catalogue.search(q, n)
 
     @routes.post("/items")
     def publish_many(body: Items) -> ItemList:
         """Publish or replace many articles at once."""
-        return ItemList(items=newsroom().catalogue.publish({item.id: item for item in body.items}))
+        published = newsroom().catalogue.publish({item.id: item for item in body.items})
+        return ItemList(items=published, total=len(published))
 
     @routes.get("/items/{id:any_text}/similar")
     def similar(name: ItemId, query: Annotated[SimilarQuery, Query()]) -> Similar:

@@ -165,6 +165,12 @@ def test_a_second_interest_gets_one_place_unless_it_is_slight_or_filtered_out(re
     assert films(both) == []
 
 
+def test_a_second_interest_brings_back_no_rewrite(replica):
+    replica.publish("story", "Council approves the new harbour bridge", category="local")
+    replica.publish("rewrite", "Council approves new harbour bridge", category="local")
+    assert "rewrite" not in replica.ids(history=[*SPACE[:3], "story"])
+
+
 def test_a_rewrite_of_a_story_that_was_read_is_held_back(replica):
     replica.publish("story", "Lunar rover maps a giant crater near the icy comet", category="space")
     replica.publish("rewrite", "Lunar rover maps giant crater near icy comet", category="space")

@@ -93,6 +93,16 @@ def test_a_result_names_the_reads_without_which_it_would_score_lower(request, wh
     assert [ask(model, n=1, explain=explain).items[0].because for explain in (True, False)] == [[], None]
 
 
+def test_an_unrelated_read_is_no_reason_although_it_raises_the_score(day_zero_bundle):
+    model = load(day_zero_bundle)
+    films = FILM[:40]
+    answer = ask(model, history=SPACE[:3], candidates=films, n=len(films), explain=True)
+    alone = ask(model, history=SPACE[1:3], candidates=films, n=len(films))
+    before = {item.id: item.score for item in alone.items}
+    raised = [item for item in answer.items if item.score > before[item.id]]
+    assert any(item.because == [] for item in raised)
+
+
 def test_a_user_needs_a_server(model):
     with pytest.raises(RequestError, match="Give a history"):
         model.check(RecommendRequest(user="ann"))

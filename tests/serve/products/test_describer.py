@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations, product
 
 import pytest
@@ -59,7 +60,8 @@ def test_each_product_of_a_batch_keeps_its_own_facts_and_text(describer):
 
 
 @pytest.mark.parametrize("title", ["cap", "囍", "👟", "NIKE Air Max 跑鞋 XL", "x" * 2000])
-def test_an_odd_title_gets_a_text_that_ends_by_itself(describer, title):
+def test_an_odd_title_gets_a_text_that_ends_by_itself(describer, monkeypatch, title):
+    monkeypatch.setattr(describer, "decode", replace(describer.decode, fallback=False))
     answer = ask(describer, title=title)
     assert answer.facts == []
     assert text(answer).endswith(tuple(AUDIENCES.values()))

@@ -136,6 +136,7 @@ def test_bullets_and_seo_fields_keep_to_their_lengths_and_the_bans(chat, writer)
     description = first(writer, bullets=2, seo=True)
     assert (description.bullets, description.seo_title) == (["Vendor: Tolvik", "Color: Navy"], "Harbour Tote | Tolvik")
     assert description.meta_description == GOOD != description.text
+    assert first(writer, attributes={"Brand": "N/A", "Vendor SKU": "123"}, seo=True).seo_title == "Harbour Tote"
     assert len(first(writer, title="Harbour Tote " + "Lovely Weekend " * 9, seo=True).seo_title) <= 60
     assert first(writer, bullets=9, banned=["tolvik"]).bullets == ["Color: Navy", "Material: Canvas"]
 

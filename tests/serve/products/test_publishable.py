@@ -122,7 +122,15 @@ def test_the_evaluation_shows_what_bleu_hides(model, tmp_path, encoder):
     assert ours["aspect_capturing"] > 0.9 > report.baselines["shuffled_outputs"]["aspect_capturing"]
     assert report.details["with_predicted_attributes"]["bleu"] == ours["bleu"]
     assert 1 >= ours["bertscore"] > report.baselines["title"]["bertscore"]
-    assert report.samples[0].keys() == {"title", "output", "status", "reference", "nearest_title"}
+    assert report.samples[0].keys() == {
+        "title",
+        "written_for",
+        "output",
+        "status",
+        "claims",
+        "reference",
+        "nearest_title",
+    }
 
 
 @pytest.mark.slow

@@ -41,7 +41,7 @@ def test_what_cannot_be_trusted_is_for_review_and_strict_gives_nothing(describer
 
 
 def test_a_title_that_is_beyond_the_model_gets_its_plain_facts_beside_the_others_texts(describer):
-    requests = [DescribeRequest(title=title, attributes={"Seats": "six"}) for title in ("Oak dining table", CAP)]
+    requests = [DescribeRequest(title="Oak dining table", attributes={"Seats": "six"}), DescribeRequest(title=CAP)]
     table, cap = (answer.descriptions[0] for answer in describer.answer(requests))
     assert (table.text, table.fallback, table.status) == ("Oak dining table. Seats: six.", True, "review")
     assert not cap.fallback
@@ -62,7 +62,7 @@ def test_revising_strikes_out_what_the_word_lists_miss(kobe_bundle, monkeypatch)
 @pytest.mark.parametrize(("ok_rate", "warnings"), [(0.3, 1), (0.5, 0)])
 def test_a_model_that_is_mostly_not_ok_says_so_each_time(kobe_bundle, tmp_path, ok_rate, warnings):
     bundle = Bundle.open(shutil.copytree(kobe_bundle, tmp_path / "bundle"))
-    describer = load(KOBE.record_scores(bundle, Evaluation({"ok_rate": ok_rate}, {}, {}, [])).folder)
+    describer = load(KOBE.record_scores(bundle, Evaluation({"ok_rate": ok_rate}, {}, {"examples": []}, [])).folder)
     assert sum("Only 30%" in each for each in ask(describer, title=CAP).warnings) == warnings
     assert len(describer.warm_up()) == warnings
     assert ask(describer, title=CAP).status == ("review" if warnings else "ok")  # It was trained from scratch.
@@ -78,6 +78,7 @@ def test_a_model_that_is_mostly_not_ok_says_so_each_time(kobe_bundle, tmp_path, 
 )
 def test_chinese_that_rambles_is_for_review(describer, monkeypatch, text, is_flagged):
     monkeypatch.setattr("modeling.kobe.tokenizer.TextTokenizer.decode", lambda *_: text)
+    monkeypatch.setattr(describer, "decode", replace(describer.decode, fallback=False))  # It never learnt Chinese.
     assert any("going back" in each for each in ask(describer, title="红色帽子").warnings) == is_flagged
 
 

@@ -91,7 +91,9 @@ def test_init_writes_a_config_that_reads_the_same_data(cli, tmp_path):
 
 def test_a_catalogue_without_descriptions_passes_for_the_preset_instruct(cli, tmp_path):
     shop, config = write(tmp_path / "shop.csv", "title,material", "cap,wool", "hat,felt"), tmp_path / "kobe.yaml"
+    assert "--preset instruct" in cli("check", "kobe", shop).err
     assert cli("check", "kobe", shop, "--preset", "instruct", "--json").json()["errors"] == []
+    assert "tokens" not in cli("check", "kobe", shop, "--preset", "instruct").out
     assert cli("init", "kobe", "--data", shop, "--output", config, "--preset", "instruct").code == 0
     overrides, preset, _ = take_outer_settings(read_overrides(str(config), [], {}), None, ReadOptions())
     assert (preset, {each.key.partition(".")[0] for each in overrides}) == ("instruct", {"instruct"})

@@ -104,6 +104,8 @@ def test_a_review_file_goes_with_its_output_but_a_file_of_the_users_stays(predic
     review.write_text("stars,comment\n")
     predict("title,description\nCap,\n", "--in-place")
     assert review.exists()
+    assert "Move it" in predict("title,description\ndoubtful,\n", "--in-place").err
+    assert review.read_text() == "stars,comment\n"
 
 
 def test_only_empty_fills_empty_markup_and_leaves_words_and_pictures(predict, writer, tmp_path):

@@ -69,7 +69,8 @@ def open_tables(label: str, streams: Sequence[Stream], context: ReadContext) -> 
             first = Adapted(file.parts[0], partial(pl.DataFrame.head, n=20 * SAMPLE_ROWS))
             context.understood.sample = sample_of(replace(parse, answers=False)(RowValidator(), first))
         if context.needs_answers and "description" not in source.columns:
-            raise missing(["description"], table.header, table.place.file)
+            advice = missing(["description"], table.header, table.place.file)
+            raise InputError(f"{advice} For a catalogue that has none yet, give --preset instruct.")
         files.append(file.dataset(parse))
     return name, context.dataset(label, name, files), sources
 
