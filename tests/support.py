@@ -43,7 +43,7 @@ needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the real sample
 
 def needs_model(name):
     """Skips a test if the model is not downloaded. CI runs the test regardless, so that it fails there."""
-    is_missing = not try_to_load_from_cache(name, "model.safetensors")
+    is_missing = not any(try_to_load_from_cache(name, f"model.safetensors{end}") for end in ("", ".index.json"))
     return pytest.mark.skipif(is_missing and not _NOTHING_MAY_BE_MISSING, reason="run `make models` first")
 
 
