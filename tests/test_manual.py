@@ -6,7 +6,7 @@ import re
 import pytest
 import typer.main
 
-from serve.news.schemas import Item, RecordedClick
+from serve.news.schemas import Click, Item
 from serve.schemas import DescribeResponse, RecommendResponse
 from tests import manual
 from workflows.cli import app
@@ -41,6 +41,6 @@ def test_every_setting_has_a_meaning(spec):
 
 
 def test_the_whole_answers_have_every_field():
-    bodies = (RecommendResponse, RecordedClick, Item, DescribeResponse)
+    bodies = (RecommendResponse, Click, Item, DescribeResponse)
     for body, block in zip(bodies, manual.blocks("answers", "json"), strict=False):
         assert body.model_validate_json(block).model_dump(mode="json") == json.loads(block)

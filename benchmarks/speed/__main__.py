@@ -52,7 +52,7 @@ class Bench:
         measure(sys.executable, "-m", "workflows", "train", kind, "--name", name, *arguments)
 
     def demo(self) -> None:
-        self._releases.compare("The demo", "demo", "--json", afresh=True, today=["--quick"])
+        self._releases.compare("The demo, with `--quick`", "demo", "--json", afresh=True, today=["--quick"])
         self._releases.compare("One `recommend`", "recommend", "demo-nrms", "--history", "N1,N2")
         self._releases.compare("One `describe`", "describe", "demo-kobe", "navy jacket")
 
