@@ -15,7 +15,9 @@ Which = Annotated[Kind, Argument(help="nrms ranks news; kobe writes product desc
 Valid = Annotated[
     str | None, Option(metavar="PATH", help="Validation data. Default: split off from the training data.")
 ]
-Preset = Annotated[str | None, Option(help="pretrained, paper, small (KOBE) or tiny. Default: what suits the data.")]
+Preset = Annotated[
+    str | None, Option(help="pretrained, paper or tiny; for KOBE also instruct or small. Default: what suits the data.")
+]
 Model = Annotated[
     str, Argument(metavar="MODEL", help="NAME (its champion), NAME@ALIAS, NAME/VERSION or a bundle's folder.")
 ]

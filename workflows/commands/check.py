@@ -49,6 +49,8 @@ def check_data(
         checked.findings, checked.lengths = spec.check(splits, profiles, draft, knowledge, context)
         if not spec.presets[checked.preset].trains:  # Such a preset cuts no text.
             checked.findings = [each for each in checked.findings if each.check != "lengths"]
+        if not trains:
+            checked.findings += spec.check_untrained(profiles[0])
         if not messages(checked.findings, "fail"):
             checked.findings.append(spec.check_size(checked.preset, checked.rows))
     checked.findings = _of_reading(context) + checked.findings

@@ -86,6 +86,8 @@ def predict_texts(
         work = Worklist(data, wanted_in(data, only_empty), memory)
         if work.reused:
             note(f"Reusing the answers for {work.reused:,} unchanged product(s), and describing {work.due:,}.")
+        else:
+            note(f"Describing {work.due:,} product(s).")
         if work.due <= _SHARDS_WITHOUT_RAY * KOBE.rows_per_shard:
             fresh = _answer_here(predictions, work.chunks)
         else:

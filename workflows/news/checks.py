@@ -122,7 +122,12 @@ def _clicks(name: str, profile: DataProfile) -> Finding:
     one_sided = counts["no_click"] + counts["only_clicks"]
     lacking = f"{counts['no_click']:,} impressions of {name} have no click and {counts['only_clicks']:,} only clicks"
     if counts["learnable"]:
-        return Finding.of("clicks", one_sided, f"{lacking}. They are skipped.", "Each has a click and a non-click.")
+        return Finding.of(
+            "clicks",
+            one_sided,
+            f"{one_sided:,} row(s) are skipped, since they set no click against another article: {lacking}.",
+            "Each has a click and a non-click.",
+        )
 
     if one_sided < profile.rows:
         cause = "no impression has both a clicked and an unclicked article that is listed. Give all the articles."

@@ -9,6 +9,7 @@ import polars as pl
 from knowledge.retrieval import Retriever
 from modeling.kobe.config import KobeConfig
 from modeling.kobe.tokenizer import TextTokenizer
+from modeling.kobe.writing.plain import has_facts
 from workflows.products.readers.discovery import Products
 from workflows.products.readers.rows import LABELS, product_texts
 from workflows.products.variants import keys_of
@@ -17,6 +18,7 @@ from workflows.stages.profile import DataProfile, hashes_of
 
 _MEASURED = 1000
 _MOST_LABELS = 1000
+_MOST_BARE = 0.2
 
 
 def inspect(products: pl.DataFrame, _: int) -> DataProfile:
@@ -82,6 +84,20 @@ def _of_one(data: Products, profile: DataProfile) -> Iterator[Finding]:
     rows, ids = profile.repeats("row"), profile.repeats("id")
     repeats = f"{name} repeats {ids:,} ids and {rows:,} whole rows."
     yield Finding.of("duplicates", ids or rows > profile.rows / 20, f"{repeats} Was a file joined in twice?", repeats)
+
+
+def what_rows_offer(profile: DataProfile) -> list[Finding]:
+    """Says how many products have a description, and warns if many give a writer nothing but a title to go by."""
+    some = _some(profile)
+    bare = sum(not has_facts(product) for product in product_texts(some)) / len(some)
+    said = f"{bare:.0%} of products have no fact beyond their title, brand, tags and categories."
+    advice = "Their texts can say little. Add attributes such as a material or a size."
+    return [
+        Finding(
+            "descriptions", "pass", f"{some['description'].count() / len(some):.0%} of products have a description."
+        ),
+        Finding.of("facts", bare > _MOST_BARE, f"{said} {advice}", said),
+    ]
 
 
 def _some(profile: DataProfile) -> pl.DataFrame:

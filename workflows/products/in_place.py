@@ -79,16 +79,20 @@ class InPlace:
         filled = {at: FilledRows.of_column(self.source.table, at) if self.only_empty else () for at in self.columns}
         described_rows = filled[self.source.columns["description"]]
         waiting: list[Edit] = []
+        replaced = 0
         for product, answer in described:
-            cells = self._cells(answer) if answer["status"] == "ok" else {}
+            cells = self._cells(answer) if answer["status"] == "ok" and not answer.get("fallback") else {}
             if self.source.columns["description"] not in cells:
                 held_back.add(product, answer)
                 continue
+            replaced += bool(product["description"]) and not self.only_empty
             for row in self.source.targets.get(product["row"], [product["row"]]):
                 if row not in described_rows:
                     heapq.heappush(waiting, (row, {at: cell for at, cell in cells.items() if row not in filled[at]}))
             while waiting and waiting[0][0] <= product["row"]:
                 yield heapq.heappop(waiting)
+        if replaced:
+            note(f"{replaced:,} description(s) are replaced. The copy lacks any fact that only the old text had.")
         yield from sorted(waiting)
 
     def _cells(self, answer: Answer) -> dict[int, str]:

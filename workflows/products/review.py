@@ -10,6 +10,7 @@ from workflows.files.output import write_table
 from workflows.products.answers import Answer, extra_cells, reasons
 from workflows.storage import Location
 
+_ONLY_FACTS = "The model gave no fit text, so this only lists the facts."
 _COLUMNS = ["id", "title", "line", "draft", "reasons"]
 
 
@@ -28,7 +29,9 @@ class ReviewList:
         self.count = 0
 
     def add(self, product: dict[str, Any], answer: Answer) -> None:
-        why = "\n".join(reasons(answer)) or "The text could not be verified."
+        why = "\n".join(reasons(answer)) or (
+            _ONLY_FACTS if answer.get("fallback") else "The text could not be verified."
+        )
         cells = [product["id"], product["title"], str(product["row"] + 1), answer["description"], why]
         self._scratch.write(json.dumps(cells + extra_cells(answer, self._extras)).encode() + b"\n")
         self.count += 1

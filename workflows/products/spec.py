@@ -131,6 +131,9 @@ class KobeSpec(ModelSpec[KobeRun, Products]):
         findings = checks.findings(splits, profiles, draft.model, tokenizer, retriever)
         return findings, checks.token_lengths(profiles[0], tokenizer)
 
+    def check_untrained(self, profile: DataProfile) -> list[Finding]:
+        return checks.what_rows_offer(profile)
+
     def prepare(self, preset: str, draft: KobeRun, inputs: Inputs[Products], resources: Resources) -> Prepared:
         from workflows.products.instruct import prepare_instruct
         from workflows.products.prepare import prepare_products

@@ -120,6 +120,10 @@ class ModelSpec(ABC, Generic[Config, ModelData]):
     ) -> tuple[list[Finding], dict[str, pl.Series]]:
         """Returns what is wrong with the data, and the lengths in tokens of a sample of each kind of text."""
 
+    def check_untrained(self, profile: DataProfile) -> list[Finding]:
+        """Makes the further checks for a preset that trains nothing."""
+        return []
+
     def check_size(self, preset: str, rows: int) -> Finding:
         fewest = self.presets[preset].fewest_rows
         worry = f"{rows:,} {self.row_name} are too few for the preset {preset}, which wants {fewest:,}."

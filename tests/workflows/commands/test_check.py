@@ -99,6 +99,14 @@ def test_a_catalogue_without_descriptions_passes_for_the_preset_instruct(cli, tm
     assert (preset, {each.key.partition(".")[0] for each in overrides}) == ("instruct", {"instruct"})
 
 
+def test_rows_that_give_a_language_model_nothing_to_say_get_a_warning(cli, tmp_path):
+    for column, is_warned in (("material", False), ("brand", True)):
+        shop = write(tmp_path / "shop.csv", f"title,{column},description", "cap,wool,A cap.", "hat,felt,")
+        said = cli("check", "kobe", shop, "--preset", "instruct").out
+        assert "50% of products have a description" in said
+        assert ("can say little" in said) == is_warned
+
+
 def test_init_for_clicks(cli, made_up, tmp_path):
     assert cli("init", "nrms", made_up / "news", "--output", tmp_path / "a.yaml").code == 0
     assert "preset pretrained" in cli("check", "nrms", made_up / "news", "--config", tmp_path / "a.yaml").out

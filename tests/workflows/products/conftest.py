@@ -27,6 +27,7 @@ class Writer:
         description = Description(
             text=self.text.format(request.title),
             unsupported=doubts,
+            fallback="listed" in request.title,
             warnings=warnings,
             status="review" if doubts or warnings else "ok",
             claims=[Claim(kind="detail", text="New", source="title")],

@@ -94,6 +94,12 @@ def test_what_is_not_ok_stays_and_is_listed_until_it_is_mended(predict, tmp_path
     assert not review.exists()
 
 
+def test_a_list_of_facts_replaces_no_description_and_replacing_is_announced(predict, tmp_path):
+    outcome = assert_round_trip(predict, tmp_path, 'title,description\nCap,«Old|"New Cap."»\nlisted hat,Older\n')
+    assert "1 description(s) are replaced" in outcome.err
+    assert "only lists the facts" in rows_of(tmp_path / "out.review.csv")[1][-1]
+
+
 def test_a_review_file_goes_with_its_output_but_a_file_of_the_users_stays(predict, tmp_path):
     review = tmp_path / "out.review.csv"
     predict("title,description\ndoubtful,\n", "--in-place")

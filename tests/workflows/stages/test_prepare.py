@@ -25,7 +25,7 @@ def test_each_click_is_a_row_with_the_newest_history_and_its_own_impressions_neg
     assert rows.lists["unclicked"].tolist() == [[4], [4], [1]]
     assert [warning.replace(f"{tmp_path}/", "")[:21] for warning in prepared.summary.warnings] == [
         "2 article ids in log/",
-        "1 impressions of log/",
+        "2 row(s) are skipped,",
     ]
 
 

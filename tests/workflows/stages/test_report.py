@@ -106,3 +106,8 @@ def test_an_interval_is_the_textbooks_and_copies_of_a_title_do_not_narrow_it():
     expected = pytest.approx([0.5 - 1.96 * 0.025, 0.5 + 1.96 * 0.025], abs=0.006)
     assert interval(lambda sums: sums[0] / sums[1], counts, titles) == expected
     assert interval(lambda sums: sums[0] / sums[1], np.tile(counts, (9, 1)), np.tile(titles, 9)) == expected
+
+
+def test_the_verdict_on_a_language_model_sends_the_reader_to_its_texts():
+    said = verdict(Evaluation({"ok_rate": 0.75}, {"plain_facts": {"ok_rate": 1.0}}, {"products": 12}, []))
+    assert said.startswith("75% of its 12 texts pass the verifier. So do 100% of plain lists")

@@ -9,7 +9,6 @@ _BASELINES = {
     "newest": "the newest articles",
     "similarity": "the articles most like the reader's history",
     "nearest_title": "copying the description of the most similar title",
-    "plain_facts": "listing the facts plainly",
 }
 
 
@@ -29,10 +28,15 @@ def verdict(evaluation: Evaluation) -> str:
             f"the baseline “{best.replace('_', ' ')}”", own, evaluation.baselines[best]["auc"], lead
         )
 
-    other = "nearest_title" if "nearest_title" in evaluation.baselines else "plain_facts"
-    own, lead = evaluation.metrics["ok_rate"], evaluation.details["ok_rate_lead"][other]
+    own = evaluation.metrics["ok_rate"]
+    if (other := "nearest_title") not in evaluation.baselines:
+        plain = evaluation.baselines["plain_facts"]["ok_rate"]
+        return (
+            f"{own:.0%} of its {evaluation.details['products']:,} texts pass the verifier. So do {plain:.0%} of plain "
+            "lists of the facts, so no score shows which is better: read the examples below."
+        )
     return f"{own:.1%} of its texts pass the verifier, " + _beside(
-        _BASELINES[other], own, evaluation.baselines[other]["ok_rate"], lead
+        _BASELINES[other], own, evaluation.baselines[other]["ok_rate"], evaluation.details["ok_rate_lead"][other]
     )
 
 
