@@ -30,6 +30,7 @@ def progress_bar() -> Progress:
         TimeRemainingColumn(),
         console=console,
         transient=True,
+        speed_estimate_period=3600,  # One step may take minutes.
         disable=not console.is_terminal,
         redirect_stdout=False,
     )

@@ -86,6 +86,11 @@ class Describer:
         details = {**vars(self._labels), "aspect_names": names, "examples": self._examples}
         return ModelCard(**self.identity.model_dump(), kind="kobe", **details)
 
+    @property
+    def batch_size(self) -> int:
+        """Says how many of a catalogue's products to ask for at once: enough to keep the writer busy."""
+        return max(64, 4 * self._instruct.concurrency) if self.is_instructed else 256
+
     def knowledge_fingerprint(self) -> str | None:
         return self._finder.fingerprint() if self._finder else None
 

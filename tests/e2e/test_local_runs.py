@@ -80,7 +80,9 @@ def test_the_demo_trains_registers_and_serves_both_models_offline(cli, tmp_path,
     flags = ["--aspect", request["aspect"], "--user-category", request["user_category"]]
     assert cli("describe", "demo-kobe", request["title"], *flags, "--json").json() == response
     assert [model["name"] for model in cli("models", "list", "--json").json()["models"]] == ["demo-kobe", "demo-nrms"]
-    assert cli("models", "show", "demo-kobe", "--json").json()["metrics"] == tour["kobe"]["metrics"]
+    shown = cli("models", "show", "demo-kobe", "--json").json()
+    for key in ("metrics", "baselines", "report"):
+        assert shown[key] == tour["kobe"][key]
     assert "metrics.auc" in cli("models", "show", "demo-nrms").out
 
 

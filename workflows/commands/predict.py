@@ -31,7 +31,7 @@ from workflows.stages.handle import ModelHandle
 from workflows.stages.inputs import ModelData
 from workflows.stages.spec import ModelSpec, Predictions
 from workflows.storage import Location
-from workflows.terminal import note, tracked, warn
+from workflows.terminal import note, progress_bar, tracked, warn
 
 _SHARDS_WITHOUT_RAY = 2
 
@@ -54,7 +54,8 @@ def predict_ranks(model: ModelHandle, path: str, output: Location, context: Read
     predictions = NRMS.predictions(model, log, context, {})
     chunks = log.rows.chunks
     if len(chunks) <= _SHARDS_WITHOUT_RAY:
-        return predictions.write(_answer_here(predictions, chunks), log, output)
+        answers = [predictions.answer(chunk) for chunk in tracked(chunks, "Predicting", len(chunks))]
+        return predictions.write(answers, log, output)
     with _answers_from_ray(predictions, chunks, model, [_settings(model, predictions, {}), log.digest]) as shards:
         return predictions.write(shards, log, output)
 
@@ -89,7 +90,7 @@ def predict_texts(
         else:
             note(f"Describing {work.due:,} product(s).")
         if work.due <= _SHARDS_WITHOUT_RAY * KOBE.rows_per_shard:
-            fresh = _answer_here(predictions, work.chunks)
+            fresh = _describe_here(predictions, work)
         else:
             predictions.unload()
             fresh = stack.enter_context(_answers_from_ray(predictions, work.chunks, model, [settings, work.digest()]))
@@ -141,8 +142,15 @@ def _settings(model: ModelHandle, predictions: Predictions, options: dict[str, A
     return [model.reference, model.int8, (model.folder() / MANIFEST).read_text(), predictions.cache_key(), options]
 
 
-def _answer_here(predictions: Predictions, chunks: list[Chunk]) -> Iterator[bytes]:
-    return iter([predictions.answer(chunk) for chunk in tracked(chunks, "Predicting", len(chunks))])
+def _describe_here(predictions: TextPredictions, work: Worklist) -> Iterator[bytes]:
+    """Describes the products that are due in this process, so that an interruption costs one batch at most."""
+    batches = []
+    with progress_bar() as bar:
+        task = bar.add_task("Describing", total=work.due, detail="")
+        for batch in work.saved(batch for chunk in work.chunks for batch in predictions.answer_in_batches(chunk)):
+            batches.append(batch)
+            bar.advance(task, batch.count(b"\n"))
+    return iter(batches)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -40,6 +40,7 @@ class Memory:
     def __init__(self, earlier: sqlite3.Connection, kept: gzip.GzipFile) -> None:
         self._earlier = earlier
         self._kept = kept
+        self._has_grown = False
 
     def recall(self, key: bytes) -> bytes | None:
         found = self._earlier.execute("SELECT answer FROM answers WHERE key = ?", [key]).fetchone()
@@ -48,10 +49,25 @@ class Memory:
     def keep(self, key: bytes, answer: bytes) -> None:
         self._kept.write(b"%s %s\n" % (key, answer))
 
+    def add(self, key: bytes, answer: bytes) -> None:
+        """Puts a new answer beside the last run's."""
+        self._earlier.execute("INSERT OR IGNORE INTO answers VALUES (?, ?)", [key, answer])
+        self._has_grown = True
+
+    def keep_all(self) -> bool:
+        """Keeps the last run's answers and the added ones, and tells whether any were added."""
+        if self._has_grown:
+            for key, answer in self._earlier.execute("SELECT key, answer FROM answers"):
+                self.keep(key, answer)
+        return self._has_grown
+
 
 @contextmanager
 def memory_of(output: Location, storage: Location, settings: Any) -> Iterator[Memory]:
-    """Opens an output's memory, which is empty unless the `settings` are the last run's. It is saved on success."""
+    """Opens an output's memory, which is empty unless the `settings` are the last run's.
+
+    It is saved on success, and after a failure or an interruption if answers were added.
+    """
     file = storage / "answers" / f"{_digest([output.filesystem.type_name, output.path])}.gz"
     header = {"format": FORMAT, "settings": _digest(settings)}
     # SQLite keeps a database without a name in a temporary file.
@@ -65,13 +81,26 @@ def memory_of(output: Location, storage: Location, settings: Any) -> Iterator[Me
 
         with gzip.GzipFile(fileobj=scratch, mode="wb", compresslevel=1) as kept:
             kept.write(json.dumps(header).encode() + b"\n")
-            yield Memory(earlier, kept)
-        scratch.seek(0)
-        try:
-            with file.create() as sink:
-                shutil.copyfileobj(scratch, sink)
-        except OSError as error:
-            warn(f"The answers cannot be kept for a rerun: {error}. Set COPYDESK_STORAGE to a place that takes them.")
+            memory = Memory(earlier, kept)
+            try:
+                yield memory
+            except BaseException:
+                if memory.keep_all() and _save(kept, scratch, file):
+                    note("The texts written so far are kept, and the same command carries on from them.")
+                raise
+            _save(kept, scratch, file)
+
+
+def _save(kept: gzip.GzipFile, scratch: IO[bytes], file: Location) -> bool:
+    kept.close()
+    scratch.seek(0)
+    try:
+        with file.create() as sink:
+            shutil.copyfileobj(scratch, sink)
+    except OSError as error:
+        warn(f"The answers cannot be kept for a rerun: {error}. Set COPYDESK_STORAGE to a place that takes them.")
+        return False
+    return True
 
 
 def _stored(file: Location, header: dict[str, Any]) -> Iterator[tuple[bytes, bytes]]:

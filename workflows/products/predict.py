@@ -17,13 +17,12 @@ from workflows.products.readers.rows import product_texts
 from workflows.stages.handle import ModelHandle
 from workflows.storage import Location
 
-_PRODUCTS_AT_ONCE = 256
 _ANSWER_VERSION = 4  # Raise it when the same model answers differently, so that no old answer is reused.
 
 
 def describe_products(describer: Describer, products: pl.DataFrame, **options: Any) -> Iterator[DescribeResponse]:
     """Yields an answer for each product. Facts that came with the products are used instead of retrieval."""
-    for part in products.iter_slices(_PRODUCTS_AT_ONCE):
+    for part in products.iter_slices(describer.batch_size):
         labels = part.select("aspect", "user_category").to_dicts()
         requests = [
             DescribeRequest(**text._asdict(), **more, **options)
@@ -52,9 +51,14 @@ class TextPredictions(DescriberTask):
     options: dict[str, Any]
 
     def answer(self, chunk: Chunk) -> bytes:
-        responses = describe_products(self._describer, chunk.read(), **self.options)
-        answers = (answer_of(response, extras_in(self.options)) for response in responses)
-        return "".join(json.dumps(answer, ensure_ascii=False) + "\n" for answer in answers).encode()
+        return b"".join(self.answer_in_batches(chunk))
+
+    def answer_in_batches(self, chunk: Chunk) -> Iterator[bytes]:
+        """Yields the lines of `answer` as they are written, since a chat model may take hours over a chunk."""
+        for products in chunk.read().iter_slices(self._describer.batch_size):
+            responses = describe_products(self._describer, products, **self.options)
+            answers = (answer_of(response, extras_in(self.options)) for response in responses)
+            yield "".join(json.dumps(answer, ensure_ascii=False) + "\n" for answer in answers).encode()
 
     def with_model(self, model: ModelHandle) -> "TextPredictions":
         return replace(self, model=model)

@@ -69,6 +69,14 @@ class Worklist:
             digest.update(b"".join(plan.filter("is_due")["key"]) + b"\n")
         return digest.hexdigest()
 
+    def saved(self, shards: Iterable[bytes]) -> Iterator[bytes]:
+        """Passes on the shards of `chunks`, and remembers their answers in case the run does not finish."""
+        keys = (key for plan in self._plans for key in plan.filter("is_due")["key"])
+        for shard in shards:
+            for line in shard.splitlines():
+                self._memory.add(next(keys), line)
+            yield shard
+
     def joined(self, shards: Iterable[bytes]) -> Iterator[bytes]:
         """Takes the shards of `chunks`, and yields a shard for each chunk of the catalogue, with all its products."""
         fresh = (line for shard in shards for line in shard.splitlines())

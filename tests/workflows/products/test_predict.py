@@ -165,6 +165,32 @@ def test_an_interrupted_job_carries_on_beside_what_is_remembered(predict, writer
     assert not list(home.glob("predictions/*"))
 
 
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), RunError("The model's server has gone.")])
+def test_a_small_catalogue_carries_on_from_its_finished_batches(predict, writer, tmp_path, monkeypatch, fault):
+    def catalogue(count):
+        return "title,description\n" + "".join(f"Cap {at},\n" for at in range(count))
+
+    def describe(request, describe=writer.describe):
+        if request.title == "Cap 5" and faults:
+            raise faults.pop()
+        return describe(request)
+
+    faults = [fault]
+    monkeypatch.setattr("serve.products.describer.Describer.batch_size", 2)
+    monkeypatch.setattr(writer, "describe", describe)
+    predict(catalogue(1))
+    stopped = predict(catalogue(7))
+    assert (stopped.code != 0, "texts written so far are kept" in stopped.err) == (True, True)
+    assert len(rows_of(tmp_path / "out.csv")) == 1
+    assert writer.titles() == [f"Cap {at}" for at in range(5)]
+
+    assert predict(catalogue(7), "--json").json()["reused"] == 5
+    assert writer.titles() == ["Cap 5", "Cap 6"]
+    assert [row["generated_description"] for row in rows_of(tmp_path / "out.csv")] == [
+        f"New Cap {at}." for at in range(7)
+    ]
+
+
 def test_a_chunk_of_an_export_does_not_grow_with_the_export(tmp_path, monkeypatch):
     def size(count):
         path = write(tmp_path / "shop.csv", "Handle,Title,Tags", *(f"{at},Cap,a long tag {at}" for at in range(count)))
