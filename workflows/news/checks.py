@@ -120,12 +120,13 @@ def _clicks(name: str, profile: DataProfile) -> Finding:
     """Checks that some impressions set a clicked article against another, since nothing else can be learnt from."""
     counts = profile.counts
     one_sided = counts["no_click"] + counts["only_clicks"]
-    lacking = f"{counts['no_click']:,} impressions of {name} have no click and {counts['only_clicks']:,} only clicks"
     if counts["learnable"]:
+        kinds = {"no_click": "no click", "only_clicks": "nothing but clicks"}
+        lacking = " and ".join(f"{counts[kind]:,} with {what}" for kind, what in kinds.items() if counts[kind])
         return Finding.of(
             "clicks",
             one_sided,
-            f"{one_sided:,} row(s) are skipped, since they set no click against another article: {lacking}.",
+            f"{one_sided:,} row(s) are skipped, since a click must stand beside a non-click. {name} has {lacking}.",
             "Each has a click and a non-click.",
         )
 
@@ -139,7 +140,8 @@ def _clicks(name: str, profile: DataProfile) -> Finding:
         cause = "no impression has a click. Check --column clicked=NAME and --clicked, and that clicks have the same "
         cause += "user and item as their showings."
     else:
-        cause = f"{lacking}, which is all. Give each impression's rows one id, or one time."
+        cause = f"{counts['no_click']:,} impressions of {name} have no click and {counts['only_clicks']:,} only clicks"
+        cause += ", which is all. Give each impression's rows one id, or one time."
     return Finding("clicks", "fail", f"Nothing can be learnt from {name}: {cause}")
 
 

@@ -54,7 +54,7 @@ function draw(versions) {
   const caveat =
     "Under each score is that of the best baseline, which is what you could use without a model. " +
     "Each version is scored on its own validation data. A promotion compares two on the same data.";
-  byId("versions").replaceChildren(...sections, element("p", { className: "hint" }, caveat));
+  byId("versions").replaceChildren(...sections, element("p", { className: "hint" }, versions ? caveat : "No scores are loaded yet."));
 }
 
 function versionTable(card, versions) {

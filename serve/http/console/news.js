@@ -8,6 +8,8 @@ const TYPING_PAUSE_MS = 150;
 const PAGE = 30;
 const MOST_FOUND = 1000;
 const SCORE = "A higher score comes first. It is no probability, and compares only within one list.";
+// These get their places whatever their scores.
+const PLACED = { interest: "second interest", explore: "on trial", pin: "pinned" };
 const history = new Map(); // It holds headlines by id, oldest first.
 let wanted = PAGE;
 let typing;
@@ -41,7 +43,7 @@ const recommend = filling("recommended", async (signal) => {
     : `For a reader of ${history.size === 1 ? "this article" : `these ${history.size} articles`}:`;
 });
 
-function headline({ id, title, category, score, because }) {
+function headline({ id, title, category, score, source, because }) {
   const reasons = (because ?? []).map((read) => element("q", {}, read.title));
   const scored = score !== undefined && element("span", { title: SCORE }, `score ${score.toFixed(2)}`);
   // By the second click of a double click, another headline may lie under the pointer.
@@ -50,7 +52,7 @@ function headline({ id, title, category, score, because }) {
     "button",
     { value: id, onclick },
     element("span", { className: "title", dir: "auto" }, title),
-    element("span", { className: "meta" }, category && badge(category), scored),
+    element("span", { className: "meta" }, PLACED[source] && element("em", {}, PLACED[source]), category && badge(category), scored),
     reasons.length > 0 && element("span", { className: "because" }, "Because you read ", reasons),
   );
   return element("li", {}, button);

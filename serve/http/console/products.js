@@ -7,12 +7,18 @@ import { filling, FormError } from "./problems.js";
 
 const GUARDS = { "": {}, block: { guard: true }, flag: { guard: false }, strict: { strict: true } };
 const fields = byId("product").elements;
+let aspectNames = {};
 
 export function openProducts(card) {
-  offer(fields.aspect, card.aspects.map((aspect) => card.aspect_names[aspect] ?? aspect));
+  aspectNames = card.aspect_names;
+  offer(fields.aspect, card.aspects.map(aspectName));
   offer(fields.audience, card.user_categories);
   byId("examples").hidden = !card.examples?.length;
   byId("example-list").replaceChildren(...(card.examples ?? []).map(example));
+}
+
+function aspectName(aspect) {
+  return aspectNames[aspect] ?? aspect;
 }
 
 function offer(select, choices) {
@@ -74,8 +80,8 @@ function inPlainWords(detail) {
 }
 
 function show(product, answer) {
-  const used = (field, label) =>
-    answer[field] && `${label}: ${answer[field]}${answer.guessed.includes(field) ? " (picked by the model)" : ""}.`;
+  const used = (field, label, name = String) =>
+    answer[field] && `${label}: ${name(answer[field])}${answer.guessed.includes(field) ? " (picked by the model)" : ""}.`;
   const facts = Object.entries(product.attributes ?? {}).map(([name, value]) => badge(`${name}: ${value}`));
   const general = answer.warnings.filter((warning) => !answer.descriptions[0]?.warnings.includes(warning));
   byId("described-by").textContent = `by ${modelName(answer.model)}`;
@@ -85,7 +91,7 @@ function show(product, answer) {
       { id: "described" },
       element("p", { className: "title", dir: "auto" }, product.title),
       element("p", { className: "meta" }, facts),
-      element("p", { className: "hint" }, [used("aspect", "Aspect"), used("user_category", "Audience")].filter(Boolean).join(" ")),
+      element("p", { className: "hint" }, [used("aspect", "Aspect", aspectName), used("user_category", "Audience")].filter(Boolean).join(" ")),
     ),
     ...general.map((warning) => element("p", { className: "notice" }, warning)),
     ...answer.descriptions.map(variant),

@@ -23,16 +23,16 @@ function drawExperiment(experiment) {
   const { name, arms, winner, verdict, stopped_at } = experiment;
   const rows = Object.entries(arms).map(([label, arm]) => [
     [label, label === winner && badge("winner", "good")],
-    arm.model,
-    count(arm.users),
     rate(arm.click_rate),
     lift(arm.lift),
     span(arm.lift_interval, lift),
+    count(arm.users),
+    arm.model,
   ]);
   byId("experiment").replaceChildren(
     element("h3", {}, `The experiment ${name}, ${stopped_at ? "stopped" : "running"}`),
     element("p", { className: "notice" }, verdict),
-    table("Arms", ["Arm", "Model", "Readers", "Click rate", "Lift", "Interval"], rows),
+    table("Arms", ["Arm", "Click rate", "Lift", "Interval", "Readers", "Model"], rows),
   );
 }
 

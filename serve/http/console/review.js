@@ -134,7 +134,7 @@ function description({ text, edited, verdict, state, decided_by, model, product,
   const { claims = [], unsupported = [], warnings = [] } = verdict ?? {};
   const sourced = [
     ...unsupported.map(({ text, source }) => [text, element("mark", {}, source ? `Contradicts ${source}` : "No source")]),
-    ...claims.map(({ text, source }) => [text, source]),
+    ...new Map(claims.map(({ text, source }) => [`${text}\n${source}`, [text, source]])).values(), // Each is listed once.
   ];
   const hasChanged = approved_for && JSON.stringify(approved_for) !== JSON.stringify(product);
   const labels = [

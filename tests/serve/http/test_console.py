@@ -34,6 +34,18 @@ def test_reading_changes_the_recommendations_and_their_reasons(page, start_serve
     expect(page.get_by_text("No live headline")).to_be_visible()
 
 
+def test_an_article_that_is_placed_against_its_score_says_why(page, start_server):
+    def with_an_interest(route):
+        answer = route.fetch().json()
+        answer["items"][4]["source"] = "interest"
+        route.fulfill(json=answer)
+
+    page.route("**/v1/recommend", with_an_interest)
+    page.goto(start_server())
+    expect(page.locator("#recommended em")).to_have_text(["second interest"])
+    expect(page.locator("#recommended li").nth(4)).to_contain_text("second interest")
+
+
 def test_markup_stays_text_and_everything_works_by_keyboard(page, start_server):
     url = start_server()
     httpx.put(f"{url}/v1/items/x", json={"title": MARKUP, "category": "<b>"}, trust_env=False).raise_for_status()

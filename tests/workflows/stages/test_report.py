@@ -49,8 +49,8 @@ def test_nrms_has_intervals_baselines_slices_and_examples(page, tmp_path, recomm
     scores = show(page, tmp_path, "nrms", evaluation, kept_epoch=0)
     low, high = evaluation.intervals["random"]["auc"]
     expect(scores.get_by_role("row", name="AUC").first).to_contain_text(f"{low:.3f} to {high:.3f}")
-    headlines = [evaluation.feed["metrics"]["hit_at_10"], evaluation.metrics["auc"]]
-    expect(scores.locator(".headline")).to_contain_text([f"{score:.3f}" for score in headlines])
+    headlines = [f"{evaluation.feed['metrics']['hit_at_10']:.1%}", f"{evaluation.metrics['auc']:.3f}"]
+    expect(scores.locator(".headline")).to_contain_text(headlines)
     expect(page.locator("dd.feed").first).to_contain_text(evaluation.feed["samples"][0]["feed"][0])
     expect(scores.get_by_role("rowheader", name="Cold readers")).to_be_visible()
     expect(page.locator("dd.ranked_first").first).to_contain_text(evaluation.samples[0]["ranked_first"][0])

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 _ACCENT = "#b3261e"
 _FAINT = "#6b645c"
@@ -29,7 +29,7 @@ def curve_chart(values: Mapping[int, float], unit: str, kept: int = 0) -> str:
     return _data_uri(axes)
 
 
-def interval_chart(scores: Mapping[str, tuple[float, Sequence[float]]]) -> str:
+def interval_chart(scores: Mapping[str, tuple[float, Sequence[float]]], are_shares: bool) -> str:
     """Draws each score with its interval, the first one standing out, and returns a data URI."""
     axes = _axes(0.6 + 0.34 * len(scores))
     for place, (score, interval) in enumerate(scores.values()):
@@ -39,6 +39,8 @@ def interval_chart(scores: Mapping[str, tuple[float, Sequence[float]]]) -> str:
     axes.set_yticks(range(len(scores)), list(scores))
     axes.set_ylim(len(scores) - 0.5, -0.5)
     axes.xaxis.set_major_locator(MaxNLocator(5))
+    if are_shares:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x", color=_RULE)
     return _data_uri(axes)
 

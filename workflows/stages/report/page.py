@@ -29,10 +29,12 @@ _LABELS = {
     "train_loss": "Training loss",
     "output": "The model's text",
     "reference": "The shop's text",
+    "with_live_clicks": "With earlier clicks counted, as on a server",
+    "with_predicted_attributes": "When the model picks the aspect and the audience",
     "final": "Validation data",
     "test": "Test data",
 }
-_SHARES = ("_rate", "_coverage", "_capturing")
+_SHARES = ("_rate", "coverage", "_capturing", "hit_at_10")
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ def _by_epoch(run: RunSummary, name: str) -> dict[int, float]:
 
 
 def _comparison(metric: str, scored: Mapping[str, Mapping], intervals: Mapping[str, Mapping]) -> str:
-    return interval_chart({_label(name): (each[metric], intervals[name][metric]) for name, each in scored.items()})
+    scores = {_label(name): (each[metric], intervals[name][metric]) for name, each in scored.items()}
+    return interval_chart(scores, are_shares=metric.endswith(_SHARES))
 
 
 def _label(name: str) -> str:
