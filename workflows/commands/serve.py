@@ -1,5 +1,6 @@
 """`copydesk serve`: runs the Ray Serve application for as long as a block lasts."""
 
+import gc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +21,7 @@ from workflows.commands.find import find_model
 from workflows.commands.specs import SPECS
 from workflows.errors import InputError
 from workflows.stages.findings import enforce
+from workflows.stages.handle import ModelHandle
 from workflows.terminal import warn
 
 
@@ -40,18 +42,15 @@ def serving(
         flag = "--knowledge" if knowledge else "--int8"
         raise InputError(f"{flag} is for a KOBE model. Give --kobe MODEL too, or leave it out.")
 
-    # Each model is loaded here first, so that a mistake is one line and not a replica's traceback.
     use = KnowledgeUse()
     requirements = []
     for kind, model in served.items():
         takes_knowledge = SPECS[kind].takes_knowledge
         found = find_model(model, kind, knowledge if takes_knowledge else None, batch=False)
         requirements += model_requirements(found)
-        predictor = replace(found, use_gpu=False).load()
+        _try_out(found, warms_up=takes_knowledge)
         if takes_knowledge:
             use = found.knowledge
-            for warning in predictor.warm_up():
-                warn(warning)
     if "nrms" in served:  # Only the recommender cannot do without the database.
         _check_database()
 
@@ -64,6 +63,16 @@ def serving(
             require_protection(ingress.host, ApiKey.from_environment(), settings.allow_no_key)
             with deployed(application(environment.models(), served, use, settings, ingress.variables)):
                 yield ingress.url
+
+
+def _try_out(model: ModelHandle, warms_up: bool) -> None:
+    """Loads a model, so that a mistake is one line and not a replica's traceback. This process does not keep it."""
+    predictor = replace(model, use_gpu=False).load()
+    if warms_up:
+        for warning in predictor.warm_up():
+            warn(warning)
+    del predictor
+    gc.collect()
 
 
 def _check_database() -> None:
