@@ -106,7 +106,7 @@ class ParquetTable:
         with copy.create() as sink, _opened(self.stream) as table:
             self._check_decoded_size(table.metadata, names)
             with pq.ParquetWriter(sink, pa.schema(map(table.schema_arrow.field, names)), compression="zstd") as writer:
-                for batch in table.iter_batches(chunk_lines, columns=names):
+                for batch in table.iter_batches(chunk_lines, columns=names, use_threads=False):
                     batch.validate(full=True)
                     writer.write_batch(batch.select(names))
 
@@ -124,7 +124,8 @@ class ParquetTable:
                 self.stream.check_unpacked_size(size, limits.DECODED)
                 if chunk.physical_type == "BYTE_ARRAY" and not any("DELTA" in each for each in chunk.encodings):
                     with _opened(self.stream, metadata=metadata, read_dictionary=[path]) as table:
-                        size += sum(map(_text_bytes, table.read_row_group(index, [path]).column(0).chunks))
+                        values = table.read_row_group(index, [path], use_threads=False).column(0)
+                    size += sum(map(_text_bytes, values.chunks))
                     self.stream.check_unpacked_size(size, limits.DECODED)
 
 
@@ -139,6 +140,7 @@ def _text_bytes(values: pa.Array) -> int:
 
 @contextmanager
 def _opened(stream: Stream, **options: Any) -> Iterator[pq.ParquetFile]:
+    """Opens a user's file. Read it without threads: one that frees Python's buffers at exit aborts the process."""
     with stream.open() as file:
         try:
             yield pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False, **options)

@@ -105,7 +105,8 @@ def test_a_file_past_a_limit_is_refused_under_a_memory_cap(tmp_path, home, limit
         text=True,
         env={"COPYDESK_HOME": home, "POLARS_MAX_THREADS": "2", "OMP_NUM_THREADS": "1"},
     )
-    assert message in json.loads(done.stdout)["errors"][0], done.stderr
+    assert done.returncode == 2, done.stderr
+    assert message in json.loads(done.stdout)["errors"][0]
     assert not list(home.rglob("*.part"))
 
 
