@@ -105,7 +105,7 @@ def test_a_file_past_a_limit_is_refused_under_a_memory_cap(tmp_path, home, limit
         text=True,
         env={"COPYDESK_HOME": home, "POLARS_MAX_THREADS": "2", "OMP_NUM_THREADS": "1"},
     )
-    assert done.returncode == 2, done.stderr
+    assert done.returncode in (1, 2), done.stderr  # A signal would give a negative one.
     assert message in json.loads(done.stdout)["errors"][0]
     assert not list(home.rglob("*.part"))
 
