@@ -15,6 +15,12 @@ from workflows.stages.inputs import Resources
 from workflows.storage import Location
 
 
+@pytest.fixture(autouse=True)
+def patient_lookups(monkeypatch):
+    """Keeps a pause of a busy machine from passing for a slow database. Tests of faults set their own limit."""
+    monkeypatch.setattr("serve.db.lookups._WAIT_S", 10)
+
+
 @pytest.fixture(scope="session")
 def day_zero_bundle(shared, encoder):
     """Holds a model of the demo's articles alone, which were published over the 35 days before the clock starts."""

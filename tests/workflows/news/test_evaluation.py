@@ -35,7 +35,7 @@ def test_an_interval_is_as_wide_as_the_number_of_readers_warrants(repeats):
 
 
 def test_variety_is_that_of_the_top_five(recommender):
-    ranker = recommender.ranker
+    ranker = recommender.ranker_with([])  # Encoding a few articles of the shared one would change their rounding.
     variety = Variety(ranker)
     variety.add(Ragged.of([range(8), [0, -1]]), Ragged.of([range(1, 9), [1, 2]]))
     distances = [1 - a @ b for a, b in combinations(unit(ranker.articles.vectors(np.arange(5))), 2)]
