@@ -15,11 +15,13 @@ import pytest
 
 from tests.processes import Command, wait_until
 from workflows.cluster.ports import free_port
+from workflows.products.demo_data import unseen_brands
 
 pytestmark = pytest.mark.slow
 
 KEY = "secret-key"
-SLOW = {"requests": [{"title": f"secret cap {number}", "n": 10} for number in range(32)]}
+# The model knows these titles' words. For other titles it would list the facts at once.
+SLOW = {"requests": [{"title": f"{brand} red cap", "n": 10} for brand in list(unseen_brands())[:32]]}
 MANY_SHAPES = """
 import torch
 def convolve(width):
@@ -85,6 +87,7 @@ def test_it_needs_its_key_logs_no_text_and_finishes_its_work_before_it_stops(tmp
     with server(tmp_path, "--nrms", nrms_bundle, "--kobe", kobe_bundle) as (command, client):
         assert client.get("/v1/models", headers={"authorization": "Bearer secret-guess"}).status_code == 401
         assert client.post("/v1/describe", json={"title": "cap", "aspect": "secret"}).status_code == 422
+        assert client.post("/v1/describe/batch", json={"requests": [{"title": "secret cap"}]}).status_code == 200
         assert client.put("/v1/items/secret%20id", json={"title": "secret"}).json()["id"] == "secret id"
         (request_id,) = client.post("/v1/recommend", json={"user": "secret"}).headers.get_list("x-request-id")
         command.wait_for(request_id)
