@@ -1,10 +1,10 @@
-"""Greedy, nucleus and beam search. A product's text never depends on the others in its batch.
+"""Greedy, nucleus and beam search. A batch changes only the rounding of a product's scores.
 
 Shapes: B unfinished products, K beams for each, V vocabulary.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -18,10 +18,11 @@ from modeling.kobe.decoding.beam_state import BeamState
 from modeling.kobe.decoding.logits_processor import DecodeConstraints, LogitsProcessor
 from modeling.kobe.tokenizer import EOS, TextTokenizer
 from modeling.rows import Rows
-from modeling.seeded import seeded_uniform
+from modeling.seeded import seeded_hash, seeded_uniform
 
 _HYPOTHESES_AT_ONCE = 256
 _FIRST = 1e9  # This score puts a token before all others.
+_NOISE_ROWS = 2**18
 
 
 @torch.inference_mode()
@@ -88,12 +89,26 @@ def _nucleus_search(state: BeamState, config: DecodeConfig, seeds: np.ndarray) -
 
 
 def sample_nucleus(scores_BV: Tensor, top_p: float, draws_B: Tensor) -> Tensor:
-    """Samples among the fewest likeliest tokens that hold `top_p` of the probability."""
-    chances_BV, tokens_BV = scores_BV.softmax(1).sort(dim=1, descending=True, stable=True)
-    inside_BV = chances_BV.cumsum(1) - chances_BV < top_p
-    reach_BV = (chances_BV * inside_BV).cumsum(1)
-    picks_B1 = (reach_BV < draws_B.unsqueeze(1) * reach_BV[:, -1:]).sum(1, keepdim=True)
-    return tokens_BV.gather(1, picks_B1).squeeze(1)
+    """Samples among the fewest likeliest tokens that hold `top_p` of the probability, by the Gumbel-max trick.
+
+    A token's noise goes by its id and not by its rank, since rounding often swaps two tokens that are equally likely.
+    """
+    chances_BV = scores_BV.softmax(1)
+    ranked_BV = chances_BV.sort(1, descending=True).values
+    least_B1 = ranked_BV.masked_fill(ranked_BV.cumsum(1) - ranked_BV >= top_p, 1).amin(1, keepdim=True)
+    noise_BV = _gumbel_noise(scores_BV.shape[1], scores_BV.device)[(draws_B * _NOISE_ROWS).long()]
+    return (scores_BV + noise_BV).masked_fill_(chances_BV < least_B1, -torch.inf).argmax(1)
+
+
+@cache
+def _gumbel_noise(tokens: int, device: torch.device) -> Tensor:
+    """Returns rows of noise for a draw to choose among. They are overlapping views of one sequence, to save memory.
+
+    The sequence is even quantiles in a shuffled order. A random one would favour or neglect all rare tokens alike.
+    """
+    ranks = seeded_hash(np.arange(_NOISE_ROWS + tokens)).argsort()
+    noise = -np.log(-np.log((ranks + 0.5) / len(ranks)))
+    return on_device(noise.astype(np.float32), device).unfold(0, tokens, 1)
 
 
 def _beam_search(state: BeamState, config: DecodeConfig) -> list[list[int]]:

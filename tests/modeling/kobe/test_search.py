@@ -26,6 +26,7 @@ from tests.modeling.toys import CPU, kobe_toy
 
 CONFIG = DecodeConfig("beam", beams=3, min_tokens=2, max_tokens=9, no_repeat_ngram=3)
 SEARCHES = ["greedy", "beam", "nucleus"]
+DRAWS = torch.linspace(0, 1, 2**18)
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["plain", "copying"])
@@ -126,9 +127,25 @@ def test_a_hypothesis_may_end_when_blocking_leaves_nothing_else():
 
 
 def test_nucleus_sampling_draws_from_the_top_in_proportion():
-    scores = torch.tensor([0.05, 0.5, 0.15, 0.3]).log().expand(1000, 4)
-    tokens = sample_nucleus(scores, top_p=0.75, draws_B=torch.arange(1000) / 1000)
-    assert tokens.bincount(minlength=4).tolist() == pytest.approx([0, 625, 0, 375], abs=1)
+    scores = torch.tensor([0.05, 0.5, 0.15, 0.3]).log().expand(len(DRAWS), 4)
+    shares = sample_nucleus(scores, top_p=0.75, draws_B=DRAWS).bincount(minlength=4) / len(DRAWS)
+    assert shares.tolist() == pytest.approx([0, 0.625, 0, 0.375], rel=0.005)
+
+
+@pytest.mark.parametrize("chance", [1e-3, 1e-4])
+def test_rare_tokens_are_drawn_as_often_as_they_should_be(chance):
+    scores = torch.tensor([1 - 5 * chance, *[chance] * 5]).log().expand(len(DRAWS), 6)
+    rare = sample_nucleus(scores, top_p=1, draws_B=DRAWS) > 0
+    assert rare.float().mean().item() == pytest.approx(5 * chance, rel=0.06)
+
+
+def test_rounding_that_reorders_equally_likely_tokens_does_not_change_a_sample():
+    rounding = 1e-6 * torch.randn(2, 500, generator=torch.Generator().manual_seed(0))
+    one, other = (
+        sample_nucleus(each.expand(1000, -1), top_p=1, draws_B=torch.arange(1000) / 1000) for each in rounding
+    )
+    assert one.tolist() == other.tolist()
+    assert len(one.unique()) > 400
 
 
 def test_variants_begin_with_the_best_text_and_are_not_near_copies(toy):
