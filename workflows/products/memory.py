@@ -40,7 +40,7 @@ class Memory:
     def __init__(self, earlier: sqlite3.Connection, kept: gzip.GzipFile) -> None:
         self._earlier = earlier
         self._kept = kept
-        self._has_grown = False
+        self.has_grown = False
 
     def recall(self, key: bytes) -> bytes | None:
         found = self._earlier.execute("SELECT answer FROM answers WHERE key = ?", [key]).fetchone()
@@ -52,14 +52,12 @@ class Memory:
     def add(self, key: bytes, answer: bytes) -> None:
         """Puts a new answer beside the last run's."""
         self._earlier.execute("INSERT OR IGNORE INTO answers VALUES (?, ?)", [key, answer])
-        self._has_grown = True
+        self.has_grown = True
 
-    def keep_all(self) -> bool:
-        """Keeps the last run's answers and the added ones, and tells whether any were added."""
-        if self._has_grown:
-            for key, answer in self._earlier.execute("SELECT key, answer FROM answers"):
-                self.keep(key, answer)
-        return self._has_grown
+    def keep_all(self) -> None:
+        """Keeps the last run's answers and the added ones. One that is kept twice is read once."""
+        for key, answer in self._earlier.execute("SELECT key, answer FROM answers"):
+            self.keep(key, answer)
 
 
 @contextmanager
@@ -85,8 +83,10 @@ def memory_of(output: Location, storage: Location, settings: Any) -> Iterator[Me
             try:
                 yield memory
             except BaseException:
-                if memory.keep_all() and _save(kept, scratch, file):
-                    note("The texts written so far are kept, and the same command carries on from them.")
+                if memory.has_grown:
+                    memory.keep_all()
+                    if _save(kept, scratch, file):
+                        note("The texts written so far are kept, and the same command carries on from them.")
                 raise
             _save(kept, scratch, file)
 

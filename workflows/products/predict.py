@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -17,18 +18,24 @@ from workflows.products.readers.rows import product_texts
 from workflows.stages.handle import ModelHandle
 from workflows.storage import Location
 
-_ANSWER_VERSION = 4  # Raise it when the same model answers differently, so that no old answer is reused.
+_ANSWER_VERSION = 5  # Raise it when the same model answers differently, so that no old answer is reused.
 
 
 def describe_products(describer: Describer, products: pl.DataFrame, **options: Any) -> Iterator[DescribeResponse]:
     """Yields an answer for each product. Facts that came with the products are used instead of retrieval."""
+    return chain.from_iterable(_describe_in_batches(describer, products, options))
+
+
+def _describe_in_batches(
+    describer: Describer, products: pl.DataFrame, options: dict[str, Any]
+) -> Iterator[list[DescribeResponse]]:
     for part in products.iter_slices(describer.batch_size):
         labels = part.select("aspect", "user_category").to_dicts()
         requests = [
             DescribeRequest(**text._asdict(), **more, **options)
             for text, more in zip(product_texts(part), labels, strict=True)
         ]
-        yield from describer.answer(requests, None if part["facts"].has_nulls() else part["facts"].to_list())
+        yield describer.answer(requests, None if part["facts"].has_nulls() else part["facts"].to_list())
 
 
 @dataclass(frozen=True)
@@ -55,8 +62,7 @@ class TextPredictions(DescriberTask):
 
     def answer_in_batches(self, chunk: Chunk) -> Iterator[bytes]:
         """Yields the lines of `answer` as they are written, since a chat model may take hours over a chunk."""
-        for products in chunk.read().iter_slices(self._describer.batch_size):
-            responses = describe_products(self._describer, products, **self.options)
+        for responses in _describe_in_batches(self._describer, chunk.read(), self.options):
             answers = (answer_of(response, extras_in(self.options)) for response in responses)
             yield "".join(json.dumps(answer, ensure_ascii=False) + "\n" for answer in answers).encode()
 
