@@ -29,15 +29,14 @@ def verdict(evaluation: Evaluation) -> str:
         )
 
     own = evaluation.metrics["ok_rate"]
-    if (other := "nearest_title") not in evaluation.baselines:
+    if "nearest_title" not in evaluation.baselines:
         plain = evaluation.baselines["plain_facts"]["ok_rate"]
         return (
             f"{own:.0%} of its {evaluation.details['products']:,} texts pass the verifier. So do {plain:.0%} of plain "
             "lists of the facts, so no score shows which is better: read the examples below."
         )
-    return f"{own:.1%} of its texts pass the verifier, " + _beside(
-        _BASELINES[other], own, evaluation.baselines[other]["ok_rate"], evaluation.details["ok_rate_lead"][other]
-    )
+    theirs, lead = evaluation.baselines["nearest_title"]["ok_rate"], evaluation.details["ok_rate_lead"]["nearest_title"]
+    return f"{own:.1%} of its texts pass the verifier, " + _beside(_BASELINES["nearest_title"], own, theirs, lead)
 
 
 def _beside(baseline: str, own: float, theirs: float, lead: Sequence[float] | None) -> str:
