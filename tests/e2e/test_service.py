@@ -87,7 +87,8 @@ def test_it_needs_its_key_logs_no_text_and_finishes_its_work_before_it_stops(tmp
     with server(tmp_path, "--nrms", nrms_bundle, "--kobe", kobe_bundle) as (command, client):
         assert client.get("/v1/models", headers={"authorization": "Bearer secret-guess"}).status_code == 401
         assert client.post("/v1/describe", json={"title": "cap", "aspect": "secret"}).status_code == 422
-        assert client.post("/v1/describe/batch", json={"requests": [{"title": "secret cap"}]}).status_code == 200
+        unknown_and_known = [{"title": "secret cap"}, {"title": "red cap", "banned": ["secret"]}]
+        assert client.post("/v1/describe/batch", json={"requests": unknown_and_known}).status_code == 200
         assert client.put("/v1/items/secret%20id", json={"title": "secret"}).json()["id"] == "secret id"
         (request_id,) = client.post("/v1/recommend", json={"user": "secret"}).headers.get_list("x-request-id")
         command.wait_for(request_id)
